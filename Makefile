@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint bench install lock
+
+demo: $(READY)  ## Take one ticket through a sample repository
+	@$(BIN)/rensei demo $(ARGS)
+
+test: $(READY)  ## Run every test, on servers that the tests start
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)  ## Check style, types, layers and migrations
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+bench: $(READY)  ## Run one benchmark beside its baseline: make bench NAME=ticket
+	@test -f "benchmarks/$(NAME).py" || { echo "Name a file in benchmarks/: make bench NAME=ticket"; exit 2; }
+	@$(BIN)/python -m benchmarks.$(NAME)
+
+install: $(READY)  ## Put the rensei command in .venv/bin
+
+lock: $(READY)  ## Pin pyproject.toml's dependencies, by version and hash, in requirements.txt
+	$(BIN)/uv export --quiet --no-emit-project --no-header --no-annotate -o requirements.txt
+
+$(READY): pyproject.toml requirements.txt
+	@PYTHON=$(PYTHON) sh scripts/install.sh
+	@touch $@
