@@ -1,0 +1,1 @@
+"""One hash-linked, signed chain of decisions per org."""

@@ -1,0 +1,80 @@
+import base64
+from decimal import Decimal
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+from uuid import UUID
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.utils import timezone
+
+from apps.audit.models import Entry, SigningKey
+from apps.core import crypto
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
+from apps.core.locks import lock_until_commit
+from apps.core.tenancy import require_org_id
+from apps.core.text import storable
+from apps.core.unit import before_commit
+from apps.verification.entries import GENESIS, entry_hash, signed_bytes
+from apps.verification.keys import to_jwk
+
+
+def append(actor: Actor, entry_type: str, /, **data: Any) -> None:
+    """Queue an entry. The unit of work links and signs it just before it commits."""
+    entry = Entry(org_id=require_org_id(), type=entry_type, actor=actor.label, data=_plain(data))
+    before_commit(_seal, entry)
+
+
+def append_refusal(actor: Actor, attempted: str, refusal: Refusal) -> None:
+    append(actor, "request.refused", attempted=attempted, code=refusal.code)
+
+
+def require_usable_signing_keys() -> None:
+    """Fail at the start, and not at the first change, if the encryption key is the wrong one."""
+    if key := SigningKey.objects.order_by("created_at").first():
+        crypto.decrypt(key.encrypted_private_key, bound_to=key.id)
+
+
+def _plain(value: Any) -> Any:
+    """Only values that come back from jsonb exactly as they were hashed."""
+    match value:
+        case None | bool() | int():
+            return value
+        case str() | UUID() | Decimal():
+            return storable(str(value))
+        case dict():
+            return {str(key): _plain(member) for key, member in value.items()}
+        case list() | tuple():
+            return [_plain(member) for member in value]
+    raise TypeError(f"An audit entry cannot hold a {type(value).__name__}.")
+
+
+def _seal(queued: list[Entry]) -> None:
+    by_org = attrgetter("org_id")
+    for org_id, entries in groupby(sorted(queued, key=by_org), key=by_org):
+        lock_until_commit(f"audit:{org_id}")
+        key_id, private_key = _signing_key(org_id)
+        head = Entry.objects.filter(org_id=org_id).order_by("-seq").values_list("seq", "hash")
+        seq, prev = head.first() or (0, GENESIS)
+        time = timezone.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        for entry in entries:
+            seq += 1
+            entry.seq, entry.time, entry.prev, entry.key_id = seq, time, prev, key_id
+            entry.hash = prev = entry_hash(entry.as_exported())
+            entry.sig = base64.b64encode(private_key.sign(signed_bytes(entry.hash))).decode()
+    Entry.objects.bulk_create(queued)
+
+
+def _signing_key(org_id: UUID) -> tuple[str, Ed25519PrivateKey]:
+    key = SigningKey.objects.filter(org_id=org_id).order_by("-created_at").first()
+    if key is not None:
+        seed = crypto.decrypt(key.encrypted_private_key, bound_to=key.id)
+        return key.key_id, Ed25519PrivateKey.from_private_bytes(seed)
+
+    private_key = Ed25519PrivateKey.generate()
+    public_key = private_key.public_key().public_bytes_raw()
+    key = SigningKey(org_id=org_id, key_id=to_jwk(public_key)["kid"], public_key=public_key)
+    key.encrypted_private_key = crypto.encrypt(private_key.private_bytes_raw(), bound_to=key.id)
+    key.save()
+    return key.key_id, private_key

@@ -1,0 +1,36 @@
+"""Making outside text safe to store and short enough to show."""
+
+import hashlib
+import re
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def storable(text: str) -> str:
+    """Replace what PostgreSQL and UTF-8 cannot hold: NUL and lone surrogates."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Drop the control sequences that a terminal would act on."""
+    return _ESCAPES.sub("", storable(text))
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end of a long text, and say how much lies between."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(printable(text[: limit * 20]).split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def digest(content: str | bytes) -> str:
+    """The hex SHA-256 by which the chain refers to a prompt, a file or a personal detail."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,1 @@
+"""Organisations, their members, API keys and secrets."""

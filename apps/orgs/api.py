@@ -1,0 +1,98 @@
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.orgs import selectors, services
+from apps.orgs.models import ApiKey, Member, Secret
+from apps.orgs.rest import ConfigurationViewSet, Deletable, OrgViewSet, OwnedSerializer, ReadViewSet
+
+
+class MemberSerializer(OwnedSerializer):
+    username = serializers.CharField(source="user.username", read_only=True)
+    is_operator = serializers.BooleanField(source="user.is_operator", read_only=True)
+
+    class Meta:
+        model = Member
+        fields = ["id", "org", "username", "is_operator", "role", "is_active"]
+
+
+class MemberViewSet(ConfigurationViewSet):
+    """An org's members. An operator adds people in the admin."""
+
+    serializer_class = MemberSerializer
+    http_method_names = ["get", "patch", "head", "options"]
+    rows_for = selectors.members_for
+    save_with = services.save_member
+
+    @action(detail=False)
+    def me(self, request: Request) -> Response:
+        return Response(MemberSerializer(self.person.membership).data)
+
+
+class ApiKeySerializer(serializers.ModelSerializer):
+    class Meta:
+        model = ApiKey
+        fields = ["id", "name", "ends_with", "created_at", "revoked_at"]
+
+
+class NewApiKeySerializer(ApiKeySerializer):
+    key = serializers.CharField(read_only=True)
+
+    class Meta(ApiKeySerializer.Meta):
+        fields = [*ApiKeySerializer.Meta.fields, "key"]
+
+
+class ApiKeyViewSet(ReadViewSet):
+    serializer_class = ApiKeySerializer
+    rows_for = selectors.api_keys_for
+
+    @extend_schema(responses={201: NewApiKeySerializer})
+    def create(self, request: Request) -> Response:
+        """Make a key that acts as the caller. It is shown this once."""
+        key, token = services.create_api_key(actor=self.person, **self.parsed(ApiKeySerializer))
+        return Response({**ApiKeySerializer(key).data, "key": token}, 201)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def revoke(self, request: Request, pk: Any) -> Response:
+        key = services.revoke_api_key(actor=self.person, key_id=pk)
+        return Response(ApiKeySerializer(key).data)
+
+
+class SecretSerializer(serializers.ModelSerializer):
+    value = serializers.CharField(write_only=True, trim_whitespace=False)
+
+    class Meta:
+        model = Secret
+        fields = ["id", "name", "value", "created_at"]
+
+
+class SecretViewSet(Deletable, ReadViewSet):
+    serializer_class = SecretSerializer
+    rows_for = selectors.secrets_for
+    delete_with = services.delete_secret
+
+    def create(self, request: Request) -> Response:
+        """Store a secret, or replace the one of that name. It cannot be read back."""
+        secret = services.set_secret(actor=self.person, **self.parsed(SecretSerializer))
+        return Response(SecretSerializer(secret).data, 201)
+
+
+class SignInLinkSerializer(serializers.Serializer):
+    url = serializers.URLField(read_only=True)
+
+
+class SignInLinkViewSet(OrgViewSet):
+    serializer_class = SignInLinkSerializer
+
+    @extend_schema(request=None)
+    def create(self, request: Request) -> Response:
+        """A link that signs the caller in to a browser, once."""
+        token = services.create_sign_in_link(actor=self.person)
+        return Response({"url": settings.RENSEI_URL + reverse("sign-in-link", args=[token])}, 201)

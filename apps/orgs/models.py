@@ -1,0 +1,93 @@
+from uuid import uuid4
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+
+from apps.core import crypto
+from apps.core.isolation import RowLevelSecurity
+from apps.core.models import Record, TenantModel
+
+
+class User(AbstractUser):
+    """Someone who can sign in. One user may be a member of several orgs."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+
+    @property
+    def is_operator(self) -> bool:
+        """Operators run the installation: they see every org and may grant host access."""
+        return self.is_active and self.is_superuser
+
+
+class Org(Record):
+    name = models.CharField(max_length=200)
+    slug = models.SlugField(unique=True)
+
+    class Meta:
+        verbose_name = "organisation"
+        constraints = [RowLevelSecurity(name="orgs_org_isolated", column="id")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class OrgRole(models.TextChoices):
+    OWNER = "owner"
+    ADMIN = "admin"
+    MEMBER = "member"
+
+
+class Member(TenantModel):
+    user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
+    role = models.CharField(max_length=10, choices=OrgRole, default=OrgRole.MEMBER)
+    is_active = models.BooleanField(default=True, help_text="Clear this to end all their access.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "user"], name="one_membership")]
+
+    def __str__(self) -> str:
+        return self.user.username
+
+
+class ApiKey(TenantModel):
+    """Acts as its member. Only its hash is kept."""
+
+    PREFIX = "rensei_key_"
+
+    member = models.ForeignKey(Member, models.PROTECT, related_name="api_keys")
+    name = models.CharField(max_length=100)
+    token_hash = models.CharField(max_length=64, unique=True, editable=False)
+    ends_with = models.CharField(max_length=4, editable=False)
+    revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class SignInLink(TenantModel):
+    PREFIX = "rensei_link_"
+
+    member = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    token_hash = models.CharField(max_length=64, unique=True, editable=False)
+    expires_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"Sign-in link for {self.member}"
+
+
+class Secret(TenantModel):
+    name = models.SlugField(max_length=100)
+    ciphertext = models.TextField(editable=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "name"], name="one_secret_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def reveal(self) -> str:
+        return crypto.decrypt(self.ciphertext, bound_to=self.id).decode()

@@ -1,0 +1,45 @@
+from django.db.models import QuerySet
+
+from apps.core.tenancy import across_orgs
+from apps.core.text import digest
+from apps.orgs.access import Person
+from apps.orgs.models import ApiKey, Member, Secret, User
+
+
+def usable_members() -> QuerySet[Member]:
+    return Member.objects.filter(is_active=True, user__is_active=True).select_related("user", "org")
+
+
+def person_with_key(token: str) -> Person | None:
+    with across_orgs("look up an API key"):
+        key = (
+            ApiKey.objects.filter(token_hash=digest(token), revoked_at=None)
+            .filter(member__in=usable_members())
+            .select_related("member__user", "member__org")
+            .first()
+        )
+    return Person.of(key.member, key.id) if key else None
+
+
+def memberships_of(user: User) -> list[Member]:
+    with across_orgs("look up a user's organisations"):
+        return list(usable_members().filter(user=user).order_by("created_at"))
+
+
+def members_for(person: Person) -> QuerySet[Member]:
+    """Every member sees who else is in the org."""
+    return Member.objects.select_related("user")
+
+
+def api_keys_for(person: Person) -> QuerySet[ApiKey]:
+    keys = ApiKey.objects.all()
+    return keys if person.is_org_admin else keys.filter(member=person.membership)
+
+
+def secrets_for(person: Person) -> QuerySet[Secret]:
+    return Secret.objects.all() if person.is_org_admin else Secret.objects.none()
+
+
+def secret_values() -> list[str]:
+    """Every secret of the current org, so that each can be struck from what agents write."""
+    return [secret.reveal() for secret in Secret.objects.all()]

@@ -1,0 +1,1 @@
+"""Projects, their roles, and the environments that bind their repositories and trackers."""

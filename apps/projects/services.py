@@ -1,0 +1,55 @@
+from itertools import count
+
+from django.utils.text import slugify
+
+from apps.core.unit import unit_of_work
+from apps.orgs.access import Person, require_org_admin
+from apps.orgs.configuration import delete_configuration, save_configuration
+from apps.projects.access import require_role
+from apps.projects.models import Environment, Project, ProjectMember, Role
+
+
+@unit_of_work
+def save_project(project: Project, *, actor: Person) -> Project:
+    """Write a project. A new one gets its `default` environment."""
+    if not project._state.adding:
+        require_role(actor, project.id, Role.ADMIN, "rename it")
+        return save_configuration(project, actor=actor)
+    require_org_admin(actor, "create a project")
+    save_configuration(project, actor=actor)
+    save_configuration(Environment(org_id=project.org_id, project=project), actor=actor)
+    return project
+
+
+def create_project_named(name: str, *, actor: Person) -> Project:
+    """A new project, under the first free slug that its name suggests."""
+    stem = slugify(name)[:60] or "project"
+    taken = set(Project.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
+    slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    slug = next(slug for slug in slugs if slug not in taken)
+    return save_project(Project(name=name[:200] or slug, slug=slug), actor=actor)
+
+
+def _require_say_over(held: ProjectMember, actor: Person) -> None:
+    was_owner = ProjectMember.objects.filter(id=held.id, role=Role.OWNER).exists()
+    if was_owner or held.role == Role.OWNER:
+        require_role(actor, held.project_id, Role.OWNER, "make or change an owner")
+    require_role(actor, held.project_id, Role.ADMIN, "manage its members")
+
+
+@unit_of_work
+def save_project_member(held: ProjectMember, *, actor: Person) -> ProjectMember:
+    _require_say_over(held, actor)
+    return save_configuration(held, actor=actor)
+
+
+@unit_of_work
+def remove_project_member(held: ProjectMember, *, actor: Person) -> None:
+    _require_say_over(held, actor)
+    delete_configuration(held, actor=actor)
+
+
+@unit_of_work
+def save_environment(environment: Environment, *, actor: Person) -> Environment:
+    require_role(actor, environment.project_id, Role.ADMIN, "change its environments")
+    return save_configuration(environment, actor=actor, operator_fields=["toolchain"])
