@@ -1,0 +1,26 @@
+"""`python -I -m apps.runner`. The job holds secrets, so it comes on standard input."""
+
+import json
+import os
+import sys
+
+from apps.runner.layout import Host
+from apps.runner.platform import Fenced
+from apps.runner.protocol import Job
+from apps.runner.session import HostedSession
+
+
+def main() -> int:
+    order = json.load(sys.stdin)
+    host = Host(**order["host"])
+    os.chdir(host.work_area)
+    try:
+        HostedSession(Job.from_json(order["job"]), host).host()
+    except Fenced as fenced:
+        print(f"Stopped: {fenced}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,154 @@
+"""The sandbox's one socket. Requests go on to the platform; proxy requests go to `egress`."""
+
+import json
+import socketserver
+import threading
+from contextlib import suppress
+from http import HTTPStatus
+from http.client import HTTPException, HTTPResponse
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+from urllib.parse import unquote
+
+from apps.runner import egress, inside
+from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS, Fenced, Platform
+from apps.runner.protocol import AGENT_ROUTES, MAX_REQUEST_BYTES, ToolCall
+from apps.runner.spool import Spool
+
+_MAX_CONNECTIONS = 128
+_NOT_PASSED_ON = {
+    "connection",
+    "content-length",
+    "cookie",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "transfer-encoding",
+    "upgrade",
+}
+
+
+class Door(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = _MAX_CONNECTIONS
+
+    def __init__(self, path: str, platform: Platform, spool: Spool) -> None:
+        super().__init__(path, _Visit)
+        self.platform = platform
+        self.spool = spool
+        self.setting_up = False
+        self.refused_hosts: set[str] = set()
+        self._room = threading.Semaphore(_MAX_CONNECTIONS)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._room.acquire()
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request: Any) -> None:
+        super().shutdown_request(request)
+        self._room.release()
+
+
+class _BadRequest(Exception):
+    pass
+
+
+class _Visit(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: Door
+
+    def _serve(self) -> None:
+        try:
+            if self.path.startswith("/"):
+                self._pass_to_platform()
+            else:
+                self._proxy()
+        except (_BadRequest, ValueError) as error:
+            self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+        except Fenced as fenced:
+            self._refuse(HTTPStatus.UNAUTHORIZED, f"This session is over: {fenced}.")
+        except (OSError, HTTPException):
+            self.close_connection = True  # Cut, so that half a reply cannot pass for a whole one.
+
+    do_CONNECT = do_DELETE = do_GET = do_HEAD = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
+
+    def _headers(self) -> dict[str, str]:
+        return {k: v for k, v in self.headers.items() if k.lower() not in _NOT_PASSED_ON}
+
+    def _body(self) -> bytes:
+        body = bytearray()
+        chunked = self.headers.get("Transfer-Encoding", "").lower() == "chunked"
+        while True:
+            if chunked:
+                size = int(self.rfile.readline(64).split(b";")[0], 16)
+            else:
+                size = int(self.headers.get("Content-Length", 0))
+            if not 0 <= size <= MAX_REQUEST_BYTES - len(body):
+                raise _BadRequest("A request may hold at most 32 MiB.")
+            body += self.rfile.read(size)
+            if chunked:
+                self.rfile.readline(2)
+            if not chunked or size == 0:
+                return bytes(body)
+
+    def _pass_to_platform(self) -> None:
+        if ".." in unquote(self.path):
+            raise _BadRequest("A path may not hold `..`.")
+        path = AGENT_ROUTES + self.path
+        with self.server.platform.send(
+            self.command, path, self._headers(), self._body(), SLOW_CALL_TIMEOUT_SECONDS
+        ) as reply:
+            self._relay(reply)
+
+    def _relay(self, reply: HTTPResponse) -> None:
+        self.send_response_only(reply.status)
+        for name, value in reply.getheaders():
+            if name.lower() not in _NOT_PASSED_ON:
+                self.send_header(name, value)
+        if self.command == "HEAD" or reply.status == HTTPStatus.NO_CONTENT:
+            self.end_headers()
+            return
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        while chunk := reply.read1(65536):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        if reply.length:
+            raise HTTPException("The reply was cut short.")
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _proxy(self) -> None:
+        self.close_connection = True
+        target = egress.Target.parse(self.command, self.path)
+        call = ToolCall("net.connect", target.address, "setup" if self.server.setting_up else "")
+        if objection := self.server.platform.objection_to(call):
+            self.server.refused_hosts.add(target.address)
+            self.server.spool.add("error", f"Refused {target.address}: {objection}")
+            self._refuse(HTTPStatus.FORBIDDEN, objection)
+            return
+        try:
+            upstream = target.connect()
+        except OSError as error:
+            self._refuse(HTTPStatus.BAD_GATEWAY, f"Cannot reach {target.address}: {error}")
+            return
+        with upstream:
+            if self.command == "CONNECT":
+                self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            else:
+                upstream.sendall(target.request(self.command, self._headers(), self._body()))
+            inside.splice(self.connection, upstream)
+
+    def _refuse(self, status: HTTPStatus, message: str) -> None:
+        body = json.dumps({"code": status.name.lower(), "message": message}).encode()
+        with suppress(OSError):
+            self.send_response_only(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *args: Any, **kwargs: Any) -> None:
+        """A request line is the agent's text, and may hold a secret."""

@@ -1,0 +1,65 @@
+"""Git in directories that are ours, deaf to the host's configuration."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+EXECUTABLE = shutil.which("git") or "git"
+ISOLATED = {
+    "PATH": f"{Path(EXECUTABLE).resolve().parent}:/usr/local/bin:/usr/bin:/bin",
+    "LC_ALL": "C",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "Rensei",
+    "GIT_AUTHOR_EMAIL": "rensei@localhost",
+    "GIT_COMMITTER_NAME": "Rensei",
+    "GIT_COMMITTER_EMAIL": "rensei@localhost",
+}
+_CONFIG = """\
+[core]
+\trepositoryformatversion = 0
+\tfilemode = true
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+[user]
+\tname = Rensei
+\temail = rensei@localhost
+"""
+
+
+def _git(tree: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [EXECUTABLE, *arguments],
+        cwd=tree,
+        env=ISOLATED,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+
+
+def check_out(mirror: Path, tree: Path, *, branch: str, commit: str) -> None:
+    """Make a repository that borrows the mirror's objects, with `commit` checked out."""
+    git_dir = tree / ".git"
+    for folder in ("objects/info", "refs/heads", "info"):
+        (git_dir / folder).mkdir(parents=True)
+    (git_dir / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
+    (git_dir / "config").write_text(_CONFIG)
+    (git_dir / "objects/info/alternates").write_bytes(bytes(mirror / "objects") + b"\n")
+    if (mirror / "shallow").exists():
+        shutil.copy(mirror / "shallow", git_dir)
+    if (result := _git(tree, "reset", "--quiet", "--hard", commit)).returncode:
+        raise OSError(f"git could not check out {commit[:12]}: {result.stderr.strip()}")
+
+
+def start_merge(tree: Path, commit: str) -> list[str]:
+    """Merge without committing. Returns the files that conflict."""
+    result = _git(tree, "merge", "--no-commit", "--no-ff", "--quiet", commit)
+    unmerged = _git(tree, "diff", "--name-only", "-z", "--diff-filter=U").stdout
+    if result.returncode and not unmerged:
+        raise OSError(f"git could not merge {commit[:12]}: {result.stderr.strip()}")
+    return unmerged.split("\0")[:-1]

@@ -1,0 +1,65 @@
+"""The first program in a sandbox: `inside.py DOOR_FOLDER TREE proxy|direct COMMAND...`.
+
+Programs cannot be told to use a unix socket, so this relays a loopback port to the door, tells
+the command where that is, and exits as the command does. It runs as a lone file, under `-S`.
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+
+DOOR = "door.sock"
+
+
+def _copy(source: socket.socket, sink: socket.socket) -> None:
+    try:
+        while chunk := source.recv(65536):
+            sink.sendall(chunk)
+        sink.shutdown(socket.SHUT_WR)
+    except OSError:
+        pass  # One side hung up, and the other is about to be closed.
+
+
+def splice(client: socket.socket, server: socket.socket) -> None:
+    """Pass bytes both ways until the server has finished."""
+    threading.Thread(target=_copy, args=(client, server), daemon=True).start()
+    _copy(server, client)
+
+
+def _relay(client: socket.socket) -> None:
+    with client, socket.socket(socket.AF_UNIX) as door:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if door.connect_ex(DOOR) == 0:
+            splice(client, door)
+
+
+def _accept(listener: socket.socket) -> None:
+    while True:
+        threading.Thread(target=_relay, args=(listener.accept()[0],), daemon=True).start()
+
+
+def main(door_folder: str, tree: str, network: str, *command: str) -> int:
+    listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    variables = {
+        "PWD": tree,
+        "RENSEI_MCP_URL": f"{url}/mcp",
+        "RENSEI_MODEL_URL": f"{url}/model",
+        "RENSEI_RULING_URL": f"{url}/rulings",
+    }
+    if network == "proxy":
+        variables |= dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], url)
+
+    os.chdir(tree)
+    ignored_by_python = [signal.SIGPIPE, signal.SIGXFSZ]
+    child = os.posix_spawn(command[0], command, os.environ | variables, setsigdef=ignored_by_python)
+    os.chdir(door_folder)  # A socket's path has a short limit, which a relative one stays under.
+    threading.Thread(target=_accept, args=(listener,), daemon=True).start()
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    os._exit(main(*sys.argv[1:]))

@@ -1,0 +1,58 @@
+"""The folders of one work area, and what the pool tells its runner about the host."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def tree(self) -> Path:
+        return self.root / "tree"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def inbox(self) -> Path:
+        """Read-only in the sandbox: the brief, its attachments and the door."""
+        return self.root / "in"
+
+    @property
+    def outbox(self) -> Path:
+        """Writable in the sandbox, for the agent's result."""
+        return self.root / "out"
+
+    @property
+    def delivery(self) -> Path:
+        """A git directory that no agent ever sees. Work is committed and bundled from it."""
+        return self.root / "delivery"
+
+    @property
+    def layers(self) -> Path:
+        return self.root / "layers"
+
+    @property
+    def spool(self) -> Path:
+        return self.root / "activity.jsonl"
+
+    @property
+    def lock(self) -> Path:
+        """Locked for as long as the runner lives. It holds the runner's process id."""
+        return self.root / "runner.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "runner.log"
+
+
+@dataclass(frozen=True)
+class Host:
+    work_area: str
+    bwrap: str
+    """Empty to run with no sandbox."""
+    hidden: list[str]
+    """Folders to keep out of the sandbox even if they lie inside a toolchain."""

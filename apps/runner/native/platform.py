@@ -1,0 +1,56 @@
+"""The agent's calls to the platform. The runner holds them while the platform is away."""
+
+import json
+from dataclasses import asdict
+from http.client import HTTPException
+from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
+
+from apps.runner.protocol import ToolCall
+
+_MCP_REVISION = "2025-11-25"
+
+
+class ToolError(Exception):
+    """The call did not happen, or did not work. The message goes back to the model."""
+
+
+class PlatformClient:
+    def __init__(self, *, ruling_url: str, mcp_url: str, token: str) -> None:
+        self._ruling_url = ruling_url
+        self._mcp_url = mcp_url
+        self._opener = build_opener(ProxyHandler({}))
+        self._headers = {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": _MCP_REVISION,
+        }
+
+    def _post(self, url: str, payload: object) -> Any:
+        try:
+            with self._opener.open(Request(url, json.dumps(payload).encode(), self._headers)) as r:
+                return json.load(r)
+        except (OSError, HTTPException, ValueError) as error:
+            raise ToolError(f"The platform gave no answer, so nothing was done: {error}") from None
+
+    def require(self, call: ToolCall) -> None:
+        """Return only on a plain yes."""
+        match self._post(self._ruling_url, asdict(call)):
+            case {"allowed": True}:
+                return
+            case {"reason": reason}:
+                raise ToolError(str(reason))
+        raise ToolError("The ruling could not be read, so nothing was done.")
+
+    def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
+        """One stateless MCP call. The SDK's client would add two seconds to every start."""
+        params = {"name": name, "arguments": arguments}
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        reply = self._post(self._mcp_url, request)
+        if "result" not in reply:
+            raise ToolError(f"The platform refused the call: {reply.get('error')}")
+        text = "\n".join(block.get("text", "") for block in reply["result"]["content"])
+        if reply["result"].get("isError"):
+            raise ToolError(text)
+        return text

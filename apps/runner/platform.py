@@ -1,0 +1,117 @@
+"""The runner's line to the platform. While the platform is away, calls wait for it."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import urlsplit
+
+from apps.runner.clock import AwakeClock
+from apps.runner.protocol import FROM_PROVIDER_HEADER, RUNNER_ROUTES, Job, ToolCall
+
+_RETRY_SECONDS = 0.5
+_TRIES_ON_SERVER_ERROR = 10
+_CALL_TIMEOUT_SECONDS = 30
+SLOW_CALL_TIMEOUT_SECONDS = 900
+
+
+class Fenced(Exception):
+    """The platform has ended this session or stayed away too long. Nothing more may be done."""
+
+
+class Rejected(Exception):
+    """The platform answered, and the answer was no."""
+
+
+class Platform:
+    def __init__(self, job: Job, clock: AwakeClock) -> None:
+        self._url = urlsplit(job.platform_url)
+        self._authorization = {"Authorization": f"Bearer {job.runner_token}"}
+        self._patience = job.patience_seconds
+        self._clock = clock
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes | BinaryIO,
+        timeout: float,
+    ) -> HTTPResponse:
+        """Repeat a request until the platform itself answers it."""
+        deadline = self._clock.now() + self._patience
+        server_errors = 0
+        while self._clock.now() < deadline:
+            if response := self._try(method, path, headers, body, timeout):
+                server_errors += response.status == HTTPStatus.INTERNAL_SERVER_ERROR
+                away = response.status >= 500 and not response.getheader(FROM_PROVIDER_HEADER)
+                if not away or server_errors == _TRIES_ON_SERVER_ERROR:
+                    return response
+                response.close()
+            time.sleep(_RETRY_SECONDS)
+        raise Fenced("the platform did not come back in time")
+
+    def _try(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes | BinaryIO,
+        timeout: float,
+    ) -> HTTPResponse | None:
+        kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+        connection = kind(self._url.netloc, timeout=timeout)
+        if not isinstance(body, bytes):
+            body.seek(0)
+        try:
+            connection.request(method, path, body, {**headers, "Connection": "close"})
+            return connection.getresponse()
+        except (OSError, HTTPException):
+            connection.close()
+            return None
+
+    def post(self, route: str, payload: object) -> dict[str, Any]:
+        headers = {"Content-Type": "application/json"}
+        body = json.dumps(payload).encode()
+        return self._call("POST", route, headers, body, _CALL_TIMEOUT_SECONDS)
+
+    def put_file(self, route: str, path: Path) -> None:
+        with path.open("rb") as file:
+            headers = {"Content-Length": str(path.stat().st_size)}
+            self._call("PUT", route, headers, file, SLOW_CALL_TIMEOUT_SECONDS)
+
+    def _call(
+        self,
+        method: str,
+        route: str,
+        headers: Mapping[str, str],
+        body: bytes | BinaryIO,
+        timeout: float,
+    ) -> dict[str, Any]:
+        path = f"{RUNNER_ROUTES}/{route}"
+        for _ in range(_TRIES_ON_SERVER_ERROR):
+            with self.send(
+                method, path, {**headers, **self._authorization}, body, timeout
+            ) as reply:
+                if reply.status == HTTPStatus.UNAUTHORIZED:
+                    raise Fenced("the platform has ended this session")
+                try:
+                    answer = json.load(reply)
+                except (OSError, HTTPException, ValueError):
+                    continue  # The reply was cut short. Every call is safe to repeat.
+                if reply.status != HTTPStatus.OK:
+                    raise Rejected(answer.get("message", f"HTTP {reply.status}"))
+                return answer
+        raise Rejected("The platform's reply could not be read.")
+
+    def objection_to(self, call: ToolCall) -> str | None:
+        """Why the call may not go ahead, or None if it may. Only a plain yes is a yes."""
+        try:
+            ruling = self.post("rulings", asdict(call))
+        except Rejected as rejection:
+            return f"No ruling could be had: {rejection}"
+        return None if ruling.get("allowed") is True else str(ruling.get("reason"))

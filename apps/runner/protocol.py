@@ -1,0 +1,143 @@
+"""What the platform and a runner say to each other. Version 1.
+
+A pool hands the runner a `Job`. The runner then calls, with its own token:
+
+    POST /runner/v1/sync      activity, and a heartbeat; the reply says whether to stop
+    POST /runner/v1/rulings   may this happen?
+    PUT  /runner/v1/bundle    the work, as a git bundle
+    POST /runner/v1/report    how it ended
+
+Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+RUNNER_ROUTES = "/runner/v1"
+AGENT_ROUTES = "/agent/v1"
+RUNNER_TOKEN_PREFIX = "rensei_runner_"
+AGENT_TOKEN_PREFIX = "rensei_agent_"
+FROM_PROVIDER_HEADER = "rensei-from-provider"
+"""Marks a model provider's own reply, so that its errors are not mistaken for our downtime."""
+
+HEARTBEAT_SECONDS = 2
+MAX_COMMAND_CHARACTERS = 30_000
+MAX_SUMMARY_CHARACTERS = 50_000
+MAX_REQUEST_BYTES = 32 * 2**20
+MAX_BUNDLE_BYTES = 256 * 2**20
+
+Verdict = Literal["passed", "failed", "blocked"]
+ActivityKind = Literal["thought", "tool_call", "tool_result", "response", "error", "output"]
+
+
+class Wire(StrEnum):
+    """A model provider's wire format."""
+
+    ANTHROPIC = "anthropic"
+    OPENAI_RESPONSES = "openai_responses"
+    OPENAI_CHAT = "openai_chat"
+    GEMINI = "gemini"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """What a sandbox borrows from the host, so that the user's own commands work in it."""
+
+    home: str = ""
+    """Where the fresh home appears, so that tools find their folders under `~`."""
+    paths: list[str] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)
+    """Ignored folders in the user's checkout, such as `node_modules`, as absolute paths."""
+    variables: dict[str, str] = field(default_factory=dict)
+    registries: list[str] = field(default_factory=list)
+    """Each `host:port` that the set-up command may reach."""
+
+    __pydantic_config__ = {"extra": "forbid"}
+
+
+@dataclass(frozen=True)
+class Checkout:
+    mirror: str
+    appears_at: str
+    branch: str
+    commit: str
+    base: str
+    merge: str = ""
+    """A commit to merge into `commit`. Its conflicts are left in the tree for the agent."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the agent is told. It is readable inside the sandbox."""
+
+    work_type: str = ""
+    attempt: int = 1
+    instructions: str = ""
+    prompt: str = ""
+    tools: list[str] = field(default_factory=list)
+    wire: str = ""
+    model: str = ""
+    max_output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    session_id: str
+    platform_url: str
+    runner_token: str
+    agent_token: str
+    checkout: Checkout
+    toolchain: Toolchain
+    brief: Brief
+    harness: str
+    """Empty for a check, which runs `command` and asks for no verdict."""
+    command: str
+    setup_command: str
+    setup_must_pass: bool
+    attachments: dict[str, str]
+    commit_message: str
+    """Empty when the session delivers no work."""
+    timeout_seconds: int
+    patience_seconds: int
+    """How long to wait for a platform that is away."""
+    secrets: list[str]
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        nested = {
+            "checkout": Checkout(**data["checkout"]),
+            "toolchain": Toolchain(**data["toolchain"]),
+            "brief": Brief(**data["brief"]),
+        }
+        return cls(**data | nested)
+
+
+@dataclass(frozen=True)
+class Activity:
+    number: int
+    kind: ActivityKind
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call in the policy's vocabulary: `file.read` of a path, `shell.run` of a command."""
+
+    action: str
+    target: str
+    tool: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    ending: Literal["exited", "stopped", "timed_out", "denied", "setup_failed", "crashed"]
+    exit_code: int | None = None
+    verdict: Verdict | None = None
+    summary: str = ""
+    note: str = ""
+    """What the runner itself has to say about the ending."""
+    output: str = ""
+    """The end of what the command printed."""
+    undelivered: str = ""
+    """Why the work could not be delivered, if so."""

@@ -1,0 +1,194 @@
+"""What a session's commands can see: the work tree, the toolchain, and the door."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import apps
+from apps.runner import bubblewrap, git
+from apps.runner.bubblewrap import Hidden, Layered, Mount, Writable
+from apps.runner.layout import Host, Layout
+from apps.runner.process import Command
+from apps.runner.protocol import Job
+
+SESSION_VARIABLE = "RENSEI_SESSION"
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_OURS = Path("/run/rensei")
+_LIBRARY = Path(apps.__file__).parent.parent
+
+
+class Surroundings(ABC):
+    """`layout` has the folders as the runner sees them, and the rest as its commands do."""
+
+    tree: Path
+    home: Path
+    inbox: Path
+    outbox: Path
+    delivery: Path
+    library: Path
+
+    def __init__(self, job: Job, host: Host) -> None:
+        self._job = job
+        self._host = host
+        self.layout = Layout(Path(host.work_area))
+
+    def command(
+        self, argv: Sequence[str], variables: Mapping[str, str], *, proxy: bool = False
+    ) -> Command:
+        """A command in the work tree, with the user's toolchain and a relay to the door."""
+        relay = [sys.executable, "-I", "-S", str(self.library / "apps/runner/inside.py")]
+        places = [str(self.inbox), str(self.tree), "proxy" if proxy else "direct"]
+        environment = {
+            "PATH": SYSTEM_PATH,
+            "LANG": "C.UTF-8",
+            **self._toolchain_variables(),
+            **variables,
+            "HOME": str(self.home),
+            SESSION_VARIABLE: self._job.session_id,
+        }
+        return Command([*self._walls(), *relay, *places, *argv], environment)
+
+    def git_command(self, argv: Sequence[str], variables: Mapping[str, str]) -> Command:
+        """A command that sees the tree and the delivery folder, and nothing that was borrowed."""
+        return Command([*self._delivery_walls(), *argv], variables)
+
+    def _toolchain_variables(self) -> Mapping[str, str]:
+        return self._job.toolchain.variables
+
+    def _dependencies(self) -> Iterator[Path]:
+        for path in map(Path, self._job.toolchain.dependencies):
+            if path.exists() and path.is_relative_to(self._job.checkout.appears_at):
+                yield path
+
+    @abstractmethod
+    def borrow_dependencies(self) -> None:
+        """Make the checkout's ignored dependency folders appear in the tree."""
+
+    @abstractmethod
+    def end_strays(self) -> None:
+        """End whatever the last command left running."""
+
+    @abstractmethod
+    def _walls(self) -> list[str]: ...
+
+    @abstractmethod
+    def _delivery_walls(self) -> list[str]: ...
+
+
+class NoSandbox(Surroundings):
+    """Commands run as the platform's own user, with nothing between them and the host."""
+
+    def __init__(self, job: Job, host: Host) -> None:
+        super().__init__(job, host)
+        self.tree = self.layout.tree
+        self.home = Path(job.toolchain.home or self.layout.home)
+        self.inbox = self.layout.inbox
+        self.outbox = self.layout.outbox
+        self.delivery = self.layout.delivery
+        self.library = _LIBRARY
+
+    def _toolchain_variables(self) -> Mapping[str, str]:
+        """The tree cannot stand at the checkout's path, so it must be found before the checkout."""
+        variables = self._job.toolchain.variables
+        first = [str(self.tree), str(self.tree / "src"), variables.get("PYTHONPATH")]
+        return {**variables, "PYTHONPATH": os.pathsep.join(filter(None, first))}
+
+    def borrow_dependencies(self) -> None:
+        for dependency in self._dependencies():
+            link = self.tree / dependency.relative_to(self._job.checkout.appears_at)
+            if link.parent.is_dir() and not os.path.lexists(link):
+                link.symlink_to(dependency)
+
+    def end_strays(self) -> None:
+        """With no process namespace to do it, find what this session started by its mark."""
+        import psutil
+
+        for process in psutil.process_iter(["environ"]):
+            if (process.info["environ"] or {}).get(SESSION_VARIABLE) == self._job.session_id:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    def _walls(self) -> list[str]:
+        return []
+
+    def _delivery_walls(self) -> list[str]:
+        return []
+
+
+class Sandbox(Surroundings):
+    inbox = _OURS / "in"
+    outbox = _OURS / "out"
+    delivery = _OURS / "delivery"
+    library = _OURS / "lib"
+
+    def __init__(self, job: Job, host: Host) -> None:
+        super().__init__(job, host)
+        self.tree = Path(job.checkout.appears_at)
+        self.home = Path(job.toolchain.home or "/home/agent")
+
+    def borrow_dependencies(self) -> None:
+        """They are mounted."""
+
+    def end_strays(self) -> None:
+        """They died with their process namespace."""
+
+    def _walls(self) -> list[str]:
+        mounts = [
+            Writable(self.layout.home, self.home),
+            *self._toolchain(),
+            *(Hidden(path, path) for path in map(Path, self._host.hidden)),
+            *self._repository(),
+            *(self._layered(path) for path in self._dependencies()),
+            Mount(self.layout.inbox, self.inbox),
+            Writable(self.layout.outbox, self.outbox),
+            Mount(_LIBRARY / "apps", self.library / "apps"),
+        ]
+        return bubblewrap.command_line(self._host.bwrap, mounts)
+
+    def _delivery_walls(self) -> list[str]:
+        mounts = [*self._repository(), Writable(self.layout.delivery, self.delivery)]
+        prefix = Path(git.EXECUTABLE).resolve().parent.parent
+        if not prefix.is_relative_to("/usr") and prefix != Path("/"):
+            mounts += [Mount(prefix / part, prefix / part) for part in ("bin", "lib", "libexec")]
+        return bubblewrap.command_line(self._host.bwrap, mounts)
+
+    def _repository(self) -> list[Mount]:
+        objects = Path(self._job.checkout.mirror) / "objects"
+        return [Writable(self.layout.tree, self.tree), Mount(objects, objects)]
+
+    def _toolchain(self) -> Iterator[Mount]:
+        borrowed = [Path(path) for path in self._job.toolchain.paths]
+        for path in borrowed:
+            # Set-up may install into the active virtualenv. The user's own stays as it is.
+            yield self._layered(path) if self._job.setup_command else Mount(path, path)
+        covered = [*borrowed, *self._dependencies(), Path("/usr")]
+        for path in _our_python():
+            if not any(path.is_relative_to(folder) for folder in covered):
+                yield Mount(path, path)
+
+    def _layered(self, path: Path) -> Mount:
+        if not (path.is_dir() and self._can_layer):
+            return Mount(path, path)
+        return Layered(path, path, self.layout.layers / path.relative_to("/") / ".layer")
+
+    @cached_property
+    def _can_layer(self) -> bool:
+        """Overlays need Linux 5.11, and a work area that is not itself on one."""
+        trial = Layered(self.layout.inbox, self.inbox, self.layout.layers / ".trial")
+        return bubblewrap.probe(self._host.bwrap, [trial]) is None
+
+
+def _our_python() -> set[Path]:
+    """The relay and the native agent run on the platform's interpreter, wherever its links lead."""
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
+    executable = Path(sys.executable)
+    links = set()
+    while executable.is_symlink():
+        executable = Path(os.path.normpath(executable.parent / executable.readlink()))
+        links.add(executable)
+    prefixes |= {prefix.resolve() for prefix in prefixes}
+    return prefixes | {link for link in links if not any(map(link.is_relative_to, prefixes))}

@@ -1,0 +1,77 @@
+"""Activity goes to disk first, and from there to the platform, which collapses repeats."""
+
+import json
+import threading
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+
+from apps.core.text import clip, storable
+from apps.runner.platform import Fenced, Platform, Rejected
+from apps.runner.protocol import HEARTBEAT_SECONDS, Activity, ActivityKind
+from apps.runner.redaction import Redactor
+
+MAX_ACTIVITY_CHARACTERS = 20_000
+MAX_SESSION_CHARACTERS = 4_000_000
+MAX_SESSION_ACTIVITIES = 20_000
+_BATCH = 100
+_GATHER_SECONDS = 0.2
+
+
+class Spool:
+    """Also the heartbeat: each exchange renews the lease and learns whether to stop."""
+
+    def __init__(self, path: Path, platform: Platform, redact: Redactor) -> None:
+        self.stop_requested = False
+        self.fenced = False
+        self._platform = platform
+        self._redact = redact
+        self._writer = path.open("ab")
+        self._reader = path.open("rb")
+        self._lock = threading.Lock()
+        self._written = self._sent = self._characters = 0
+        self._full = False
+        self._news = threading.Event()
+        self._closing = threading.Event()
+        self._sender = threading.Thread(target=self._send_until_closed, daemon=True)
+        self._sender.start()
+
+    def add(self, kind: ActivityKind, text: str) -> None:
+        with self._lock:
+            if self._full:
+                return
+            text = clip(storable(self._redact(text)), MAX_ACTIVITY_CHARACTERS)
+            self._characters += len(text)
+            if self._characters > MAX_SESSION_CHARACTERS or self._written >= MAX_SESSION_ACTIVITIES:
+                self._full = True
+                kind, text = "error", "The activity stream is full. Only the last output is kept."
+            line = json.dumps(asdict(Activity(self._written + 1, kind, text)))
+            self._writer.write(f"{line}\n".encode())
+            self._writer.flush()
+            self._written += 1
+        self._news.set()
+
+    def drain(self) -> None:
+        """Return once everything is with the platform."""
+        self._closing.set()
+        self._news.set()
+        self._sender.join()
+        if self.fenced:
+            raise Fenced("the platform has ended this session")
+
+    def _send_until_closed(self) -> None:
+        try:
+            while not (self._closing.is_set() and self._sent == self._written):
+                if self._sent == self._written and self._news.wait(HEARTBEAT_SECONDS):
+                    self._closing.wait(_GATHER_SECONDS)
+                self._news.clear()
+                if self._sent < self._written or not self._closing.is_set():
+                    self._sync()
+        except (Fenced, Rejected):
+            self.fenced = True
+
+    def _sync(self) -> None:
+        count = min(self._written - self._sent, _BATCH)
+        batch = [json.loads(line) for line in islice(self._reader, count)]
+        self.stop_requested = self._platform.post("sync", {"activity": batch})["stop"]
+        self._sent += count

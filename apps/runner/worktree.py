@@ -1,0 +1,97 @@
+"""A session's work tree: checked out before any agent runs, and delivered after the last.
+
+Once a command has run, the tree and its `.git` are the agent's. From then on git runs only in a
+sandbox of its own, on a copy of `.git` that was set aside beforehand.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+from apps.core.text import one_line
+from apps.runner import git, process
+from apps.runner.clock import AwakeClock
+from apps.runner.protocol import MAX_BUNDLE_BYTES, Job
+from apps.runner.sandbox import Surroundings
+
+_GIT_TIMEOUT_SECONDS = 600
+_NEVER_DELIVERED = ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
+
+_NOTE_SETUP = """
+git ls-files --others --directory --exclude-standard -z > "$GIT_DIR/left-by-setup"
+git diff-files --name-only --diff-filter=MD -z > "$GIT_DIR/changed-by-setup"
+git checkout-index --force --quiet -z --stdin < "$GIT_DIR/changed-by-setup" || true
+"""
+
+_DELIVER = """
+git add --all
+commit=$(git commit-tree "$(git write-tree)" -p "$1" ${2:+-p "$2"} < "$GIT_DIR/message")
+git update-ref refs/heads/delivery "$commit"
+git bundle create --quiet "$GIT_DIR/work.bundle" refs/heads/delivery "^$1" ${2:+"^$2"}
+"""
+
+
+class Undeliverable(Exception):
+    pass
+
+
+class WorkTree:
+    def __init__(self, job: Job, sandbox: Surroundings, clock: AwakeClock) -> None:
+        self._job = job
+        self._sandbox = sandbox
+        self._layout = sandbox.layout
+        self._clock = clock
+
+    def check_out(self) -> None:
+        checkout, tree = self._job.checkout, self._layout.tree
+        git.check_out(Path(checkout.mirror), tree, branch=checkout.branch, commit=checkout.commit)
+        (tree / ".git/refs/heads/base").write_text(f"{checkout.merge or checkout.base}\n")
+        if checkout.merge:
+            git.start_merge(tree, checkout.merge)
+        if self._job.commit_message:
+            shutil.copytree(tree / ".git", self._layout.delivery)
+            (self._layout.delivery / "message").write_text(self._job.commit_message)
+            (self._layout.delivery / "info/exclude").write_text("\n".join([*_NEVER_DELIVERED, ""]))
+            borrowed = map(Path, self._job.toolchain.dependencies)
+            self._exclude(
+                [
+                    bytes(path.relative_to(checkout.appears_at))
+                    for path in borrowed
+                    if path.is_relative_to(checkout.appears_at)
+                ]
+            )
+        self._sandbox.borrow_dependencies()
+
+    def disown_setup(self) -> None:
+        """What set-up did to the tree is not the agent's work: undo its edits, ignore its files."""
+        if self._job.commit_message:
+            self._git(_NOTE_SETUP)
+            self._exclude((self._layout.delivery / "left-by-setup").read_bytes().split(b"\0")[:-1])
+
+    def _exclude(self, paths: list[bytes]) -> None:
+        with (self._layout.delivery / "info/exclude").open("ab") as rules:
+            for path in paths:
+                literal = re.sub(rb"([\\*?\[ ])", rb"\\\1", path).replace(b"\n", b"?")
+                rules.write(b"/" + literal + b"\n")
+
+    def bundle(self) -> Path:
+        """Everything in the tree, committed by the agent or not, as one new commit."""
+        self._git(_DELIVER, self._job.checkout.commit, self._job.checkout.merge)
+        bundle = self._layout.delivery / "work.bundle"
+        if bundle.stat().st_size > MAX_BUNDLE_BYTES:
+            raise Undeliverable("The change is over 256 MiB. Keep large files out of the tree.")
+        return bundle
+
+    def _git(self, script: str, *arguments: str) -> None:
+        tree = str(self._sandbox.tree)
+        variables = {**git.ISOLATED, "GIT_DIR": str(self._sandbox.delivery), "GIT_WORK_TREE": tree}
+        argv = ["/bin/sh", "-ec", f'cd "$GIT_WORK_TREE"\n{script}', "sh", *arguments]
+        deadline = self._clock.now() + _GIT_TIMEOUT_SECONDS
+        said = process.Tail(500)
+        code = process.run(
+            self._sandbox.git_command(argv, variables),
+            on_output=said.add,
+            should_stop=lambda: self._clock.now() > deadline,
+        )
+        if code != 0:
+            raise Undeliverable(f"git could not commit the tree: {one_line(said.text, 500)}")
