@@ -1,0 +1,1 @@
+"""AgentCards: what an agent is told, and which tools it has."""

@@ -1,0 +1,10 @@
+from apps.agents import services
+from apps.agents.models import AgentCard
+from apps.orgs.adminsite import RevisionAdmin, register
+
+
+@register(AgentCard)
+class AgentCardAdmin(RevisionAdmin):
+    list_display = ["name", "version", "work_type", "description", "org"]
+    ordering = ["name", "-version"]
+    save_with = services.publish_card

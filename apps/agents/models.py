@@ -1,0 +1,111 @@
+from typing import Annotated, Any, Literal
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from apps.core.models import SharedModel, append_only
+from apps.core.validation import check_shape
+from apps.profiles.models import WorkType
+
+ToolName = Literal["read", "search", "edit", "write", "run", "finish"]
+
+
+class Skill(BaseModel):
+    """Instructions for one kind of task. They join the system prompt."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["skill"]
+    name: str
+    instructions: str
+
+
+class McpServer(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["mcp"]
+    name: str
+    url: str
+
+
+Plugin = Annotated[Skill | McpServer, Field(discriminator="kind")]
+_tool_list = TypeAdapter(list[ToolName])
+_plugin_list = TypeAdapter(list[Plugin])
+
+
+def validate_tools(value: Any) -> None:
+    check_shape(_tool_list, value)
+
+
+def validate_plugins(value: Any) -> None:
+    check_shape(_plugin_list, value)
+
+
+class AgentCard(SharedModel):
+    """One version of a card, whole: what it extends was folded in when it was published."""
+
+    class Runtime(models.TextChoices):
+        ANY = "any"
+        LOCAL = "local"
+        CLOUD = "cloud"
+
+    name = models.SlugField(max_length=80)
+    version = models.PositiveIntegerField(default=1, editable=False)
+    description = models.CharField(max_length=300, blank=True)
+    work_type = models.CharField(max_length=20, choices=WorkType, blank=True)
+    profile = models.CharField(
+        max_length=400, blank=True, help_text="A profile's name. Empty follows the assignments."
+    )
+    tools = models.JSONField(default=list, blank=True, validators=[validate_tools])
+    plugins = models.JSONField(default=list, blank=True, validators=[validate_plugins])
+    system_prompt = models.TextField(max_length=100_000, blank=True)
+    runtime = models.CharField(max_length=10, choices=Runtime, blank=True)
+    extends = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Add to this card: prompts are joined, and tools and plugins are merged.",
+    )
+    forked_from = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Start as a copy of this card. Whatever is filled in here replaces its value.",
+    )
+
+    class Meta:
+        verbose_name = "AgentCard"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["org", "name", "version"], name="one_card_version", nulls_distinct=False
+            )
+        ]
+        triggers = [append_only()]
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    def clean(self) -> None:
+        super().clean()
+        if self.extends_id and self.forked_from_id:
+            raise ValidationError("A card extends another or is forked from one, not both.")
+        if not (self.extends_id or self.forked_from_id or (self.work_type and self.system_prompt)):
+            raise ValidationError("A card needs a work type and a system prompt.")
+
+    def _plugins(self) -> list[Skill | McpServer]:
+        return _plugin_list.validate_python(self.plugins)
+
+    @property
+    def needs_mcp_plugins(self) -> bool:
+        return any(isinstance(plugin, McpServer) for plugin in self._plugins())
+
+    @property
+    def instructions(self) -> str:
+        skills = [plugin for plugin in self._plugins() if isinstance(plugin, Skill)]
+        sections = [f"## Skill: {skill.name}\n\n{skill.instructions}" for skill in skills]
+        return "\n\n".join([self.system_prompt.strip(), *sections])

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+from django.db.models import Max
+from ruamel.yaml import YAML
+
+from apps.agents.models import AgentCard
+from apps.core.locks import lock_until_commit
+from apps.core.unit import unit_of_work
+from apps.core.validation import validate
+from apps.orgs.access import Person, require_org_admin
+from apps.orgs.configuration import save_configuration
+
+CATALOG = Path(__file__).with_name("catalog")
+_INHERITED = ("description", "work_type", "profile", "runtime", "system_prompt", "tools", "plugins")
+
+
+@unit_of_work
+def publish_card(card: AgentCard, *, actor: Person) -> AgentCard:
+    """Add a card, or the next version of one. Sessions from now on use it."""
+    require_org_admin(actor, "publish a card")
+    validate(card, uniqueness=False)
+    if card.extends:
+        _add_to(card, card.extends)
+    if parent := card.extends or card.forked_from:
+        for name in _INHERITED:
+            setattr(card, name, getattr(card, name) or getattr(parent, name))
+    card.runtime = card.runtime or AgentCard.Runtime.ANY
+    card.tools = list(dict.fromkeys([*card.tools, "finish"]))
+    card.version = _next_version(card)
+    return save_configuration(card, actor=actor)
+
+
+def _add_to(card: AgentCard, parent: AgentCard) -> None:
+    card.system_prompt = f"{parent.system_prompt.strip()}\n\n{card.system_prompt}".strip()
+    card.tools = [*parent.tools, *card.tools]
+    card.plugins = list({p["name"]: p for p in [*parent.plugins, *card.plugins]}.values())
+
+
+def _next_version(card: AgentCard) -> int:
+    lock_until_commit(f"card:{card.org_id}:{card.name}")
+    earlier = AgentCard.objects.filter(org_id=card.org_id, name=card.name)
+    return earlier.aggregate(last=Max("version", default=0))["last"] + 1
+
+
+@unit_of_work
+def install_system_cards() -> None:
+    """Publish each card of the catalog that differs from its latest version."""
+    for path in sorted(CATALOG.glob("*.yaml")):
+        fields = YAML(typ="safe").load(path)
+        latest = AgentCard.objects.filter(org=None, name=path.stem).order_by("-version").first()
+        if latest is None or any(getattr(latest, name) != fields[name] for name in fields):
+            card = AgentCard(org=None, name=path.stem, **fields)
+            card.version = _next_version(card)
+            validate(card)
+            card.save()

@@ -1,0 +1,1 @@
+"""The Cedar schema, an org's policy revisions, and the one wrapper that fails closed."""

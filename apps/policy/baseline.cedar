@@ -1,0 +1,32 @@
+// In force for every org, together with the org's own policy.
+
+@id("read-the-work-tree")
+permit (principal, action == Action::"file.read", resource)
+when { resource.in_work_tree };
+
+@id("developers-write-the-work-tree")
+permit (principal, action == Action::"file.write", resource)
+when { resource.in_work_tree && principal.work_type == "development" };
+
+@id("run-commands")
+permit (principal, action == Action::"shell.run", resource);
+
+@id("call-the-platform")
+permit (principal, action == Action::"mcp.call", resource)
+when { resource.server == "rensei" };
+
+@id("setup-reaches-out")
+permit (principal, action == Action::"net.connect", resource)
+when { context.during_setup };
+
+@id("only-granted-registries")
+forbid (principal, action == Action::"net.connect", resource)
+unless { principal.registries.contains(resource.address) };
+
+@id("only-the-cards-tools")
+forbid (principal, action, resource)
+unless { context.tool == "" || principal.tools.contains(context.tool) };
+
+@id("no-writing-git-internals")
+forbid (principal, action == Action::"file.write", resource)
+when { resource.name == ".git" || resource.path like ".git/*" || resource.path like "*/.git/*" };

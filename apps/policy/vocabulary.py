@@ -1,0 +1,63 @@
+"""From a tool call to the entities that Cedar is asked about."""
+
+import posixpath
+from dataclasses import dataclass
+from typing import Any
+
+from apps.runner.protocol import ToolCall
+
+
+@dataclass(frozen=True)
+class Caller:
+    session_id: str
+    project_id: str
+    project_slug: str
+    work_type: str
+    harness: str
+    sandboxed: bool
+    tools: list[str]
+    registries: list[str]
+
+
+def entity(kind: str, name: str, /, parents: Any = (), **attributes: Any) -> dict[str, Any]:
+    return {"uid": {"type": kind, "id": name}, "attrs": attributes, "parents": list(parents)}
+
+
+def caller_entities(caller: Caller) -> list[dict[str, Any]]:
+    """The session first, then everything that it refers to.
+
+    A `forbid` that mentions an entity which was not supplied is skipped without an error.
+    """
+    project = entity("Project", caller.project_id, slug=caller.project_slug)
+    session = entity(
+        "Session",
+        caller.session_id,
+        parents=[project["uid"]],
+        project={"__entity": project["uid"]},
+        work_type=caller.work_type,
+        harness=caller.harness,
+        sandboxed=caller.sandboxed,
+        tools=caller.tools,
+        registries=caller.registries,
+    )
+    return [session, project]
+
+
+def resource_entity(call: ToolCall) -> dict[str, Any] | None:
+    """None for an action outside the vocabulary. An unknown tool is not a read."""
+    match call.action:
+        case "file.read" | "file.write":
+            path = posixpath.normpath(call.target)
+            inside = not path.startswith(("/", "../")) and path != ".."
+            return entity(
+                "File", path, path=path, name=posixpath.basename(path), in_work_tree=inside
+            )
+        case "shell.run":
+            return entity("Command", "command", text=call.target)
+        case "net.connect":
+            address = call.target.lower()
+            return entity("Host", address, name=address.rpartition(":")[0], address=address)
+        case "mcp.call":
+            server, _, name = call.target.partition("/")
+            return entity("Tool", call.target, server=server, name=name)
+    return None

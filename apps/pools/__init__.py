@@ -1,0 +1,1 @@
+"""Capacity, work areas, and the providers that start runners."""

@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class PoolsConfig(AppConfig):
+    name = "apps.pools"
+
+    def ready(self) -> None:
+        from apps.pools.contract import providers
+        from apps.pools.local import BubblewrapProvider, UnsandboxedProvider
+
+        providers.register("bubblewrap", BubblewrapProvider())
+        providers.register("unsandboxed", UnsandboxedProvider())

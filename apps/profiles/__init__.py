@@ -1,0 +1,1 @@
+"""Model providers, profiles, the cascade that assigns them, budgets and metered calls."""

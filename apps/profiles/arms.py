@@ -1,0 +1,45 @@
+"""The typed values that say who does a piece of work, and on which model."""
+
+from decimal import Decimal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
+
+from apps.runner.harnesses import HARNESSES
+from apps.runner.protocol import MAX_COMMAND_CHARACTERS, Wire
+
+
+class Arm(BaseModel):
+    """A harness with a profile: one candidate for a piece of work."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    harness: str = "native"
+    profile: str = Field(default="", max_length=400)
+    command: str = Field(default="", max_length=MAX_COMMAND_CHARACTERS, pattern=r"^[^\x00]*$")
+
+    @field_validator("harness")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in HARNESSES:
+            raise ValueError(f"there is no harness named {name!r}; use {' or '.join(HARNESSES)}")
+        return name
+
+
+arm_list = TypeAdapter(list[Arm])
+
+
+class ModelAccess(BaseModel):
+    """A profile as it stood when a session was dispatched. It names the key and never holds it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    profile: str
+    provider: str
+    model: str
+    wire: Wire
+    api_root: str
+    secret_name: str
+    max_output_tokens: int
+    session_cap_usd: Decimal | None
+    input_price: Decimal | None
+    output_price: Decimal | None

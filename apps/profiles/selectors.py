@@ -1,0 +1,35 @@
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
+
+from apps.orgs.access import Person
+from apps.orgs.models import Secret
+from apps.profiles.arms import ModelAccess
+from apps.profiles.models import Assignment, ModelCall, Profile
+from apps.projects.access import projects_for
+
+
+def profiles_for(person: Person) -> QuerySet[Profile]:
+    """Every member sees the org's profiles and the system's. None of them holds a key."""
+    return Profile.objects.all()
+
+
+def assignments_for(person: Person) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
+
+
+def profile_named(name: str) -> Profile | None:
+    """The org's own, or failing that the system's."""
+    return Profile.objects.filter(name=name).order_by(F("org").asc(nulls_last=True)).first()
+
+
+def key_for(access: ModelAccess) -> str | None:
+    """Empty if the profile needs no key, and None if it needs one that is not there."""
+    if not access.secret_name:
+        return ""
+    secret = Secret.objects.filter(name=access.secret_name).first()
+    return secret.reveal().strip() if secret else None
+
+
+def last_call_of(session_id: UUID) -> ModelCall | None:
+    return ModelCall.objects.filter(session_id=session_id).order_by("-created_at").first()

@@ -1,0 +1,101 @@
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from apps.audit import services as audit
+from apps.core.actors import SYSTEM
+from apps.core.errors import Refusal
+from apps.core.text import digest
+from apps.core.unit import unit_of_work
+from apps.policy.judge import policy_hash
+from apps.policy.selectors import policy_in_force
+from apps.profiles import cascade
+from apps.profiles.arms import Arm
+from apps.profiles.selectors import key_for, profile_named
+from apps.routing.models import Candidate, Decision, Exclusion, candidate_list
+from apps.runner.harnesses import HARNESSES
+
+
+class Unroutable(Refusal):
+    pass
+
+
+@dataclass(frozen=True)
+class Work:
+    project_id: UUID
+    work_type: str
+    overrides: cascade.Overrides
+    needs_mcp_plugins: bool = False
+    failed_arms: Collection[Arm] = ()
+    """Arms whose provider has just failed at this very work."""
+
+
+def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
+    harness = HARNESSES[arm.harness]
+    if arm in work.failed_arms:
+        return Exclusion.PROVIDER_FAILED
+    if work.needs_mcp_plugins:
+        return Exclusion.PLUGINS_UNSUPPORTED
+    if harness.needs_command and not arm.command:
+        return Exclusion.NO_COMMAND
+    if not arm.profile:
+        return Exclusion.NO_PROFILE if harness.needs_model else None
+    if (profile := profile_named(arm.profile)) is None:
+        return Exclusion.UNKNOWN_PROFILE
+    if not profile.is_active:
+        return Exclusion.PROFILE_INACTIVE
+    return Exclusion.NO_CREDENTIAL if key_for(profile.access()) is None else None
+
+
+def weigh(work: Work) -> Decision:
+    """The decision that would be made now, unsaved: the first arm that nothing excludes."""
+    resolution = cascade.resolve(work.project_id, work.work_type, work.overrides)
+    if resolution is None:
+        raise Unroutable(
+            "no_model",
+            f"No model is assigned to {work.work_type} work. "
+            "Pass --model PROVIDER:MODEL or --agent-command CMD, or add an assignment.",
+        )
+    candidates = [Candidate(arm=arm, excluded=_exclusion(arm, work)) for arm in resolution.arms]
+    chosen = next((i for i, candidate in enumerate(candidates) if not candidate.excluded), None)
+    if chosen is None:
+        reasons = "; ".join(f"{c.arm.profile or c.arm.harness}: {c.excluded}" for c in candidates)
+        raise Unroutable(
+            "no_candidate",
+            f"No arm can do {work.work_type} work ({reasons}). "
+            f"Correct the arms at the {resolution.scope} scope.",
+        )
+    return Decision(
+        project_id=work.project_id,
+        work_type=work.work_type,
+        scope=resolution.scope,
+        candidates=candidate_list.dump_python(candidates, mode="json"),
+        chosen=chosen,
+        policy_hash=policy_hash(policy_in_force()),
+    )
+
+
+@unit_of_work
+def route(work: Work) -> Decision:
+    decision = weigh(work)
+    decision.save()
+    candidates = [
+        {
+            "harness": candidate.arm.harness,
+            "profile": candidate.arm.profile,
+            "command": candidate.arm.command and digest(candidate.arm.command),
+            "excluded": candidate.excluded,
+        }
+        for candidate in candidate_list.validate_python(decision.candidates)
+    ]
+    audit.append(
+        SYSTEM,
+        "routing.decided",
+        decision=decision.id,
+        work_type=decision.work_type,
+        scope=decision.scope,
+        candidates=candidates,
+        chosen=decision.chosen,
+        policy=decision.policy_hash,
+    )
+    return decision

@@ -1,0 +1,1 @@
+"""Tickets, the contract that every tracker meets, and the built-in tracker."""

@@ -1,0 +1,11 @@
+from apps.tickets.models import Comment, Ticket
+
+
+class BuiltInTracker:
+    """Tickets that live in our own tables and nowhere else."""
+
+    def comment(self, ticket: Ticket, *, key: str, text: str) -> None:
+        Comment.objects.get_or_create(ticket=ticket, key=key, defaults={"text": text})
+
+    def close(self, ticket: Ticket) -> None:
+        """Our own row is the only record, and the service marks that."""

@@ -1,0 +1,16 @@
+"""What the platform asks of a tracker. Each call may be repeated, and must then change nothing."""
+
+from typing import Protocol
+
+from apps.core.registry import Registry
+from apps.tickets.models import Ticket
+
+
+class TrackerClient(Protocol):
+    def comment(self, ticket: Ticket, *, key: str, text: str) -> None:
+        """Post `text`, unless a comment with this key is there already."""
+
+    def close(self, ticket: Ticket) -> None: ...
+
+
+trackers: Registry[TrackerClient] = Registry("tracker")
