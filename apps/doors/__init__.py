@@ -1,0 +1,1 @@
+"""MCP over the registry of agent tools."""

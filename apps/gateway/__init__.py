@@ -1,0 +1,1 @@
+"""A session's way to its model: the key is added here, and every token is counted here."""

@@ -1,0 +1,1 @@
+"""One execution of an agent or a check: admission, lease, activity, rulings and result."""

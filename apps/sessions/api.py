@@ -1,0 +1,96 @@
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.core.pagination import InOrder, OldestFirst
+from apps.orgs.rest import ReadViewSet
+from apps.routing.api import DecisionSerializer
+from apps.sessions import selectors
+from apps.sessions.authentication import AgentsKeepOut
+from apps.sessions.models import Activity, Context, Ruling, Session
+
+
+class AgentsKeepOutScheme(OpenApiAuthenticationExtension):
+    target_class = AgentsKeepOut
+    name: Any = []
+
+    def get_security_definition(self, auto_schema: Any) -> list[Any]:
+        return []
+
+    def get_security_requirement(self, auto_schema: Any) -> Any:
+        return None
+
+
+class SessionSerializer(serializers.ModelSerializer):
+    card = serializers.CharField(allow_null=True)
+    routing = DecisionSerializer(allow_null=True)
+
+    class Meta:
+        model = Session
+        fields = [
+            "id",
+            "project",
+            "state",
+            "reason",
+            "card",
+            "work_type",
+            "attempt",
+            "harness",
+            "ruled_on",
+            "sandboxed",
+            "model",
+            "routing",
+            "delivered_sha",
+            "activity_digest",
+            "created_at",
+            "started_at",
+            "ended_at",
+        ]
+
+
+class ContextSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Context
+        fields = ["instructions", "prompt", "setup_command"]
+
+
+class SessionDetailSerializer(SessionSerializer):
+    given = ContextSerializer(source="context")
+
+    class Meta(SessionSerializer.Meta):
+        fields = [*SessionSerializer.Meta.fields, "summary", "output", "exit_code", "given"]
+
+
+class ActivitySerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Activity
+        fields = ["number", "kind", "text", "created_at"]
+
+
+class RulingSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Ruling
+        exclude = ["org", "session"]
+
+
+class SessionViewSet(ReadViewSet):
+    serializer_class = SessionSerializer
+    detail_serializer_class = SessionDetailSerializer
+    rows_for = selectors.sessions_for
+
+    @extend_schema(responses=ActivitySerializer(many=True))
+    @action(detail=True, pagination_class=InOrder)
+    def activity(self, request: Request, pk: Any) -> Response:
+        page = self.paginate_queryset(self.get_object().activity.all())
+        return self.get_paginated_response(ActivitySerializer(page, many=True).data)
+
+    @extend_schema(responses=RulingSerializer(many=True))
+    @action(detail=True, pagination_class=OldestFirst)
+    def rulings(self, request: Request, pk: Any) -> Response:
+        page = self.paginate_queryset(self.get_object().rulings.all())
+        return self.get_paginated_response(RulingSerializer(page, many=True).data)

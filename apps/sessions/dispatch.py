@@ -1,0 +1,132 @@
+"""Admission: route a piece of work and queue a session for it."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+from uuid import UUID
+
+from apps.agents.models import AgentCard
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.actors import SYSTEM
+from apps.core.text import digest
+from apps.core.unit import unit_of_work
+from apps.pools.contract import providers
+from apps.pools.models import Pool
+from apps.profiles.arms import Arm
+from apps.profiles.cascade import Overrides
+from apps.profiles.models import Budget
+from apps.profiles.selectors import profile_named
+from apps.repos.models import Repository
+from apps.routing.services import Unroutable, Work, route
+from apps.runner.harnesses import HARNESSES
+from apps.runner.protocol import Checkout
+from apps.sessions.events import SessionQueued
+from apps.sessions.models import Context, Session
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a session works, on which commit, and at whose expense."""
+
+    origin: UUID
+    repository: Repository
+    pool: Pool
+    budget: Budget
+    checkout: Checkout
+    toolchain: Mapping[str, Any]
+    setup_command: str
+    setup_must_pass: bool
+    timeout_seconds: int
+
+
+@dataclass(frozen=True)
+class Task:
+    prompt: str
+    attempt: int
+    attachments: Mapping[str, str] = field(default_factory=dict)
+    commit_message: str = ""
+
+
+def work_for(
+    card: AgentCard,
+    project_id: UUID,
+    *,
+    node_arms: Sequence[Arm],
+    run_arms: Sequence[Arm],
+    failed_arms: Collection[Arm] = (),
+) -> Work:
+    if card.runtime == AgentCard.Runtime.CLOUD:
+        raise Unroutable(
+            "no_pool", f"The card {card} needs a cloud pool, and there is none. Set it to `any`."
+        )
+    card_arms = [Arm(profile=card.profile)] if card.profile else []
+    overrides = Overrides(node=node_arms, run=run_arms, card=card_arms)
+    return Work(project_id, card.work_type, overrides, card.needs_mcp_plugins, failed_arms)
+
+
+@unit_of_work
+def dispatch_agent(*, place: Place, card: AgentCard, work: Work, task: Task) -> Session:
+    decision = route(work)
+    arm = decision.arm
+    profile = profile_named(arm.profile) if arm.profile else None
+    session = Session(
+        card=card,
+        routing=decision,
+        work_type=card.work_type,
+        attempt=task.attempt,
+        harness=arm.harness,
+        ruled_on=HARNESSES[arm.harness].ruled_on,
+        model=profile.access().model_dump(mode="json") if profile else None,
+        command=arm.command,
+    )
+    context = Context(
+        instructions=card.instructions,
+        prompt=task.prompt,
+        attachments=task.attachments,
+        commit_message=task.commit_message,
+    )
+    return _queue(session, context, place)
+
+
+@unit_of_work
+def dispatch_check(*, place: Place, command: str) -> Session:
+    """Run a command on a commit. Its exit code is the verdict, and no agent is involved."""
+    return _queue(Session(command=command), Context(), place)
+
+
+def _queue(session: Session, context: Context, place: Place) -> Session:
+    session.project_id = place.repository.project_id
+    session.origin = place.origin
+    session.repository = place.repository
+    session.pool = place.pool
+    session.sandboxed = providers[place.pool.provider].sandboxed
+    session.budget = place.budget
+    session.timeout_seconds = place.timeout_seconds
+    session.save()
+
+    context.session = session
+    context.checkout = asdict(place.checkout)
+    context.toolchain = place.toolchain
+    context.setup_command = place.setup_command
+    context.setup_must_pass = place.setup_must_pass
+    context.save()
+
+    envelope = json.dumps([context.instructions, context.prompt, context.attachments])
+    audit.append(
+        SYSTEM,
+        "session.dispatched",
+        session=session.id,
+        origin=session.origin,
+        card=str(session.card) if session.card else None,
+        routing=session.routing_id,
+        harness=session.harness,
+        model=session.model and session.model["model"],
+        command=session.command and digest(session.command),
+        prompt=digest(envelope),
+        commit=place.checkout.commit,
+        sandboxed=session.sandboxed,
+    )
+    events.publish(SessionQueued(place.pool.id))
+    return session

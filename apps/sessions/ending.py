@@ -1,0 +1,128 @@
+"""How a session ends. Afterwards the database lets nothing about it change."""
+
+import hashlib
+from uuid import UUID
+
+import rfc8785
+from django.utils import timezone
+
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.actors import SYSTEM
+from apps.core.text import digest, one_line
+from apps.core.unit import unit_of_work
+from apps.pools.services import release_work_area
+from apps.profiles.models import Fault
+from apps.profiles.selectors import last_call_of
+from apps.runner.protocol import Report
+from apps.sessions.events import SessionEnded
+from apps.sessions.models import Session, State
+
+
+def _live(session_id: UUID) -> Session | None:
+    return Session.objects.select_for_update().filter(id=session_id, ended_at=None).first()
+
+
+@unit_of_work
+def stop_session(session_id: UUID, *, stop_as: State, reason: str) -> None:
+    """Record why, first. The runner hears at its next heartbeat, and saves the work."""
+    session = _live(session_id)
+    if session is None or session.stop_as:
+        return
+    session.stop_as, session.reason = stop_as, reason
+    if session.state == State.QUEUED:
+        _end(session, stop_as, reason)
+    else:
+        session.save(update_fields=["stop_as", "reason"])
+
+
+@unit_of_work
+def end_session(session_id: UUID, state: State, *, reason: str) -> None:
+    """End a session whose runner will not report. Its tokens stop working at once."""
+    if session := _live(session_id):
+        _end(session, state, reason)
+
+
+@unit_of_work
+def accept_report(session_id: UUID, report: Report) -> None:
+    if (session := _live(session_id)) is None:
+        return
+    if report.verdict:
+        session.verdict, session.summary = report.verdict, report.summary
+    session.output, session.exit_code = report.output, report.exit_code
+    _end(session, *_reading_of(report, session))
+
+
+def _last_words(report: Report) -> str:
+    lines = report.output.strip().splitlines()
+    return f": {one_line(lines[-1], 160)}" if lines else "."
+
+
+def _reading_of(report: Report, session: Session) -> tuple[State, str]:
+    limit = f"{session.timeout_seconds} s"
+    match report.ending:
+        case "crashed" | "stopped":
+            return State.CRASHED, report.note
+        case "setup_failed":
+            how = (
+                "did not finish" if report.exit_code is None else f"exited with {report.exit_code}"
+            )
+            return State.SETUP_FAILED, f"Set-up {how}{_last_words(report)} {report.note}".strip()
+        case "timed_out":
+            who = "The agent" if session.harness else "The tests"
+            return State.TIMED_OUT, f"{who} did not finish within {limit}."
+        case "denied":
+            return State.BLOCKED, f"The agent's command may not run. {report.note}"
+    if not session.harness:
+        if report.exit_code == 0:
+            return State.PASSED, ""
+        return (
+            State.FAILED,
+            f"The tests failed with exit code {report.exit_code}{_last_words(report)}",
+        )
+    return _reading_of_an_agent(report, session)
+
+
+def _reading_of_an_agent(report: Report, session: Session) -> tuple[State, str]:
+    if report.undelivered:
+        return State.FAILED, f"The work could not be delivered. {report.undelivered}"
+    if session.verdict == State.PASSED:
+        return State.PASSED, ""
+    if session.verdict:
+        return State(session.verdict), one_line(session.summary) or "The agent gave no reason."
+    if (call := last_call_of(session.id)) and call.fault:
+        limited = call.fault == Fault.RATE_LIMITED
+        return State.RATE_LIMITED if limited else State.PROVIDER_FAILED, call.fault_message
+    silence = f"The agent exited with {report.exit_code} and gave no verdict{_last_words(report)}"
+    return State.FAILED, report.note or silence
+
+
+def activity_digest(session: Session) -> str:
+    """SHA-256 over the RFC 8785 form of each `{number, kind, text}` in order, a line each."""
+    running = hashlib.sha256()
+    for activity in session.activity.order_by("number").values("number", "kind", "text"):
+        running.update(rfc8785.dumps(activity) + b"\n")
+    return running.hexdigest()
+
+
+def _end(session: Session, state: State, reason: str) -> None:
+    if session.stop_as:  # It was asked to stop, and that is why it ended, however it went.
+        state, reason = State(session.stop_as), session.reason
+    session.state, session.reason, session.ended_at = state, reason, timezone.now()
+    session.activity_digest = activity_digest(session)
+    session.save()
+    if session.work_area:
+        worked = bool(session.context.commit_message) and state != State.SETUP_FAILED
+        undelivered = worked and not session.delivered_sha
+        release_work_area(session.work_area, holds_undelivered_work=undelivered)
+    audit.append(
+        SYSTEM,
+        "session.ended",
+        session=session.id,
+        state=state,
+        exit_code=session.exit_code,
+        delivered_sha=session.delivered_sha,
+        summary=digest(session.summary),
+        activity=session.activity_digest,
+    )
+    events.publish(SessionEnded(session.pool_id, session.origin))

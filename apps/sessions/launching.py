@@ -1,0 +1,105 @@
+"""Starting queued sessions, oldest first, as far as their pool has room."""
+
+import logging
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from apps.core import crypto, events
+from apps.core.locks import lock
+from apps.core.tenancy import across_orgs, tenant
+from apps.core.unit import unit_of_work
+from apps.orgs.selectors import secret_values
+from apps.pools.contract import providers
+from apps.pools.models import Pool
+from apps.pools.services import open_work_area
+from apps.projects.models import toolchain_shape
+from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Brief, Checkout, Job
+from apps.sessions.ending import end_session
+from apps.sessions.events import SessionEnded, SessionQueued
+from apps.sessions.models import Session, State
+
+logger = logging.getLogger(__name__)
+
+
+def pool_lock(pool_id: UUID) -> str:
+    """Held while sessions start, so that one is never seen as running before its runner is."""
+    return f"pool:{pool_id}"
+
+
+@events.on(SessionQueued)
+@events.on(SessionEnded)
+def _fill_on_news(event: SessionQueued | SessionEnded) -> None:
+    fill_pool(event.pool_id)
+
+
+def fill_pool(pool_id: UUID) -> None:
+    with lock(pool_lock(pool_id)):
+        with across_orgs("share a pool's capacity"):
+            pool = Pool.objects.get(id=pool_id)
+            live = Session.objects.filter(pool=pool, ended_at=None).order_by("created_at")
+            room = max(0, pool.capacity - live.filter(state=State.RUNNING).count())
+            waiting = list(live.filter(state=State.QUEUED).values_list("org_id", "id")[:room])
+        for org_id, session_id in waiting:
+            with tenant(org_id):
+                _launch(session_id, pool)
+
+
+def _launch(session_id: UUID, pool: Pool) -> None:
+    if (leased := _lease(session_id, pool)) is None:
+        return
+    session, job = leased
+    assert session.work_area is not None
+    try:
+        providers[pool.provider].start(session.work_area, job)
+    except OSError as error:
+        logger.exception("Session %s could not start", session.id)
+        end_session(session.id, State.CRASHED, reason=f"The runner could not start: {error}")
+
+
+@unit_of_work
+def _lease(session_id: UUID, pool: Pool) -> tuple[Session, Job] | None:
+    session = Session.objects.select_for_update().filter(id=session_id, state=State.QUEUED).first()
+    if session is None:
+        return None
+    runner_token, session.runner_token_hash = crypto.mint_token(RUNNER_TOKEN_PREFIX)
+    agent_token, session.agent_token_hash = crypto.mint_token(AGENT_TOKEN_PREFIX)
+    session.state = State.RUNNING
+    session.started_at = session.lease_counted_at = timezone.now()
+    session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
+    session.work_area = open_work_area(pool)
+    session.save()
+    return session, _job(session, runner_token, agent_token)
+
+
+def _job(session: Session, runner_token: str, agent_token: str) -> Job:
+    context, access = session.context, session.model_access
+    brief = Brief(
+        work_type=session.work_type,
+        attempt=session.attempt,
+        instructions=context.instructions,
+        prompt=context.prompt,
+        tools=session.card.tools if session.card else [],
+        wire=access.wire if access else "",
+        model=access.model if access else "",
+        max_output_tokens=access.max_output_tokens if access else 0,
+    )
+    return Job(
+        session_id=str(session.id),
+        platform_url=settings.RENSEI_URL,
+        runner_token=runner_token,
+        agent_token=agent_token,
+        checkout=Checkout(**context.checkout),
+        toolchain=toolchain_shape.validate_python(context.toolchain),
+        brief=brief,
+        harness=session.harness,
+        command=session.command,
+        setup_command=context.setup_command,
+        setup_must_pass=context.setup_must_pass,
+        attachments=context.attachments,
+        commit_message=context.commit_message,
+        timeout_seconds=session.timeout_seconds,
+        patience_seconds=settings.RENSEI_RUNNER_PATIENCE_SECONDS,
+        secrets=secret_values(),
+    )

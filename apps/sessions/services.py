@@ -1,0 +1,125 @@
+"""What a running session may do. Every write first checks that the session is still live."""
+
+from collections.abc import Sequence
+from typing import IO
+from uuid import UUID
+
+from django.conf import settings
+
+from apps.audit import services as audit
+from apps.core.errors import Invalid, Problem
+from apps.core.text import clip, digest, storable
+from apps.core.unit import unit, unit_of_work
+from apps.orgs.selectors import secret_values
+from apps.policy.judge import Judgement, judge, policy_hash
+from apps.policy.selectors import policy_in_force
+from apps.policy.vocabulary import Caller
+from apps.repos.mirror import Mirror
+from apps.runner import protocol
+from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Checkout, ToolCall, Verdict
+from apps.runner.redaction import Redactor
+from apps.sessions.models import Activity, Context, Ruling, Session
+
+MAX_TARGET_CHARACTERS = 200_000
+_SHOWN_TARGET_CHARACTERS = 2000
+
+
+class SessionOver(Problem):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__("session_over", "This token belongs to no running session.")
+
+
+def redact(text: str) -> str:
+    """Text from an agent or a ticket, fit to store or to publish."""
+    return storable(Redactor(secret_values())(text))
+
+
+def _hold(session_id: UUID) -> Session:
+    """The fence: lock the session, so that it cannot end before this unit commits."""
+    live = Session.objects.select_for_update(of=["self"]).filter(id=session_id, ended_at=None)
+    if (session := live.select_related("project", "card").first()) is None:
+        raise SessionOver
+    return session
+
+
+@unit_of_work
+def sync(session_id: UUID, activity: Sequence[protocol.Activity]) -> bool:
+    """Store activity and renew the lease. Returns whether the runner is to stop."""
+    session = _hold(session_id)
+    rows = [Activity(session=session, number=a.number, kind=a.kind, text=a.text) for a in activity]
+    Activity.objects.bulk_create(rows, ignore_conflicts=True)
+    session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
+    session.save(update_fields=["lease_seconds_left"])
+    return bool(session.stop_as)
+
+
+@unit_of_work
+def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Ruling:
+    """Rule on a tool call. The answer leaves only once its entry is on the chain."""
+    session = _hold(session_id)
+    call = ToolCall(storable(call.action[:40]), storable(call.target), storable(call.tool[:100]))
+    org_policy = policy_in_force()
+    if session.stop_as:
+        judgement = Judgement(False, "Denied: this session has been told to stop.")
+    elif len(call.target) > MAX_TARGET_CHARACTERS:
+        judgement = Judgement(False, f"Denied: it is over {MAX_TARGET_CHARACTERS:,} characters.")
+    else:
+        judgement = judge(_caller(session), call, org_policy=org_policy, during_setup=during_setup)
+
+    redactor = Redactor(secret_values())
+    ruling = Ruling.objects.create(
+        session=session,
+        action=redactor(call.action),
+        target=clip(redactor(call.target), _SHOWN_TARGET_CHARACTERS),
+        tool=redactor(call.tool),
+        allowed=judgement.allowed,
+        reason=redactor(judgement.reason),
+        rules=list(judgement.rules),
+        policy_hash=policy_hash(org_policy),
+    )
+    audit.append(
+        session,
+        "ruling.allowed" if ruling.allowed else "ruling.denied",
+        ruling=ruling.id,
+        action=ruling.action,
+        target=digest(call.target),
+        tool=ruling.tool,
+        rules=ruling.rules,
+        policy=ruling.policy_hash,
+    )
+    return ruling
+
+
+def _caller(session: Session) -> Caller:
+    toolchain = Context.objects.values_list("toolchain", flat=True).get(session=session)
+    return Caller(
+        session_id=str(session.id),
+        project_id=str(session.project_id),
+        project_slug=session.project.slug,
+        work_type=session.work_type,
+        harness=session.harness,
+        sandboxed=session.sandboxed,
+        tools=session.card.tools if session.card else [],
+        registries=toolchain.get("registries", []),
+    )
+
+
+@unit_of_work
+def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str) -> None:
+    session = _hold(session_id)
+    session.verdict, session.summary = verdict, clip(redact(summary), MAX_SUMMARY_CHARACTERS)
+    session.save(update_fields=["verdict", "summary"])
+
+
+def accept_delivery(session: Session, bundle: IO[bytes]) -> None:
+    if not session.context.commit_message:
+        raise Invalid("no_delivery", "Only a development session delivers work.")
+    checkout = Checkout(**session.context.checkout)
+    parents = [commit for commit in (checkout.commit, checkout.merge) if commit]
+    commit = Mirror(session.repository).import_bundle(bundle, parents=parents)
+    with unit():
+        held = _hold(session.id)
+        held.delivered_sha = commit
+        held.save(update_fields=["delivered_sha"])

@@ -1,0 +1,8 @@
+from celery import shared_task
+
+from apps.sessions.leases import reconcile_sessions
+
+
+@shared_task(name="sessions.reconcile")
+def reconcile() -> None:
+    reconcile_sessions()
