@@ -1,0 +1,186 @@
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.orgs.rest import ReadViewSet, TextField
+from apps.profiles.api import BudgetSerializer
+from apps.profiles.services import ModelChoice
+from apps.sessions.api import SessionSerializer
+from apps.workflows import selectors, services
+from apps.workflows.intake import Order, start_run
+from apps.workflows.models import Run, Status
+
+
+class CommitField(serializers.CharField):
+    """Null until there is one."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(read_only=True, allow_null=True, **options)
+
+    def to_representation(self, value: str) -> Any:
+        return value or None
+
+
+class StageSerializer(serializers.Serializer):
+    number = serializers.IntegerField(source="step.number")
+    node = serializers.CharField(source="step.node")
+    kind = serializers.CharField(source="step.kind")
+    outcome = serializers.CharField(source="step.outcome")
+    reason = serializers.CharField(source="step.reason")
+    started_at = serializers.DateTimeField(source="step.created_at")
+    ended_at = serializers.DateTimeField(source="step.ended_at", allow_null=True)
+    sessions = SessionSerializer(many=True)
+
+
+class RunSerializer(serializers.ModelSerializer):
+    url = serializers.CharField()
+    waiting_for = serializers.ChoiceField(["signoff", "guidance"], allow_null=True)
+    base_sha = CommitField()
+    head_sha = CommitField()
+    merge_sha = CommitField()
+    budget = BudgetSerializer()
+
+    class Meta:
+        model = Run
+        fields = [
+            "id",
+            "url",
+            "title",
+            "status",
+            "reason",
+            "waiting_for",
+            "attempts",
+            "project",
+            "ticket",
+            "pull_request",
+            "base_branch",
+            "branch",
+            "base_sha",
+            "head_sha",
+            "merge_sha",
+            "setup_command",
+            "test_command",
+            "budget",
+            "created_at",
+            "ended_at",
+        ]
+
+
+class RunDetailSerializer(RunSerializer):
+    steps = serializers.SerializerMethodField()
+
+    class Meta(RunSerializer.Meta):
+        fields = [*RunSerializer.Meta.fields, "steps"]
+
+    @extend_schema_field(StageSerializer(many=True))
+    def get_steps(self, run: Run) -> Any:
+        return StageSerializer(selectors.stages_of(run), many=True).data
+
+
+class ModelChoiceSerializer(serializers.Serializer):
+    provider = serializers.CharField(max_length=30)
+    model = serializers.CharField(max_length=150)
+    base_url = serializers.CharField(max_length=240, required=False, allow_blank=True)
+    api_key = serializers.CharField(required=False, allow_blank=True, write_only=True)
+
+    def validate(self, attrs: dict[str, str]) -> ModelChoice:
+        return ModelChoice(**attrs)
+
+
+def _optional(**options: Any) -> serializers.CharField:
+    return serializers.CharField(required=False, allow_blank=True, **options)
+
+
+def _dollars() -> serializers.DecimalField:
+    return serializers.DecimalField(14, 6, required=False)
+
+
+class OrderSerializer(serializers.Serializer):
+    title = TextField()
+    body = TextField(required=False)
+    repository = _optional(max_length=1000, help_text="A path on the host, or a git URL.")
+    project = _optional(max_length=80, help_text="A project's slug, in place of `repository`.")
+    environment = serializers.CharField(max_length=50, required=False)
+    base_branch = _optional(max_length=255)
+    setup_command = _optional(help_text="Kept in the environment, as the next two are.")
+    test_command = _optional()
+    toolchain = serializers.DictField(required=False)
+    model = ModelChoiceSerializer(required=False)
+    harness = _optional(max_length=30)
+    agent_command = _optional()
+    workflow = TextField(required=False, help_text="YAML. The `ticket` template by default.")
+    budget_usd = _dollars()
+    unsandboxed = serializers.BooleanField(required=False)
+
+
+class ApprovalSerializer(serializers.Serializer):
+    commit = _optional(max_length=64, help_text="Refuse unless the sign-off is for this commit.")
+
+
+class RejectionSerializer(serializers.Serializer):
+    reason = TextField()
+
+
+class RetrySerializer(serializers.Serializer):
+    guidance = TextField(required=False)
+    budget_usd = _dollars()
+
+
+class DiffSerializer(serializers.Serializer):
+    text = serializers.CharField()
+    complete = serializers.BooleanField()
+
+
+class RunQuerySerializer(serializers.Serializer):
+    status = serializers.ChoiceField(Status.choices, required=False)
+    id_prefix = serializers.CharField(source="id__startswith", required=False)
+
+
+@extend_schema_view(list=extend_schema(parameters=[RunQuerySerializer]))
+class RunViewSet(ReadViewSet):
+    serializer_class = RunSerializer
+    detail_serializer_class = RunDetailSerializer
+    query_serializer_class = RunQuerySerializer
+    rows_for = selectors.runs_for
+
+    @extend_schema(request=OrderSerializer, responses={201: RunDetailSerializer})
+    def create(self, request: Request) -> Response:
+        """File a ticket and start a run on it."""
+        run = start_run(Order(**self.parsed(OrderSerializer)), actor=self.person)
+        return Response(RunDetailSerializer(run).data, 201)
+
+    @extend_schema(responses=DiffSerializer)
+    @action(detail=True)
+    def diff(self, request: Request, pk: UUID) -> Response:
+        return Response(DiffSerializer(selectors.diff_of(self.get_object())).data)
+
+    @extend_schema(request=ApprovalSerializer)
+    @action(detail=True, methods=["post"])
+    def approve(self, request: Request, pk: UUID) -> Response:
+        return self._answer(services.approve_run, pk, self.parsed(ApprovalSerializer))
+
+    @extend_schema(request=RejectionSerializer)
+    @action(detail=True, methods=["post"])
+    def reject(self, request: Request, pk: UUID) -> Response:
+        return self._answer(services.reject_run, pk, self.parsed(RejectionSerializer))
+
+    @extend_schema(request=RetrySerializer)
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: UUID) -> Response:
+        return self._answer(services.retry_run, pk, self.parsed(RetrySerializer))
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: UUID) -> Response:
+        return self._answer(services.cancel_run, pk, {})
+
+    def _answer(self, service: Callable[..., Run], run_id: UUID, given: dict[str, Any]) -> Response:
+        return Response(
+            RunDetailSerializer(service(actor=self.person, run_id=run_id, **given)).data
+        )

@@ -1,0 +1,99 @@
+"""What an agent is told about the work, beyond what its card says."""
+
+import re
+from collections.abc import Iterator
+
+from apps.agents.models import AgentCard
+from apps.core.text import clip
+from apps.profiles.models import WorkType
+from apps.sessions.dispatch import Task
+from apps.sessions.services import redact
+from apps.workflows.models import Step
+from apps.workflows.visit import Visit
+
+MAX_TICKET_CHARACTERS = 40_000
+MAX_SECTION_CHARACTERS = 20_000
+MAX_DIFF_BYTES = 60_000
+_WHOLE_TICKET = "ticket.md"
+_GATES = ("signoff", "escalation")
+
+
+def task_for(visit: Visit, card: AgentCard, *, instructions: str) -> Task:
+    run = visit.run
+    ticket = redact(f"{run.ticket.title}\n\n{run.ticket.body}".strip())
+    too_long = len(ticket) > MAX_TICKET_CHARACTERS
+    rest = f"\n\nThe whole ticket is in $RENSEI_FILES/{_WHOLE_TICKET}." if too_long else ""
+    sections = [
+        (f"Ticket #{run.ticket.number}", clip(ticket, MAX_TICKET_CHARACTERS) + rest),
+        *_about_the_repository(visit),
+        *_about_the_work(visit, card),
+        ("For this step", clip(instructions, MAX_SECTION_CHARACTERS)),
+    ]
+    prompt = "\n\n".join(f"# {heading}\n\n{text.strip()}" for heading, text in sections if text)
+    delivers = card.work_type == WorkType.DEVELOPMENT
+    return Task(
+        prompt=redact(prompt),
+        attempt=1 + sum(step.node == visit.node.id for step in visit.history),
+        attachments={_WHOLE_TICKET: ticket} if too_long else {},
+        commit_message=f"{run.title}\n\nRensei-Run: {run.id}\n" if delivers else "",
+    )
+
+
+def latest_summary(history: list[Step], work_type: WorkType) -> str:
+    """What the last agent to pass at this kind of work said about it."""
+    passed = (step for step in reversed(history) if step.outcome == "passed")
+    detail = next((step.detail for step in passed if step.output.get("work_type") == work_type), "")
+    return clip(detail, MAX_SECTION_CHARACTERS)
+
+
+def _fenced(text: str) -> str:
+    """In a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""
+
+
+def _about_the_repository(visit: Visit) -> Iterator[tuple[str, str]]:
+    run = visit.run
+    yield "The test command", _fenced(run.test_command)
+    # From the base, so that a change cannot rewrite the rules that it is reviewed by.
+    guide = visit.mirror.read(run.base_sha, "AGENTS.md", limit=MAX_SECTION_CHARACTERS)
+    yield "The repository's AGENTS.md", guide
+
+
+def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
+    run, history = visit.run, visit.history
+    if card.work_type != WorkType.RESEARCH:
+        yield "The plan", latest_summary(history, WorkType.RESEARCH)
+    notes = [step.detail for step in history if step.kind in _GATES and step.detail]
+    yield "What people have asked for, oldest first", "\n\n".join(notes)
+
+    if card.work_type in (WorkType.RESEARCH, WorkType.DEVELOPMENT):
+        yield "Why the work came back", "\n\n".join(map(_account_of, _setbacks(visit)))
+    elif run.head_sha:
+        yield "The author's account", latest_summary(history, WorkType.DEVELOPMENT)
+        diff = visit.mirror.diff(run.base_sha, run.head_sha, limit=MAX_DIFF_BYTES)
+        rest = "" if diff.complete else "\n\nThat is only its start. Run `git diff base` for all."
+        yield "The change", _fenced(diff.text) + rest
+
+    if run.conflicting_base_sha and card.work_type == WorkType.DEVELOPMENT:
+        yield (
+            "A merge is in progress",
+            f"{run.base_branch} has moved and is being merged into your tree. `git status` lists "
+            "the conflicts. Resolve each so that both changes keep working, and leave no marker.",
+        )
+
+
+def _setbacks(visit: Visit) -> list[Step]:
+    """What went wrong since this node last passed. Of each step, only its latest setback."""
+    latest: dict[str, Step] = {}
+    for step in visit.history:
+        if step.node == visit.node.id and not step.reason:
+            latest.clear()
+        elif step.reason and step.kind != "loop":
+            latest[step.node] = step
+    return list(latest.values())
+
+
+def _account_of(step: Step) -> str:
+    detail = "" if step.kind in _GATES else _fenced(clip(step.detail, MAX_SECTION_CHARACTERS))
+    return f"{step.node}: {step.reason}\n\n{detail}".strip()

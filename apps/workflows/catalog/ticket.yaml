@@ -1,0 +1,82 @@
+apiVersion: workflow/v1
+kind: WorkflowDefinition
+metadata:
+  name: ticket
+  description: Plan, implement, test and review a ticket, then merge it on one person's sign-off.
+triggers:
+  - {id: assigned, kind: signal, config: {signalEventType: ticket.assigned}}
+spec:
+  steps:
+    - {id: start, type: trigger, config: {triggerId: assigned}, next: [plan]}
+
+    - id: plan
+      type: action
+      config: {action: agent.invoke, card: planner, repo: {$ref: project.repo}}
+      branches: {passed: implement, failed: replan, blocked: escalate}
+    - id: replan
+      type: loop
+      config: {maxRetries: 2}
+      branches: {again: plan, exhausted: escalate}
+
+    - id: implement
+      type: action
+      config: {action: agent.invoke, card: implementer, repo: {$ref: project.repo}}
+      branches: {passed: test, failed: retry, blocked: escalate}
+    - id: test
+      type: action
+      config: {action: repo.test}
+      branches: {passed: review, failed: retry, blocked: escalate}
+    - id: review
+      type: action
+      config: {action: agent.invoke, card: reviewer, repo: {$ref: project.repo}}
+      branches: {passed: open_pr, failed: retry, blocked: escalate}
+    - id: open_pr
+      type: action
+      config: {action: pr.open}
+      branches: {opened: signoff, changed: recheck, blocked: escalate}
+    - id: signoff
+      type: gate
+      gateConfig: {gateType: signoff}
+      branches: {approved: update, rejected: retry}
+
+    # If the base branch has moved, merge it in and test again before merging.
+    - id: update
+      type: action
+      config: {action: pr.update}
+      branches:
+        current: merge
+        updated: retest
+        changed: recheck
+        conflict: retry
+        blocked: escalate
+    - id: retest
+      type: action
+      config: {action: repo.test}
+      branches: {passed: merge, failed: retry, blocked: escalate}
+    - id: merge
+      type: action
+      config: {action: pr.merge}
+      branches: {merged: close, moved: catch_up, changed: recheck, blocked: escalate}
+    - id: close
+      type: action
+      config: {action: ticket.close, tracker: {$ref: project.tracker}}
+      branches: {blocked: escalate}
+
+    # The work itself fell short: three passes in all, then a person.
+    - id: retry
+      type: loop
+      config: {maxRetries: 2}
+      branches: {again: implement, exhausted: escalate}
+    # The change is no longer the one that was signed off.
+    - id: recheck
+      type: loop
+      config: {maxRetries: 10}
+      branches: {again: test, exhausted: escalate}
+    # The base moved between the test and the merge.
+    - id: catch_up
+      type: loop
+      config: {maxRetries: 10}
+      branches: {again: update, exhausted: escalate}
+
+    # A retry from here goes back to the step that escalated, with every loop's count reset.
+    - {id: escalate, type: gate, gateConfig: {gateType: escalation}}

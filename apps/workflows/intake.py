@@ -1,0 +1,187 @@
+"""Starting a run. It is made whole or not at all, and only if it has what it needs to finish."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import pydantic
+
+from apps.agents.selectors import card_named
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.errors import Invalid
+from apps.core.locks import lock_until_commit
+from apps.core.tenancy import require_org_id
+from apps.core.text import digest, one_line
+from apps.core.unit import records_refusals, unit
+from apps.core.validation import describe, validate
+from apps.orgs.access import Person, require_operator
+from apps.pools.selectors import usable_pool
+from apps.profiles import services as profiles
+from apps.profiles.arms import Arm, arm_list
+from apps.profiles.models import Budget
+from apps.projects.access import require_role
+from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Role
+from apps.projects.selectors import environment_named, environments_for
+from apps.projects.services import create_project_named, save_environment
+from apps.repos.contract import forges
+from apps.repos.models import Repository
+from apps.repos.services import branch_name, save_repository
+from apps.routing.services import weigh
+from apps.sessions.dispatch import work_for
+from apps.sessions.services import redact
+from apps.tickets.services import file_ticket
+from apps.workflows.engine import open_step
+from apps.workflows.events import RunCanAdvance
+from apps.workflows.language import source
+from apps.workflows.language.compiler import Graph, compile_workflow
+from apps.workflows.language.signatures import Check, Invoke
+from apps.workflows.models import Revision, Run
+
+DEFAULT_BUDGET_USD = Decimal(5)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A ticket, and how to work on it. What is None is taken from the environment."""
+
+    title: str
+    body: str = ""
+    repository: str = ""
+    project: str = ""
+    environment: str = DEFAULT_ENVIRONMENT
+    base_branch: str = ""
+    setup_command: str | None = None
+    test_command: str | None = None
+    toolchain: dict[str, Any] | None = None
+    model: profiles.ModelChoice | None = None
+    harness: str = ""
+    agent_command: str = ""
+    workflow: str | None = None
+    budget_usd: Decimal = DEFAULT_BUDGET_USD
+    unsandboxed: bool = False
+
+
+@records_refusals
+def start_run(order: Order, *, actor: Person) -> Run:
+    """File a ticket and start its run. Git and the provider are asked before anything is kept."""
+    text = source.template(source.DEFAULT_TEMPLATE) if order.workflow is None else order.workflow
+    graph = compile_workflow(text)
+    arms = _arms_of(order)
+    base_branch = _base_branch_of(order, actor)
+    pool = usable_pool(actor, unsandboxed=order.unsandboxed)
+    if order.model:
+        profiles.check_choice(order.model, actor=actor)
+
+    with unit():
+        lock_until_commit(f"intake:{require_org_id()}")
+        environment = _bind(order, actor)
+        assert environment.repository is not None
+        if order.model:
+            profiles.adopt_choice(order.model, actor=actor)
+        profiles.assign_if_unassigned(environment.project_id, arms, actor=actor)
+        _require_workable(graph, environment, arms)
+        ticket = file_ticket(
+            actor=actor, environment=environment, title=order.title, body=order.body
+        )
+        revision, _ = Revision.objects.get_or_create(
+            digest=digest(text), defaults={"name": one_line(graph.name, 100), "source": text}
+        )
+        run = Run(
+            project=environment.project,
+            ticket=ticket,
+            title=one_line(redact(ticket.title[:100_000]), 120) or f"Ticket {ticket.number}",
+            revision=revision,
+            started_by=actor.membership,
+            pool=pool,
+            budget=profiles.set_budget_limit(Budget(), order.budget_usd, actor=actor),
+            arms=arm_list.dump_python(arms, mode="json"),
+            environment=environment,
+            repository=environment.repository,
+            base_branch=base_branch,
+            setup_command=environment.setup_command,
+            test_command=environment.test_command,
+            toolchain=environment.toolchain,
+        )
+        run.branch = branch_name(run.title, number=ticket.number, run_id=run.id)
+        run.save()
+        open_step(run, graph.nodes[graph.start], number=1)
+        audit.append(
+            actor,
+            "run.started",
+            run=run.id,
+            ticket=ticket.id,
+            workflow=revision.digest,
+            pool=pool.name,
+        )
+        events.publish(RunCanAdvance(run.id))
+    return run
+
+
+def _arms_of(order: Order) -> list[Arm]:
+    if not (order.model or order.harness or order.agent_command):
+        return []
+    harness = order.harness or ("command" if order.agent_command else "native")
+    profile = order.model.profile_name if order.model else ""
+    try:
+        arm = Arm(harness=harness, profile=profile, command=order.agent_command)
+    except pydantic.ValidationError as error:
+        raise Invalid("invalid", describe(error)) from None
+    if bool(arm.command) != (harness == "command"):
+        raise Invalid("invalid", "--harness command and --agent-command go together. Give both.")
+    return [arm]
+
+
+def _known_environment(order: Order, actor: Person) -> Environment | None:
+    if bool(order.project) == bool(order.repository):
+        raise Invalid(
+            "no_repository", "Name either a repository (--repo) or a project (--project)."
+        )
+    if order.project:
+        return environment_named(actor, project=order.project, name=order.environment)
+    bound = environments_for(actor).filter(repository__location=order.repository)
+    return bound.filter(name=order.environment).order_by("created_at").first()
+
+
+def _base_branch_of(order: Order, actor: Person) -> str:
+    branch = order.base_branch
+    if environment := _known_environment(order, actor):
+        require_role(actor, environment.project_id, Role.MEMBER, "start a run")
+        repository, branch = environment.repository, branch or environment.base_branch
+        if repository is None:
+            raise Invalid("no_repository", f"{environment} binds no repository. Bind one first.")
+    else:
+        require_operator(actor, "add a repository")
+        if order.environment != DEFAULT_ENVIRONMENT:
+            raise Invalid("no_environment", "No environment of that name binds this repository.")
+        repository = Repository(location=order.repository)
+        validate(repository, exclude=["project"])
+    return forges[repository.forge].resolve_base(repository, branch)
+
+
+def _bind(order: Order, actor: Person) -> Environment:
+    """The environment, made on a repository's first use, with the order's commands in it."""
+    environment = _known_environment(order, actor)
+    changes: dict[str, Any] = {
+        name: value
+        for name in ("setup_command", "test_command", "toolchain")
+        if (value := getattr(order, name)) is not None
+    }
+    if environment is None:
+        repository = Repository(location=order.repository)
+        repository.project = create_project_named(repository.name, actor=actor)
+        changes["repository"] = save_repository(repository, actor=actor)
+        environment = repository.project.environments.get()
+    if any(getattr(environment, name) != value for name, value in changes.items()):
+        for name, value in changes.items():
+            setattr(environment, name, value)
+        save_environment(environment, actor=actor)
+    return environment
+
+
+def _require_workable(graph: Graph, environment: Environment, arms: list[Arm]) -> None:
+    if graph.configs(Check) and not environment.test_command.strip():
+        raise Invalid("no_test_command", "There is no test command. Give one with --test CMD.")
+    for config in graph.configs(Invoke):
+        card = card_named(config.card)
+        weigh(work_for(card, environment.project_id, node_arms=config.arms, run_arms=arms))

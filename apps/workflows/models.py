@@ -1,0 +1,163 @@
+import pgtrigger
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from apps.core.models import TenantModel, append_only
+from apps.orgs.models import Member
+from apps.pools.models import Pool
+from apps.profiles.models import Budget
+from apps.projects.models import Environment, Project
+from apps.repos.models import PullRequest, Repository
+from apps.tickets.models import Ticket
+from apps.workflows.language.compiler import Graph, compile_workflow
+
+
+def _frozen_once(field: str) -> pgtrigger.Trigger:
+    return pgtrigger.Protect(
+        name="final",
+        operation=pgtrigger.Update | pgtrigger.Delete,
+        condition=pgtrigger.Q(**{f"old__{field}__isnull": False}),
+    )
+
+
+class Revision(TenantModel):
+    """A workflow's text, exactly as a run was started with it."""
+
+    name = models.CharField(max_length=100)
+    source = models.TextField()
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        verbose_name = "workflow revision"
+        constraints = [models.UniqueConstraint(fields=["org", "digest"], name="one_per_digest")]
+        triggers = [append_only()]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.digest[:8]}"
+
+    @property
+    def graph(self) -> Graph:
+        return compile_workflow(self.source)
+
+
+class Status(models.TextChoices):
+    RUNNING = "running"
+    WAITING = "waiting"
+    ESCALATED = "escalated"
+    SUCCEEDED = "succeeded"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+
+class Run(TenantModel):
+    """One ticket's way through one workflow. Whoever writes to it holds its lock."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="runs")
+    ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="runs")
+    title = models.CharField(max_length=200)
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="runs")
+    started_by = models.ForeignKey(Member, models.PROTECT, null=True, blank=True, related_name="+")
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
+    budget = models.OneToOneField(Budget, models.PROTECT)
+    arms = models.JSONField(default=list, blank=True, help_text="Named when the run was started.")
+
+    # The environment as it stood at the start. A later edit cannot change what is tested.
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="runs")
+    repository = models.ForeignKey(Repository, models.PROTECT, related_name="runs")
+    base_branch = models.CharField(max_length=255)
+    setup_command = models.TextField(blank=True)
+    test_command = models.TextField(blank=True)
+    toolchain = models.JSONField(default=dict, blank=True)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING, db_index=True)
+    reason = models.TextField(blank=True)
+    attempts = models.PositiveIntegerField(default=0)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    branch = models.CharField(max_length=255)
+    base_sha = models.CharField(max_length=64, blank=True, help_text="The head contains it.")
+    head_sha = models.CharField(max_length=64, blank=True)
+    conflicting_base_sha = models.CharField(
+        max_length=64, blank=True, help_text="A newer base, which an agent has to merge in."
+    )
+    approved_sha = models.CharField(max_length=64, blank=True)
+    pull_request = models.OneToOneField(PullRequest, models.PROTECT, null=True, blank=True)
+    queued_to_merge_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        triggers = [_frozen_once("ended_at")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.id])
+
+    @property
+    def url(self) -> str:
+        return settings.RENSEI_URL + self.get_absolute_url()
+
+    @property
+    def tip(self) -> str:
+        """The commit that the next step works on."""
+        return self.head_sha or self.base_sha
+
+    @property
+    def merge_sha(self) -> str:
+        return self.pull_request.merge_sha if self.pull_request else ""
+
+    @property
+    def waiting_for(self) -> str | None:
+        return {Status.WAITING: "signoff", Status.ESCALATED: "guidance"}.get(Status(self.status))
+
+
+class Step(TenantModel):
+    """One visit to one node. A run has at most one that is open."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="steps")
+    number = models.PositiveIntegerField()
+    node = models.CharField(max_length=60)
+    kind = models.CharField(max_length=60, help_text="Its verb, its gate's type, or its own type.")
+    outcome = models.CharField(max_length=20, blank=True)
+    reason = models.TextField(blank=True, help_text="Empty unless the step was a setback.")
+    detail = models.TextField(blank=True, help_text="A summary, findings, or a command's output.")
+    output = models.JSONField(default=dict, blank=True)
+    errors = models.PositiveSmallIntegerField(default=0)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [
+            models.UniqueConstraint(fields=["run", "number"], name="one_step_per_number"),
+            models.UniqueConstraint(
+                fields=["run"], condition=models.Q(ended_at=None), name="one_open_step"
+            ),
+        ]
+        triggers = [_frozen_once("ended_at")]
+
+    def __str__(self) -> str:
+        return f"{self.number} {self.node}"
+
+
+class Gate(TenantModel):
+    """A question to a person, about one exact commit."""
+
+    class Decision(models.TextChoices):
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        RETRIED = "retried"
+        CANCELLED = "cancelled"
+
+    step = models.OneToOneField(Step, models.PROTECT, related_name="gate")
+    head_sha = models.CharField(max_length=64, blank=True)
+    decision = models.CharField(max_length=10, choices=Decision, blank=True)
+    note = models.TextField(blank=True)
+    decided_by = models.ForeignKey(Member, models.PROTECT, null=True, blank=True, related_name="+")
+    decided_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        triggers = [_frozen_once("decided_at")]
+
+    def __str__(self) -> str:
+        return f"{self.head_sha[:8]} {self.decision or 'open'}"

@@ -1,0 +1,132 @@
+"""What a person can do to a run that has started."""
+
+from decimal import Decimal
+from uuid import UUID
+
+from django.utils import timezone
+
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.errors import Invalid, Refusal
+from apps.core.locks import lock_until_commit
+from apps.core.text import digest, one_line
+from apps.core.unit import unit_of_work
+from apps.orgs.access import Person
+from apps.profiles.services import set_budget_limit
+from apps.projects.access import require_role
+from apps.projects.models import Role
+from apps.sessions.ending import stop_session
+from apps.sessions.models import State
+from apps.sessions.selectors import sessions_from
+from apps.sessions.services import redact
+from apps.workflows import engine
+from apps.workflows.events import RunCanAdvance
+from apps.workflows.models import Gate, Run, Status
+from apps.workflows.selectors import run_for
+from apps.workflows.visit import Result
+
+MAX_NOTE_CHARACTERS = 20_000
+_SHORTEST_COMMIT = 7
+
+
+@unit_of_work
+def approve_run(*, actor: Person, run_id: UUID, commit: str = "") -> Run:
+    """Sign off the commit that the gate recorded. If `commit` is given, it must be that one."""
+    run = _held(actor, run_id, "sign off")
+    gate = _open_gate(run, Status.WAITING)
+    if commit and not (
+        len(commit) >= _SHORTEST_COMMIT and gate.head_sha.startswith(commit.lower())
+    ):
+        raise Refusal(
+            "stale_signoff",
+            f"The sign-off is for {gate.head_sha[:12]}, not {one_line(commit, 40)}. "
+            "Review that commit, then approve it.",
+        )
+    run.approved_sha = gate.head_sha
+    return _decide(run, gate, Gate.Decision.APPROVED, actor)
+
+
+@unit_of_work
+def reject_run(*, actor: Person, run_id: UUID, reason: str) -> Run:
+    """Send the work back. The next agent is given the reason."""
+    run = _held(actor, run_id, "request changes")
+    if not reason.strip():
+        raise Invalid("no_reason", "Say what must change. The implementer works from it.")
+    run.approved_sha = ""
+    return _decide(run, _open_gate(run, Status.WAITING), Gate.Decision.REJECTED, actor, reason)
+
+
+@unit_of_work
+def retry_run(
+    *, actor: Person, run_id: UUID, guidance: str = "", budget_usd: Decimal | None = None
+) -> Run:
+    """Go on from the step that escalated, with every loop's count reset."""
+    run = _held(actor, run_id, "retry a run")
+    gate = _open_gate(run, Status.ESCALATED)
+    if budget_usd is not None:
+        set_budget_limit(run.budget, budget_usd, actor=actor)
+    return _decide(run, gate, Gate.Decision.RETRIED, actor, guidance)
+
+
+@unit_of_work
+def cancel_run(*, actor: Person, run_id: UUID) -> Run:
+    """End a run and stop its session. A branch that was pushed stays where it is."""
+    run = _held(actor, run_id, "cancel a run")
+    if run.status == Status.CANCELLED:
+        return run
+    if run.ended_at:
+        raise Refusal("run_ended", f"The run has already {run.status}. There is nothing to cancel.")
+    reason = f"Cancelled by {actor.user.username}."
+    step = run.steps.get(ended_at=None)
+    for session in sessions_from(step.id).filter(ended_at=None):
+        stop_session(session.id, stop_as=State.CANCELLED, reason=reason)
+    if gate := Gate.objects.filter(step=step, decided_at=None).first():
+        _close_gate(run, gate, Gate.Decision.CANCELLED, actor)
+    engine.close_step(step, Result("cancelled"))
+    engine.end_run(run, Status.CANCELLED, reason, actor=actor)
+    return run
+
+
+def _held(actor: Person, run_id: UUID, to: str) -> Run:
+    """The run, once the engine has let go of it."""
+    require_role(actor, run_for(actor, run_id).project_id, Role.MEMBER, to)
+    lock_until_commit(engine.run_lock(run_id))
+    return run_for(actor, run_id)
+
+
+def _open_gate(run: Run, status: Status) -> Gate:
+    if run.status == status:
+        return Gate.objects.get(step__run=run, decided_at=None)
+    advice = {
+        Status.RUNNING: "Wait until it needs a person.",
+        Status.WAITING: "Approve it, request changes, or cancel it.",
+        Status.ESCALATED: "Retry it or cancel it.",
+    }.get(Status(run.status), "Start a new run.")
+    raise Refusal(f"not_{status}", f"The run's status is {run.status}, not {status}. {advice}")
+
+
+def _decide(run: Run, gate: Gate, decision: Gate.Decision, actor: Person, note: str = "") -> Run:
+    _close_gate(run, gate, decision, actor, note)
+    run.status, run.reason = Status.RUNNING, ""
+    run.save()
+    events.publish(RunCanAdvance(run.id))
+    return run
+
+
+def _close_gate(
+    run: Run, gate: Gate, decision: Gate.Decision, actor: Person, note: str = ""
+) -> None:
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise Invalid("too_long", f"Keep it within {MAX_NOTE_CHARACTERS:,} characters.")
+    gate.decision, gate.note = decision, redact(note.strip())
+    gate.decided_by, gate.decided_at = actor.membership, timezone.now()
+    gate.save()
+    audit.append(
+        actor,
+        f"gate.{decision}",
+        run=run.id,
+        gate=gate.id,
+        head_sha=gate.head_sha,
+        note=digest(gate.note),
+        api_key=actor.api_key_id,
+    )

@@ -1,0 +1,117 @@
+"""`agent.invoke`: give the work to an agent, and judge what comes back."""
+
+from apps.agents.selectors import card_named
+from apps.core.unit import unit
+from apps.orgs.selectors import secret_values
+from apps.profiles.arms import arm_list
+from apps.profiles.models import Fault, WorkType
+from apps.profiles.selectors import last_call_of
+from apps.routing.services import Unroutable
+from apps.runner.redaction import Redactor
+from apps.sessions.dispatch import dispatch_agent, work_for
+from apps.sessions.models import Session, State
+from apps.sessions.selectors import sessions_from
+from apps.workflows import briefing, merge_queue
+from apps.workflows.language.signatures import BLOCKED, Invoke
+from apps.workflows.verbs.sessions import needs_a_session, place_for
+from apps.workflows.visit import Result, RunFailure, Visit, handles
+
+_PROVIDER_FAILED = (State.PROVIDER_FAILED, State.RATE_LIMITED)
+_OUTCOMES = {State.PASSED: "passed", State.FAILED: "failed", State.TIMED_OUT: "failed"}
+
+
+@handles("agent.invoke")
+def invoke(visit: Visit, config: Invoke) -> Result | None:
+    sessions = list(sessions_from(visit.step.id))
+    if needs_a_session(sessions):
+        return _dispatch(visit, config, sessions)
+    if not (session := sessions[-1]).ended_at:
+        return None
+    if session.state == State.SETUP_FAILED:
+        raise RunFailure(session.reason)
+
+    objection = _take_delivery(visit, session)
+    if session.state in _PROVIDER_FAILED:
+        try:
+            return _dispatch(visit, config, sessions)
+        except Unroutable:
+            _give_up_if_misconfigured(visit, session)
+    return _result_of(visit, session, objection)
+
+
+def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
+    run, card = visit.run, card_named(config.card)
+    develops = card.work_type == WorkType.DEVELOPMENT
+    work = work_for(
+        card,
+        run.project_id,
+        node_arms=config.arms,
+        run_arms=arm_list.validate_python(run.arms),
+        failed_arms=[s.routing.arm for s in earlier if s.routing and s.state in _PROVIDER_FAILED],
+    )
+    place = place_for(
+        visit,
+        commit=run.tip,
+        merge=run.conflicting_base_sha if develops else "",
+        timeout_seconds=config.timeout_seconds,
+        # Once the work has changed the tree, it may be what broke set-up, and can repair it.
+        setup_must_pass=not run.head_sha,
+    )
+    task = briefing.task_for(visit, card, instructions=visit.render(config.prompt))
+    with unit():
+        dispatch_agent(place=place, card=card, work=work, task=task)
+        merge_queue.leave(run)
+        run.attempts += develops and not earlier
+        run.save()
+
+
+def _take_delivery(visit: Visit, session: Session) -> str:
+    """Make the session's commit the head, finished or not. If it is unfit, returns why."""
+    run, mirror, commit = visit.run, visit.mirror, session.delivered_sha
+    if commit in ("", run.head_sha):
+        return ""
+    base = run.conflicting_base_sha or run.base_sha
+    if run.conflicting_base_sha:
+        if marked := mirror.new_conflict_markers(commit, parents=[run.tip, base]):
+            return f"The conflict with {run.base_branch} is still in {', '.join(marked[:10])}."
+    elif mirror.same_files(commit, run.tip):
+        return ""
+    if mirror.adds_text(base, commit, Redactor(secret_values()).pattern):
+        return "The change holds a secret, so it was dropped. Keep keys and tokens out of files."
+    run.head_sha, run.base_sha, run.conflicting_base_sha = commit, base, ""
+    return ""
+
+
+def _why_not_a_change(visit: Visit) -> str:
+    run, mirror = visit.run, visit.mirror
+    if not run.head_sha or mirror.same_files(run.head_sha, run.base_sha):
+        return "No changes: the agent reported success but changed nothing."
+    rejected = (step.output["head_sha"] for step in visit.history if step.outcome == "rejected")
+    if any(mirror.same_files(run.head_sha, commit) for commit in rejected):
+        return "No changes: the agent reported success, but the files are the ones sent back."
+    return ""
+
+
+def _result_of(visit: Visit, session: Session, objection: str) -> Result:
+    outcome = _OUTCOMES.get(State(session.state), BLOCKED)
+    if outcome == "passed" and session.work_type == WorkType.DEVELOPMENT:
+        objection = objection or _why_not_a_change(visit)
+        outcome = "failed" if objection else outcome
+    return Result(
+        outcome,
+        f"{session.reason} {objection}".strip(),
+        detail=session.summary or ("" if outcome == "passed" else session.output),
+        output={
+            "work_type": session.work_type,
+            "head_sha": visit.run.tip,
+            "session": str(session.id),
+        },
+    )
+
+
+def _give_up_if_misconfigured(visit: Visit, session: Session) -> None:
+    """A key or a model that never worked is a mistake to correct, not something to wait out."""
+    call = last_call_of(session.id)
+    nothing_to_keep = not visit.run.budget.tokens and not visit.run.head_sha
+    if nothing_to_keep and call and call.fault in (Fault.WRONG_KEY, Fault.UNKNOWN_MODEL):
+        raise RunFailure(session.reason)

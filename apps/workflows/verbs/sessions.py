@@ -1,0 +1,46 @@
+"""What the verbs that start sessions share."""
+
+from apps.core.errors import Problem
+from apps.runner.protocol import Checkout
+from apps.sessions.dispatch import Place
+from apps.sessions.models import Session, State
+from apps.workflows.visit import Visit
+
+MAX_CRASHES = 3
+
+
+def place_for(
+    visit: Visit, *, commit: str, timeout_seconds: int, setup_must_pass: bool, merge: str = ""
+) -> Place:
+    run = visit.run
+    checkout = Checkout(
+        mirror=str(visit.mirror.path),
+        appears_at=run.repository.sandbox_path,
+        branch=run.branch,
+        commit=commit,
+        base=run.base_sha,
+        merge=merge,
+    )
+    return Place(
+        origin=visit.step.id,
+        repository=run.repository,
+        pool=run.pool,
+        budget=run.budget,
+        checkout=checkout,
+        toolchain=run.toolchain,
+        setup_command=run.setup_command,
+        setup_must_pass=setup_must_pass,
+        timeout_seconds=timeout_seconds,
+    )
+
+
+def needs_a_session(sessions: list[Session]) -> bool:
+    """A crash says nothing about the work, so the step starts another session, within reason."""
+    if not sessions:
+        return True
+    if sessions[-1].state != State.CRASHED:
+        return False
+    if (crashes := sum(session.state == State.CRASHED for session in sessions)) > MAX_CRASHES:
+        said = sessions[-1].reason
+        raise Problem("crashing", f"{crashes} sessions crashed. {said} Run `rensei doctor`.")
+    return True

@@ -1,0 +1,93 @@
+"""What a node's handler is given, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from apps.core.errors import Problem
+from apps.core.registry import Registry
+from apps.repos.contract import Forge, forges
+from apps.repos.mirror import Mirror
+from apps.workflows.language import expressions
+from apps.workflows.language.compiler import Node
+from apps.workflows.models import Run, Step
+
+
+class RunFailure(Exception):
+    """Nothing that this run could try would help. The message says what to correct."""
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: str
+    reason: str = ""
+    """Why it was a setback, in a line. Empty if it was none."""
+    detail: str = ""
+    output: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Visit:
+    """A handler changes `run` in memory. The engine saves it as it ends the step."""
+
+    run: Run
+    step: Step
+    node: Node
+    entries: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+    @property
+    def forge(self) -> Forge:
+        return forges[self.run.repository.forge]
+
+    @property
+    def mirror(self) -> Mirror:
+        return Mirror(self.run.repository)
+
+    @cached_property
+    def history(self) -> list[Step]:
+        return list(self.run.steps.filter(number__lt=self.step.number))
+
+    def base_tip(self) -> str:
+        """Where the base branch is now."""
+        run = self.run
+        if tip := self.forge.fetch(run.repository, run.base_branch):
+            return tip
+        raise Problem(
+            "no_base_branch",
+            f"{run.repository} has lost {run.base_branch}. Restore it, then retry.",
+        )
+
+    def record(self, entry_type: str, **data: Any) -> None:
+        """Put an entry on the chain, in the unit that ends the step."""
+        self.entries.append((entry_type, data))
+
+    def render(self, text: str) -> str:
+        if "{{" not in text:
+            return text
+        run = self.run
+        ticket = {"id": str(run.ticket_id), "number": run.ticket.number, "title": run.title}
+        nodes = {
+            step.node: {"output": {"outcome": step.outcome, "summary": step.detail, **step.output}}
+            for step in self.history
+        }
+        return expressions.render(text, {"trigger": {"data": {"ticket": ticket}}, "nodes": nodes})
+
+
+Handler = Callable[[Visit, Any], Result | None]
+"""Takes the visit and the node's configuration. None means that it is waiting for something.
+
+It is called again after every event and every crash, so it must adopt what it did before.
+"""
+
+H = TypeVar("H", bound=Handler)
+
+handlers: Registry[Handler] = Registry("verb")
+
+
+def handles(kind: str) -> Callable[[H], H]:
+    def register(handler: H) -> H:
+        handlers.register(kind, handler)
+        return handler
+
+    return register
