@@ -1,0 +1,96 @@
+"""Signing in, and knowing which org a signed-in person is looking at."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import LoginView
+from django.core.cache import cache
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme, urlencode
+from django.views.decorators.http import require_GET, require_POST
+
+from apps.core.errors import NotFound
+from apps.core.tenancy import tenant
+from apps.core.text import digest
+from apps.orgs.access import Person
+from apps.orgs.models import User
+from apps.orgs.selectors import memberships_of
+from apps.orgs.services import note_sign_in, redeem_sign_in_link
+
+MAX_FAILED_SIGN_INS = 10
+LOCKOUT_MINUTES = 15
+_ORG = "org"
+
+
+class SignInForm(AuthenticationForm):
+    def clean(self) -> dict[str, Any]:
+        key = f"sign-in:{digest(self.cleaned_data.get('username', ''))}"
+        cache.add(key, 0, LOCKOUT_MINUTES * 60)
+        if cache.incr(key) > MAX_FAILED_SIGN_INS:
+            raise ValidationError(
+                f"Too many wrong passwords. Wait {LOCKOUT_MINUTES} minutes, or use `rensei login`."
+            )
+        cleaned = super().clean()
+        if self.get_user():
+            cache.delete(key)
+        return cleaned
+
+
+class SignInView(LoginView):
+    form_class = SignInForm
+    template_name = "console/sign_in.html"
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        for member in memberships_of(form.get_user()):  # type: ignore[arg-type]
+            note_sign_in(member, method="password")
+        return super().form_valid(form)
+
+
+@require_GET
+def follow_link(request: HttpRequest, token: str) -> HttpResponse:
+    onward = request.GET.get("next", "")
+    onward = (
+        onward if onward.startswith("/") and url_has_allowed_host_and_scheme(onward, None) else "/"
+    )
+    if member := redeem_sign_in_link(token):
+        auth.login(request, member.user)
+        request.session[_ORG] = str(member.org_id)
+    elif not request.user.is_authenticated:
+        messages.error(request, "That link is used or too old. Get another with `rensei login`.")
+        return redirect(f"/sign-in/?{urlencode({'next': onward})}")
+    return redirect(onward)
+
+
+@require_POST
+@login_required
+def switch_org(request: HttpRequest) -> HttpResponse:
+    request.session[_ORG] = request.POST.get("org", "")[:36]
+    return redirect("runs")
+
+
+def for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Call a view as a `Person`, inside their org. A link into another of their orgs works too."""
+
+    @login_required
+    @wraps(view)
+    def as_a_member(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        assert isinstance(request.user, User)
+        members = memberships_of(request.user)
+        members.sort(key=lambda member: str(member.org_id) != request.session.get(_ORG))
+        request.memberships = members  # type: ignore[attr-defined]
+        message = "You are not a member of any organisation. Ask an operator to add you."
+        for member in members:
+            try:
+                with tenant(member.org_id):
+                    return view(request, Person.of(member), **arguments)
+            except NotFound as missing:
+                message = missing.message
+        return render(request, "console/missing.html", {"message": message}, status=404)
+
+    return as_a_member

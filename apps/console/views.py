@@ -1,0 +1,128 @@
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from apps.console.diffs import files_in
+from apps.console.signin import for_members
+from apps.core.errors import Invalid, NotFound, Refusal
+from apps.core.text import clip
+from apps.orgs.access import Person
+from apps.profiles.models import WorkType
+from apps.projects.access import has_role
+from apps.projects.models import Role
+from apps.sessions.selectors import sessions_for
+from apps.workflows import selectors, services
+from apps.workflows.briefing import latest_summary
+from apps.workflows.models import Run, Status, Step
+
+RUNS_PER_PAGE = 50
+ACTIVITY_PER_PAGE = 200
+_SHOWN_TICKET_CHARACTERS = 20_000
+_FILTERS = {
+    "all": Status.values,
+    "needs-you": [Status.WAITING, Status.ESCALATED],
+    "running": [Status.RUNNING],
+}
+
+
+class DecisionForm(forms.Form):
+    decision = forms.ChoiceField(choices=[(d, d) for d in ("approve", "reject", "retry", "cancel")])
+    commit = forms.CharField(required=False)
+    note = forms.CharField(required=False)
+    budget_usd = forms.DecimalField(required=False, max_digits=14, decimal_places=6)
+
+
+@for_members
+def run_list(request: HttpRequest, person: Person) -> HttpResponse:
+    shown = request.GET.get("show", "all")
+    runs = selectors.runs_for(person).filter(status__in=_FILTERS.get(shown, Status.values))
+    page = Paginator(runs.order_by("-created_at"), RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "console/runs.html", {"page": page, "shown": shown})
+
+
+def _version_of(run: Run) -> str:
+    return f"{run.status}:{run.steps.count()}"
+
+
+@for_members
+def run_page(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
+    return _show(request, person, selectors.run_for(person, run_id))
+
+
+def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpResponse:
+    stages = selectors.stages_of(run)
+    steps = [stage.step for stage in stages]
+    diff = selectors.diff_of(run)
+    context = {
+        "run": run,
+        "version": _version_of(run),
+        "stages": [stage for stage in stages if stage.step.kind not in ("trigger", "loop")],
+        "ticket_body": clip(run.ticket.body, _SHOWN_TICKET_CHARACTERS),
+        "summary": latest_summary(steps, WorkType.DEVELOPMENT),
+        "review": latest_summary(steps, WorkType.QA),
+        "test": next((s for s in reversed(steps) if s.kind == "repo.test" and s.ended_at), None),
+        "files": files_in(diff.text),
+        "diff_is_complete": diff.complete,
+        "unsandboxed": any(not s.sandboxed for stage in stages for s in stage.sessions),
+        "may_decide": has_role(person, run.project_id, Role.MEMBER),
+    }
+    return render(request, "console/run.html", context | more)
+
+
+@for_members
+def run_version(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
+    """Changes whenever the run's page would. An open page asks, and reloads."""
+    return HttpResponse(_version_of(selectors.run_for(person, run_id)), content_type="text/plain")
+
+
+@require_POST
+@for_members
+def decide(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
+    form = DecisionForm(request.POST)
+    try:
+        return redirect(_carry_out(form, person, run_id))
+    except (Invalid, Refusal) as problem:
+        messages.error(request, problem.message)
+        run = selectors.run_for(person, run_id)
+        response = _show(request, person, run, note=request.POST.get("note", ""))
+        response.status_code = problem.status
+        return response
+
+
+def _carry_out(form: DecisionForm, person: Person, run_id: UUID) -> Run:
+    if not form.is_valid():
+        raise Invalid("invalid", " ".join(str(errors[0]) for errors in form.errors.values()))
+    given = form.cleaned_data
+    match given["decision"]:
+        case "approve":
+            if not given["commit"]:
+                raise Invalid("no_commit", "Approve from the run's page, which names the commit.")
+            return services.approve_run(actor=person, run_id=run_id, commit=given["commit"])
+        case "reject":
+            return services.reject_run(actor=person, run_id=run_id, reason=given["note"])
+        case "retry":
+            return services.retry_run(
+                actor=person, run_id=run_id, guidance=given["note"], budget_usd=given["budget_usd"]
+            )
+    return services.cancel_run(actor=person, run_id=run_id)
+
+
+@for_members
+def session_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
+    if (session := sessions_for(person).filter(id=session_id).first()) is None:
+        raise NotFound("session")
+    activity = Paginator(session.activity.order_by("number"), ACTIVITY_PER_PAGE)
+    context = {
+        "session": session,
+        "step": Step.objects.select_related("run").filter(id=session.origin).first(),
+        "page": activity.get_page(request.GET.get("page")),
+        "rulings": session.rulings.count(),
+        "denials": session.rulings.filter(allowed=False).order_by("created_at")[:100],
+    }
+    return render(request, "console/session.html", context)

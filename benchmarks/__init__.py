@@ -1,0 +1,1 @@
+"""Each benchmark runs ours and its baseline in one go: `make bench NAME=ticket`."""

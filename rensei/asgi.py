@@ -1,0 +1,27 @@
+"""One port. The gateway and the MCP door stream, so they bypass Django's request cycle."""
+
+import os
+
+from django.core.asgi import get_asgi_application
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rensei.settings")
+_django: ASGIApp = get_asgi_application()  # type: ignore[assignment]
+
+import celery_app  # noqa: E402, F401 (events are sent through it)
+from apps.core.limits import limit_body  # noqa: E402
+from apps.doors import asgi as doors  # noqa: E402
+from apps.gateway import asgi as gateway  # noqa: E402
+from apps.runner.protocol import MAX_BUNDLE_BYTES, MAX_REQUEST_BYTES, RUNNER_ROUTES  # noqa: E402
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    path, limit = scope["path"], MAX_REQUEST_BYTES
+    if path.startswith(f"{gateway.ROUTE}/"):
+        serve = gateway.application
+    elif path.rstrip("/") == doors.ROUTE:
+        serve = doors.application
+    else:
+        serve = _django
+        limit = MAX_BUNDLE_BYTES if path == f"{RUNNER_ROUTES}/bundle" else limit
+    await limit_body(serve, limit)(scope, receive, send)

@@ -1,0 +1,66 @@
+"""`rensei demo`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rensei.cli import runs, terminal
+from rensei.cli.client import Api
+from rensei.cli.progress import Follower, Run
+from rensei.cli.stack import Port, ensure_running
+from rensei.cli.terminal import Json
+from rensei.home import Home
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    yes: Annotated[bool, typer.Option("--yes", help="Sign off, and exit once it merges.")] = False,
+    port: Port = None,
+    unsandboxed: runs.Unsandboxed = False,
+    json: Json = False,
+) -> None:
+    """Take one ticket through a sample repository. It needs no key, and uses none."""
+    from rensei.stack import control
+
+    terminal.say("In this demo only the model is scripted, by a small HTTP server on this machine.")
+    terminal.say("Git, the sandbox, the tests, Cedar's rulings and the audit chain are all real.")
+    home = Home.current()
+    ours_to_stop = ensure_running(home, port=port)
+    try:
+        run = _take_a_ticket(home, yes=yes, unsandboxed=unsandboxed)
+        ours_to_stop = ours_to_stop and yes
+    finally:
+        if ours_to_stop:
+            control.stop(home)
+    if not yes:
+        terminal.say("Rensei goes on running until `rensei down`.")
+    runs.conclude(run)
+
+
+def _take_a_ticket(home: Home, *, yes: bool, unsandboxed: bool) -> Run:
+    from rensei.demo import model, sample
+
+    api = Api.of(home)
+    repository = sample.create(home.path / "demo")
+    terminal.say(f"The sample repository is {repository}")
+    with model.serving() as url:
+        order = sample.order(repository, model_url=url) | {"unsandboxed": unsandboxed}
+        follower = Follower(api, runs.start(api, order))
+        run = follower.follow()
+        if run["status"] != "waiting":
+            return run
+        link = api.sign_in_link(onward=run["url"])
+        if yes:
+            terminal.say(
+                f"Signing off, as --yes asks. Without it you would approve at {run['url']}"
+            )
+            follower.run = api.post(f"runs/{run['id']}/approve", commit=run["head_sha"])
+            return follower.follow()
+        terminal.say(f"\nReview and approve it here (the link signs you in):\n\n  {link}\n")
+        if not sys.stdin.isatty():
+            return run
+        terminal.say("Waiting for you. Ctrl-C stops the demo.")
+        return follower.follow(while_status=("running", "waiting"))

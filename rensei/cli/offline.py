@@ -1,0 +1,60 @@
+"""`rensei workflow` and `rensei verify`, which need no server and no settings."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from apps.core.errors import Problem
+from rensei.cli import orders, terminal
+from rensei.cli.terminal import Json
+
+_MAX_KEY_SET_CHARACTERS = 1_000_000
+
+commands = typer.Typer()
+workflow = typer.Typer(help="Workflow definitions.", no_args_is_help=True)
+commands.add_typer(workflow, name="workflow")
+
+
+@workflow.command()
+def template(name: Annotated[str, typer.Argument()] = "ticket", json: Json = False) -> None:
+    """Print a built-in template, to edit and pass to `rensei run --workflow`."""
+    from apps.workflows.language import source
+
+    text = source.template(name)
+    terminal.result({"name": name, "source": text}, text.removesuffix("\n"))
+
+
+@workflow.command()
+def check(file: Path, json: Json = False) -> None:
+    """Compile a workflow. With --json, print its graph."""
+    from apps.workflows.language.compiler import compile_workflow
+
+    graph = compile_workflow(orders.checked_workflow(file))
+    terminal.result(graph.as_json(), f"{graph.name} is valid: {len(graph.nodes)} steps.")
+
+
+@commands.command()
+def verify(
+    segment: Annotated[Path, typer.Argument(help="From `rensei audit export`; - is stdin.")],
+    keys: Annotated[Path, typer.Option(metavar="FILE", help="From `rensei audit keys`.")],
+    json: Json = False,
+) -> None:
+    """Check every entry's hash, signature and link."""
+    from apps.verification import BadKeys, BadSegment, load_keys, verify_segment
+
+    try:
+        key_set = load_keys(terminal.read_text(keys, limit=_MAX_KEY_SET_CHARACTERS))
+        with terminal.opened(segment) as file:
+            verified = verify_segment(file, key_set)
+    except BadKeys as error:
+        raise Problem("bad_keys", str(error)) from None
+    except BadSegment as error:
+        finding = {"fault": error.fault, "line": error.line, "seq": error.seq}
+        terminal.result({"valid": False, **finding, "message": str(error)}, f"Not valid. {error}")
+        raise typer.Exit(1) from None
+    terminal.result(
+        {"valid": True, **asdict(verified)},
+        f"Valid: entries {verified.first_seq} to {verified.last_seq}, ending in {verified.head}.",
+    )

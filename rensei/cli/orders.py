@@ -1,0 +1,103 @@
+"""From the flags of `rensei run` to the order that the API takes."""
+
+import os
+import re
+import subprocess
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from apps.core.errors import Problem
+from apps.profiles.providers import PROVIDERS
+from rensei.cli import terminal
+from rensei.cli.client import Api, names_another_host
+from rensei.cli.terminal import WrongCall
+from rensei.toolchain.discovery import discover
+
+MAX_BODY_CHARACTERS = 10_000_000
+
+
+def place(*, repo: str, project: str, environment: str) -> dict[str, str]:
+    if bool(repo) == bool(project):
+        raise WrongCall("Name the repository with --repo PATH_OR_URL, or a project with --project.")
+    return {"repository": repo and _location(repo), "project": project, "environment": environment}
+
+
+def _location(repo: str) -> str:
+    path = Path(os.path.expanduser(repo))
+    if not os.path.exists(path):
+        if re.match(r"\w+://|[\w.-]+@[\w.-]+:", repo) or names_another_host():
+            return repo
+        raise Problem("no_repository", f"There is no repository at {repo}. Check the path.")
+    # A folder inside a checkout stands for the checkout.
+    command = ["git", "-C", path, "rev-parse", "--show-toplevel"]
+    try:
+        top = subprocess.run(command, capture_output=True).stdout.removesuffix(b"\n")
+    except OSError:
+        top = b""
+    return os.fsdecode(top) or str(path.resolve())
+
+
+def model_choice(model: str, *, base_url: str) -> dict[str, str] | None:
+    """Only the named provider's variable is read, so no key goes where it was not meant to."""
+    if not model:
+        if base_url:
+            raise WrongCall("--base-url needs a model: add --model local:NAME.")
+        return None
+    provider, _, name = model.partition(":")
+    if not (provider and name):
+        raise WrongCall(f"Give --model as PROVIDER:MODEL. The providers: {', '.join(PROVIDERS)}.")
+    variables = PROVIDERS[provider].key_variables if provider in PROVIDERS else ()
+    key = next(filter(None, map(os.environ.get, variables)), "")
+    return {"provider": provider, "model": name, "base_url": base_url, "api_key": key}
+
+
+def amount(dollars: str | None) -> str | None:
+    if dollars is None:
+        return None
+    if not re.fullmatch(r"\$?(\d{1,8}(\.\d{0,6})?|\.\d{1,6})", dollars):
+        raise WrongCall("Give --budget in dollars, such as 5 or 0.50.")
+    return dollars.removeprefix("$")
+
+
+def checked_workflow(path: Path) -> str:
+    from apps.workflows.language.compiler import compile_workflow
+    from apps.workflows.language.source import MAX_CHARACTERS
+
+    text = terminal.read_text(path, limit=MAX_CHARACTERS)
+    compile_workflow(text)
+    return text
+
+
+def toolchain(
+    api: Api,
+    order: dict[str, Any],
+    *,
+    mounts: list[Path],
+    variables: list[str],
+    registries: list[str],
+) -> dict[str, Any] | None:
+    """What this shell has, if the sandbox will be on this host and it is ours to lend."""
+    if not (api.is_local and api.get("members/me")["is_operator"]):
+        if mounts or variables or registries:
+            raise WrongCall("--mount, --env and --registry are for an operator, on Rensei's host.")
+        return None
+    where = {name: order[name] for name in ("repository", "project") if order[name]}
+    known = api.get("environments", name=order["environment"], **where)["results"]
+    stored = known[-1] if known else {}
+    location = order["repository"]
+    if stored.get("repository") and not location:
+        location = api.get(f"repositories/{stored['repository']}")["location"]
+    setup, test = (
+        stored.get(name, "") if order[name] is None else order[name]
+        for name in ("setup_command", "test_command")
+    )
+    found = discover(
+        repository=Path(location) if location.startswith("/") else None,
+        setup=setup,
+        commands=[test, order["agent_command"]],
+        mounts=mounts,
+        variables=variables,
+        registries=registries,
+    )
+    return asdict(found)

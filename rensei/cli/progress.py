@@ -1,0 +1,116 @@
+"""Following a run in the terminal, and saying where it has got to."""
+
+import time
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from rensei.cli import terminal
+from rensei.cli.client import Api, Unreachable
+
+Run = dict[str, Any]
+
+GOOD_STATUSES = ("running", "waiting", "succeeded")
+_PATIENCE_SECONDS = 60
+_QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 0.4
+
+
+class Follower:
+    """Prints each stage as it starts and as it ends, once."""
+
+    def __init__(self, api: Api, run: Run) -> None:
+        self._api = api
+        self._said: set[str] = set()
+        self.run = run
+
+    def skip_the_past(self) -> "Follower":
+        self._said.update(self._lines())
+        return self
+
+    def follow(self, *, while_status: tuple[str, ...] = ("running",)) -> Run:
+        pause = _QUICKEST_POLL_SECONDS
+        while True:
+            for key, line in self._lines().items():
+                if key not in self._said:
+                    self._said.add(key)
+                    terminal.say(line)
+                    pause = _QUICKEST_POLL_SECONDS
+            if self.run["status"] not in while_status:
+                return self.run
+            time.sleep(pause)
+            pause = min(pause * 1.5, _SLOWEST_POLL_SECONDS)
+            self._refresh()
+
+    def _refresh(self) -> None:
+        """The stack may be restarting. The run outlives that, and so do we."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                self.run = self._api.get(f"runs/{self.run['id']}")
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_SLOWEST_POLL_SECONDS)
+            else:
+                return
+
+    def _lines(self) -> dict[str, str]:
+        lines = {}
+        for step in _stages(self.run):
+            if step["ended_at"]:
+                lines[f"{step['number']} ended"] = _ended(step)
+            elif step["sessions"]:
+                session = step["sessions"][-1]
+                lines[session["id"]] = f"  {step['node']:<11}{_worker_of(session)} ..."
+        return lines
+
+
+def _stages(run: Run) -> list[dict[str, Any]]:
+    return [step for step in run["steps"] if step["kind"] not in ("trigger", "loop")]
+
+
+def _worker_of(session: dict[str, Any]) -> str:
+    if not session["card"]:
+        return "running the test command"
+    return f"{session['card']} on {session['model']['model'] if session['model'] else 'a command'}"
+
+
+def _ended(step: dict[str, Any]) -> str:
+    began, ended = (datetime.fromisoformat(step[name]) for name in ("started_at", "ended_at"))
+    seconds = (ended - began).total_seconds()
+    return f"  {step['node']:<11}{step['outcome']:<10}{seconds:5.1f} s  {step['reason']}".rstrip()
+
+
+def dollars(amount: str) -> str:
+    value = Decimal(amount)
+    return f"${value:.2f}" if value == round(value, 2) else f"${value.normalize():f}"
+
+
+def stage_lines(run: Run) -> list[str]:
+    return [_ended(s) if s["ended_at"] else f"  {s['node']:<11}..." for s in _stages(run)]
+
+
+def standing(run: Run) -> str:
+    """Where a run is, and what a person can do about it."""
+    short, cost = run["id"][:8], f"Cost: {run['budget']['cost']}."
+    match run["status"]:
+        case "waiting":
+            commit = (run["head_sha"] or run["base_sha"] or "")[:12]
+            why = f" {run['reason']}" if run["reason"] else ""
+            return (
+                f"Waiting for sign-off of {commit} on {run['branch']}.{why} {cost}\n"
+                f"Review it at {run['url']}\n"
+                f"Then `rensei approve {short}`, or `rensei reject {short} --reason TEXT`."
+            )
+        case "escalated":
+            return (
+                f"Escalated: {run['reason']}\n{cost} See {run['url']}\n"
+                f"Then `rensei retry {short} --guidance TEXT`, or `rensei cancel {short}`."
+            )
+        case "running":
+            return f"Run {run['id']} is running. Follow it with `rensei wait {short}`."
+        case "succeeded" if run["merge_sha"]:
+            return f"Merged into {run['base_branch']} as {run['merge_sha'][:12]}. {cost}"
+        case "succeeded":
+            return f"Succeeded, with nothing merged. {cost} See {run['url']}"
+    return f"{run['status'].capitalize()}: {run['reason']}"

@@ -1,0 +1,189 @@
+"""`rensei run`, and what a person does to a run afterwards."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from apps.core.errors import NotFound
+from apps.pools.diagnosis import EXPOSURE
+from rensei.cli import orders, progress, terminal
+from rensei.cli.client import Api
+from rensei.cli.progress import Follower, Run
+from rensei.cli.stack import started_api
+from rensei.cli.terminal import Json, WrongCall
+
+commands = typer.Typer()
+
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or its URL.")]
+Budget = Annotated[str | None, Option(metavar="USD", help="The run's spending cap.")]
+Unsandboxed = Annotated[bool, Option("--unsandboxed", help=f"Use no sandbox. {EXPOSURE}")]
+ThenWait = Annotated[bool, Option("--wait", help="Follow the run afterwards.")]
+
+
+def _text(metavar: str, description: str) -> Any:
+    return Option(metavar=metavar, help=description, show_default=False)
+
+
+@commands.command()
+def run(
+    title: Annotated[str, Argument(help="What should change.")],
+    repo: Annotated[str, _text("PATH_OR_URL", "It gets its own project on first use.")] = "",
+    test: Annotated[str | None, _text("CMD", "Must exit with 0. Remembered.")] = None,
+    setup: Annotated[str | None, _text("CMD", "Runs first, with registries. Remembered.")] = None,
+    body_file: Annotated[Path | None, _text("FILE", "The ticket's text; - is stdin.")] = None,
+    model: Annotated[str, _text("PROVIDER:MODEL", "anthropic, openai, google or local.")] = "",
+    base_url: Annotated[str, _text("URL", "The model's server, if not the provider's.")] = "",
+    harness: Annotated[str, _text("NAME", "native or command.")] = "",
+    agent_command: Annotated[str, _text("CMD", "Any program, as the agent of every stage.")] = "",
+    workflow: Annotated[Path | None, _text("FILE", "In place of the ticket template.")] = None,
+    budget: Budget = None,
+    base: Annotated[str, _text("BRANCH", "Merge into this, not the default branch.")] = "",
+    project: Annotated[str, _text("SLUG", "Use this project's repository.")] = "",
+    environment: Annotated[str, _text("NAME", "One of the project's environments.")] = "default",
+    mount: Annotated[list[Path] | None, _text("PATH", "Show this, read-only, too.")] = None,
+    env: Annotated[list[str] | None, _text("NAME[=VALUE]", "Pass a variable. No secrets.")] = None,
+    registry: Annotated[list[str] | None, _text("URL", "Let set-up reach this host too.")] = None,
+    unsandboxed: Unsandboxed = False,
+    no_wait: Annotated[bool, Option("--no-wait", help="Return once it has started.")] = False,
+    json: Json = False,
+) -> None:
+    """File a ticket, and follow it until it needs a person or ends."""
+    order = {
+        "title": title,
+        "body": body_file and terminal.read_text(body_file, limit=orders.MAX_BODY_CHARACTERS),
+        **orders.place(repo=repo, project=project, environment=environment),
+        "base_branch": base,
+        "setup_command": setup,
+        "test_command": test,
+        "model": orders.model_choice(model, base_url=base_url),
+        "harness": harness,
+        "agent_command": agent_command,
+        "workflow": workflow and orders.checked_workflow(workflow),
+        "budget_usd": orders.amount(budget),
+        "unsandboxed": unsandboxed,
+    }
+    api = started_api()
+    order["toolchain"] = orders.toolchain(
+        api, order, mounts=mount or [], variables=env or [], registries=registry or []
+    )
+    started = start(api, order)
+    conclude(started if no_wait else Follower(api, started).follow())
+
+
+def start(api: Api, order: dict[str, Any]) -> Run:
+    run = api.post("runs", **{name: value for name, value in order.items() if value is not None})
+    budget = run["budget"]
+    terminal.say(f"Run {run['id'][:8]}: {run['title']}")
+    terminal.say(
+        f"Spending cap: {progress.dollars(budget['limit_usd'])}, or "
+        f"{budget['unpriced_token_limit']:,} tokens of a model with no known price (--budget)."
+    )
+    if run["setup_command"] and order.get("setup_command") is None:
+        terminal.say(f"Set-up, as last time (--setup '' clears it): {run['setup_command']}")
+    if order.get("unsandboxed"):
+        terminal.say(f"No sandbox. {EXPOSURE}")
+    return run
+
+
+def conclude(run: Run) -> None:
+    terminal.result(run, progress.standing(run))
+    raise typer.Exit(0 if run["status"] in progress.GOOD_STATUSES else 1)
+
+
+def _path_of(api: Api, reference: str) -> str:
+    wanted = reference.strip().rstrip("/").rpartition("/")[2].lower()
+    if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", wanted):
+        return f"runs/{wanted}"
+    plausible = re.fullmatch(r"[0-9a-f-]{4,}", wanted)
+    matches = api.get("runs", id_prefix=wanted)["results"] if plausible else []
+    if not matches:
+        raise NotFound("run")
+    if len(matches) > 1:
+        raise WrongCall(f"Several runs begin with {wanted}. Give more of the id.")
+    return f"runs/{matches[0]['id']}"
+
+
+def _act(reference: str, action: str, *, then_wait: bool = False, **given: Any) -> None:
+    api = Api.current()
+    run = api.post(f"{_path_of(api, reference)}/{action}", **given)
+    if then_wait:
+        conclude(Follower(api, run).skip_the_past().follow())
+    terminal.result(run, progress.standing(run))
+
+
+@commands.command("list")
+def list_runs(json: Json = False) -> None:
+    """List the latest hundred runs."""
+    runs = Api.current().get("runs")["results"]
+    lines = [f"{run['id'][:8]}  {run['status']:<10} {run['title']}" for run in runs]
+    terminal.result(runs, "\n".join(lines) or "No runs yet. Try `rensei demo`.")
+
+
+@commands.command()
+def show(reference: RunId, json: Json = False) -> None:
+    """Show a run's stages, and where it stands."""
+    api = Api.current()
+    run = api.get(_path_of(api, reference))
+    lines = [run["title"], *progress.stage_lines(run), progress.standing(run)]
+    terminal.result(run, "\n".join(lines))
+
+
+@commands.command()
+def diff(reference: RunId, json: Json = False) -> None:
+    """Print a run's change."""
+    api = Api.current()
+    change = api.get(f"{_path_of(api, reference)}/diff")
+    terminal.result(change, change["text"].removesuffix("\n"))
+    if not change["complete"]:
+        terminal.say("That is only its start. Use `git diff` on the run's branch for all of it.")
+
+
+@commands.command()
+def wait(reference: RunId, json: Json = False) -> None:
+    """Return when the run is no longer running."""
+    api = Api.current()
+    conclude(Follower(api, api.get(_path_of(api, reference))).follow())
+
+
+@commands.command()
+def approve(
+    reference: RunId,
+    commit: Annotated[str, _text("SHA", "Refuse unless the sign-off is for this commit.")] = "",
+    then_wait: ThenWait = False,
+    json: Json = False,
+) -> None:
+    """Sign off the commit that the run is waiting with, never a newer one."""
+    _act(reference, "approve", then_wait=then_wait, commit=commit)
+
+
+@commands.command()
+def reject(
+    reference: RunId,
+    reason: Annotated[str, _text("TEXT", "What must change.")],
+    then_wait: ThenWait = False,
+    json: Json = False,
+) -> None:
+    """Send the work back, with the reason."""
+    _act(reference, "reject", then_wait=then_wait, reason=reason)
+
+
+@commands.command()
+def retry(
+    reference: RunId,
+    guidance: Annotated[str, _text("TEXT", "What the agents should do differently.")] = "",
+    budget: Budget = None,
+    then_wait: ThenWait = False,
+    json: Json = False,
+) -> None:
+    """Send an escalated run on from where it stopped."""
+    cap = {} if budget is None else {"budget_usd": orders.amount(budget)}
+    _act(reference, "retry", then_wait=then_wait, guidance=guidance, **cap)
+
+
+@commands.command()
+def cancel(reference: RunId, json: Json = False) -> None:
+    """End a run, and stop its session."""
+    _act(reference, "cancel")

@@ -1,0 +1,89 @@
+"""Where an installation keeps its state."""
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+
+from apps.core.errors import Problem
+from apps.core.filelocks import is_held
+
+
+def cache_folder() -> Path:
+    """For downloaded programs, which every home shares. PostgreSQL's user cannot enter root's."""
+    if chosen := os.environ.get("RENSEI_CACHE"):
+        return Path(chosen).expanduser().resolve()
+    return (
+        Path("/var/cache/rensei") if os.geteuid() == 0 else platformdirs.user_cache_path("rensei")
+    )
+
+
+def write_private(path: Path, text: str) -> None:
+    """Readable by its owner alone, and never seen half-written."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def current(cls) -> Self:
+        chosen = os.environ.get("RENSEI_HOME") or platformdirs.user_data_path("rensei")
+        return cls(Path(chosen).expanduser().resolve())
+
+    @property
+    def secrets(self) -> Path:
+        return self.path / "secrets.json"
+
+    @property
+    def api_key(self) -> Path:
+        """The first owner's key, with which the command line calls the stack."""
+        return self.path / "api-key"
+
+    @property
+    def postgres(self) -> Path:
+        return self.path / "postgres"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def lock(self) -> Path:
+        """Locked for as long as the supervisor lives."""
+        return self.path / "stack.lock"
+
+    @property
+    def state_file(self) -> Path:
+        return self.path / "stack.json"
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.logs.mkdir(mode=0o700, exist_ok=True)
+            self.lock.touch()
+        except OSError as error:
+            message = f"Cannot write to {self.path} ({error.strerror}). Set RENSEI_HOME."
+            raise Problem("no_home", message) from None
+
+    def state(self) -> dict[str, Any]:
+        """What the last supervisor wrote: its URL, its processes and their settings."""
+        try:
+            return json.loads(self.state_file.read_text())
+        except (OSError, ValueError):
+            return {}
+
+    def is_supervised(self) -> bool:
+        return is_held(self.lock)
+
+    def is_ready(self) -> bool:
+        return self.is_supervised() and bool(self.state().get("ready"))

@@ -1,0 +1,188 @@
+"""Settings come from the stack that runs in RENSEI_HOME, and failing that from the environment."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+
+from apps.core.text import digest
+from rensei.home import Home
+
+django_stubs_ext.monkeypatch()
+
+_home = Home.current()
+_given = {**os.environ, **_home.state().get("settings", {})}
+_package = Path(__file__).parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent  # A wheel, a checkout.
+
+RENSEI_HOME = _home.path
+RENSEI_URL = _given.get("RENSEI_URL", "http://127.0.0.1:8700")
+RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")
+RENSEI_BWRAP = _given.get("RENSEI_BWRAP", "bwrap")
+RENSEI_PRIVATE_FOLDERS = list(filter(None, [str(RENSEI_HOME), _given.get("RENSEI_SOCKETS")]))
+RENSEI_LEASE_SECONDS = float(_given.get("RENSEI_LEASE_SECONDS", 60))
+RENSEI_RECONCILE_SECONDS = float(_given.get("RENSEI_RECONCILE_SECONDS", 5))
+RENSEI_RUNNER_PATIENCE_SECONDS = int(_given.get("RENSEI_RUNNER_PATIENCE_SECONDS", 1800))
+RENSEI_WORKER_THREADS = 8
+REDIS_URL = _given.get("REDIS_URL", "")
+
+# With no stack there is nothing to sign, and a key that nobody knows will do.
+SECRET_KEY = _given.get("RENSEI_SECRET_KEY") or secrets.token_hex(32)
+DEBUG = False
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(RENSEI_URL).hostname]
+ROOT_URLCONF = "rensei.urls"
+USE_I18N = False
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+
+INSTALLED_APPS = [
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "pgtrigger",
+    "apps.core",
+    "apps.audit",
+    "apps.orgs",
+    "apps.projects",
+    "apps.tickets",
+    "apps.repos",
+    "apps.pools",
+    "apps.profiles",
+    "apps.policy",
+    "apps.routing",
+    "apps.agents",
+    "apps.sessions",
+    "apps.workflows",
+    "apps.console",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "apps.console.middleware.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+
+def _database(variable: str, *, engine: str) -> dict[str, Any]:
+    if not (url := _given.get(variable)):
+        return {"ENGINE": engine, "NAME": "unconfigured", "HOST": str(RENSEI_HOME / "no-stack")}
+    database = dj_database_url.parse(url, engine, conn_health_checks=True)
+    pool = {"min_size": 1, "max_size": 2 * RENSEI_WORKER_THREADS, "timeout": 15}
+    options = {"connect_timeout": 10, **database.get("OPTIONS", {}), "pool": pool}
+    return {**database, "OPTIONS": options, "DISABLE_SERVER_SIDE_CURSORS": True}
+
+
+DATABASES = {
+    "default": _database("RENSEI_APP_DATABASE_URL", engine="apps.core.postgres"),
+    "owner": _database("DATABASE_URL", engine="django.db.backends.postgresql"),
+}
+DATABASE_ROUTERS = ["apps.core.tenancy.TenantRouter"]
+
+# Several installations may share one Redis, and one browser's cookies for 127.0.0.1.
+_installation = f"rensei-{digest(f'installation:{RENSEI_ENCRYPTION_KEY}')[:12]}"
+
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": REDIS_URL,
+        "KEY_PREFIX": _installation,
+    }
+}
+
+CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
+CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": f"{_installation}:"}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BEAT_SCHEDULE = {
+    task: {
+        "task": task,
+        "schedule": RENSEI_RECONCILE_SECONDS,
+        "options": {"expires": 2 * RENSEI_RECONCILE_SECONDS},
+    }
+    for task in ("core.reconcile", "pools.reconcile", "sessions.reconcile", "workflows.reconcile")
+}
+
+AUTH_USER_MODEL = "orgs.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 12},
+    },
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "runs"
+SESSION_COOKIE_NAME = _installation
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+UNFOLD = {"SITE_TITLE": "Rensei", "SITE_HEADER": "Rensei"}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "apps.sessions.authentication.AgentsKeepOut",
+        "apps.orgs.authentication.ApiKeyAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "apps.core.pagination.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "apps.orgs.rest.render_error",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Rensei",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_AUTHENTICATION": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_NAME_OVERRIDES": {
+        "OrgRole": "apps.orgs.models.OrgRole",
+        "ProjectRole": "apps.projects.models.Role",
+        "RunStatus": "apps.workflows.models.Status",
+        "TicketStatus": "apps.tickets.models.Ticket.Status",
+    },
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # A 4xx is logged with its path, and a path may hold a sign-in link or an agent's text.
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,102 @@
+"""The toolchain of this shell, for one repository."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from apps.core.errors import Invalid
+from apps.runner.protocol import Toolchain
+from rensei.toolchain import installations
+from rensei.toolchain.registries import address_of, registries_for
+
+# By name, because a shell is full of secrets and no list of those could be complete.
+_VARIABLES = """
+    PATH LANG LANGUAGE LC_* TZ LD_LIBRARY_PATH PKG_CONFIG_PATH CC CXX
+    VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION PYTHONPATH DJANGO_SETTINGS_MODULE
+    NVM_DIR NVM_BIN NODE_PATH VOLTA_HOME PNPM_HOME BUN_INSTALL
+    GOPATH GOROOT GOFLAGS GOMODCACHE GOTOOLCHAIN CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN
+    JAVA_HOME GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION ASDF_DIR ASDF_DATA_DIR DOTNET_ROOT
+""".split()  # noqa: SIM905
+_DEPENDENCY_FOLDERS = {"node_modules", "vendor", ".bundle", ".yarn", "__pypackages__", "deps"}
+
+
+def discover(
+    *,
+    repository: Path | None,
+    setup: str,
+    commands: Sequence[str],
+    mounts: Sequence[Path] = (),
+    variables: Sequence[str] = (),
+    registries: Sequence[str] = (),
+) -> Toolchain:
+    home = Path.home()
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if any(fnmatchcase(name, pattern) for pattern in _VARIABLES)
+    }
+    access = registries_for(setup, repository)
+    environment |= access.variables | dict(map(_assignment, variables))
+    found = installations.Finder(home).for_shell(environment, [setup, *commands])
+    paths = {*found, *access.files, *map(_existing, mounts)}
+
+    dependencies: set[Path] = set()
+    if repository:
+        # The work tree appears at the repository's path, so nothing of the checkout is mounted
+        # but what git ignores.
+        inside = {path for path in paths if path.is_relative_to(repository)}
+        paths -= inside
+        for ignored in _ignored_in(repository):
+            if _holds_dependencies(ignored) or any(map(ignored.is_relative_to, inside)):
+                dependencies.add(ignored)
+            else:
+                dependencies |= {path for path in inside if path.is_relative_to(ignored)}
+    return Toolchain(
+        home=str(home) if len(home.parts) > 1 else "",
+        paths=_outermost(paths),
+        dependencies=_outermost(dependencies),
+        variables=environment,
+        registries=sorted({*access.addresses, *map(address_of, registries)}),
+    )
+
+
+def _assignment(variable: str) -> tuple[str, str]:
+    name, given, value = variable.partition("=")
+    if not re.fullmatch(r"[A-Za-z_]\w*", name) or not (given or name in os.environ):
+        raise Invalid("wrong_call", f"--env {name} is not set here. Give it as NAME=VALUE.")
+    return name, value if given else os.environ[name]
+
+
+def _existing(path: Path) -> Path:
+    if not os.path.exists(path):
+        raise Invalid("wrong_call", f"--mount {path} does not exist. Check the path.")
+    return Path(os.path.abspath(path))
+
+
+def _ignored_in(repository: Path) -> Iterator[Path]:
+    command = [
+        "git",
+        "-C",
+        str(repository),
+        "ls-files",
+        "-oiz",
+        "--exclude-standard",
+        "--directory",
+    ]
+    listing = subprocess.run(command, capture_output=True).stdout
+    for name in os.fsdecode(listing).split("\0")[:-1]:
+        yield repository / name
+    # A virtualenv that ignores itself, by a .gitignore of its own, is listed file by file.
+    yield from (marker.parent for marker in repository.glob("*/pyvenv.cfg"))
+
+
+def _holds_dependencies(folder: Path) -> bool:
+    """Never all that is ignored: `.env` holds secrets, and `build/` holds stale results."""
+    return folder.name in _DEPENDENCY_FOLDERS or installations.is_environment(folder)
+
+
+def _outermost(paths: set[Path]) -> list[str]:
+    return sorted(str(path) for path in paths if paths.isdisjoint(path.parents))

@@ -1,0 +1,53 @@
+from django.contrib import admin
+from django.urls import include, path, re_path
+from drf_spectacular.views import SpectacularJSONAPIView
+from rest_framework.routers import SimpleRouter
+
+from apps.agents.api import AgentCardViewSet
+from apps.audit.api import AuditViewSet
+from apps.core.views import healthz
+from apps.orgs.adminsite import site
+from apps.orgs.api import ApiKeyViewSet, MemberViewSet, SecretViewSet, SignInLinkViewSet
+from apps.orgs.rest import no_such_route
+from apps.policy.api import PolicyViewSet
+from apps.profiles.api import AssignmentViewSet, ProfileViewSet
+from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
+from apps.repos.api import PullRequestViewSet, RepositoryViewSet
+from apps.sessions.api import SessionViewSet
+from apps.tickets.api import TicketViewSet, TrackerViewSet
+from apps.workflows.api import RunViewSet
+
+admin.autodiscover()
+
+api = SimpleRouter(use_regex_path=False)
+for prefix, viewset in {
+    "assignments": AssignmentViewSet,
+    "audit": AuditViewSet,
+    "cards": AgentCardViewSet,
+    "environments": EnvironmentViewSet,
+    "keys": ApiKeyViewSet,
+    "members": MemberViewSet,
+    "policies": PolicyViewSet,
+    "profiles": ProfileViewSet,
+    "project-members": ProjectMemberViewSet,
+    "projects": ProjectViewSet,
+    "pull-requests": PullRequestViewSet,
+    "repositories": RepositoryViewSet,
+    "runs": RunViewSet,
+    "secrets": SecretViewSet,
+    "sessions": SessionViewSet,
+    "sign-in-links": SignInLinkViewSet,
+    "tickets": TicketViewSet,
+    "trackers": TrackerViewSet,
+}.items():
+    api.register(prefix, viewset, basename=prefix)
+
+urlpatterns = [
+    path("", include("apps.console.urls")),
+    path("", include("apps.sessions.urls")),
+    path("admin/", site.urls),
+    path("api/v1/", include(api.urls)),
+    re_path(r"^api/", no_such_route),
+    path("healthz", healthz),
+    path("openapi.json", SpectacularJSONAPIView.as_view()),
+]

@@ -1,0 +1,14 @@
+// Reload a run's page when the run has moved on, unless that would lose what someone is typing.
+const facts = document.querySelector("[data-poll]");
+
+async function look() {
+  const reply = await fetch(facts.dataset.poll, { redirect: "manual" }).catch(() => null);
+  const moved = reply?.ok && (await reply.text()) !== facts.dataset.version;
+  if (moved && !document.querySelector("textarea")?.value) {
+    location.replace(facts.dataset.page);
+  } else {
+    setTimeout(look, document.hidden ? 15000 : 1500);
+  }
+}
+
+if (facts) setTimeout(look, 500);
