@@ -38,7 +38,7 @@ def _add_to(card: AgentCard, parent: AgentCard) -> None:
 
 def _next_version(card: AgentCard) -> int:
     lock_until_commit(f"card:{card.org_id}:{card.name}")
-    earlier = AgentCard.objects.filter(org_id=card.org_id, name=card.name)
+    earlier = AgentCard.objects.filter(org=card.org, name=card.name)
     return earlier.aggregate(last=Max("version", default=0))["last"] + 1
 
 

@@ -47,7 +47,7 @@ class SignInView(LoginView):
     template_name = "console/sign_in.html"
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        for member in memberships_of(form.get_user()):  # type: ignore[arg-type]
+        for member in memberships_of(form.get_user()):
             note_sign_in(member, method="password")
         return super().form_valid(form)
 

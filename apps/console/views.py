@@ -24,7 +24,7 @@ from apps.workflows.models import Run, Status, Step
 RUNS_PER_PAGE = 50
 ACTIVITY_PER_PAGE = 200
 _SHOWN_TICKET_CHARACTERS = 20_000
-_FILTERS = {
+_FILTERS: dict[str, list[str]] = {
     "all": Status.values,
     "needs-you": [Status.WAITING, Status.ESCALATED],
     "running": [Status.RUNNING],

@@ -1,4 +1,4 @@
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 
 
 class CoreConfig(AppConfig):
@@ -8,6 +8,6 @@ class CoreConfig(AppConfig):
         from apps.core.isolation import isolate
         from apps.core.models import OrgScoped
 
-        for model in self.apps.get_models():
+        for model in apps.get_models():
             if issubclass(model, OrgScoped):
                 isolate(model)

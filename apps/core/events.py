@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 from uuid import UUID
 
 from celery import current_app
 from django.db import transaction
 from django.utils import timezone
 from kombu.exceptions import OperationalError
-from pydantic import TypeAdapter
 from redis import RedisError
 
 from apps.core.models import OutboxEvent
 from apps.core.tenancy import across_orgs, current_database
+from apps.core.validation import adapter_for
 
 REDELIVER_AFTER = timedelta(seconds=10)
 LONGEST_BACKOFF = timedelta(hours=1)
@@ -30,21 +30,15 @@ class Event:
     """Subclass with ids as fields. The class name is stored, so it must not change."""
 
 
-E = TypeVar("E", bound=Event)
-
 _subscribers: dict[str, list[tuple[type[Event], Callable[[Any], None]]]] = defaultdict(list)
 
 
-@cache
-def _adapter(kind: type[Event]) -> TypeAdapter[Event]:
-    return TypeAdapter(kind)
-
-
-def on(kind: type[E]) -> Callable[[Callable[[E], None]], Callable[[E], None]]:
+def on(*kinds: type[Event]) -> Callable[[Callable[[Any], None]], Callable[[Any], None]]:
     """Subscribe a handler. It runs in a worker, inside the event's org, and may run twice."""
 
-    def subscribe(handler: Callable[[E], None]) -> Callable[[E], None]:
-        _subscribers[kind.__name__].append((kind, handler))
+    def subscribe(handler: Callable[[Any], None]) -> Callable[[Any], None]:
+        for kind in kinds:
+            _subscribers[kind.__name__].append((kind, handler))
         return handler
 
     return subscribe
@@ -53,7 +47,7 @@ def on(kind: type[E]) -> Callable[[Callable[[E], None]], Callable[[E], None]]:
 def publish(event: Event) -> None:
     row = OutboxEvent.objects.create(
         type=type(event).__name__,
-        payload=_adapter(type(event)).dump_python(event, mode="json"),
+        payload=adapter_for(type(event)).dump_python(event, mode="json"),
         due_at=timezone.now() + REDELIVER_AFTER,
     )
     transaction.on_commit(partial(_send, row.org_id, row.id), using=current_database())
@@ -72,7 +66,7 @@ def deliver(event_id: UUID) -> None:
         return
     try:
         for kind, handler in _subscribers[row.type]:
-            handler(_adapter(kind).validate_python(row.payload))
+            handler(adapter_for(kind).validate_python(row.payload))
     except Exception:
         backoff = min(REDELIVER_AFTER * 2 ** min(row.failures, 10), LONGEST_BACKOFF)
         OutboxEvent.objects.filter(id=row.id).update(

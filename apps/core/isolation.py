@@ -8,7 +8,7 @@ from django.db import connections
 from django.db.backends.ddl_references import Statement, Table
 from django.db.models import BaseConstraint
 
-from apps.core.models import OrgScoped, OutboxEvent
+from apps.core.models import OutboxEvent
 from apps.core.tenancy import APP_DATABASE
 
 _CURRENT_ORG = "nullif(current_setting('rensei.org', true), '')::uuid"
@@ -25,7 +25,7 @@ class RowLevelSecurity(BaseConstraint):
         table = Table(model._meta.db_table, schema_editor.quote_name)
         return Statement("; ".join(commands), table=table)
 
-    def create_sql(self, model: Any, schema_editor: Any) -> Statement:
+    def create_sql(self, model: Any, schema_editor: Any) -> Any:
         return self._statement(
             model,
             schema_editor,
@@ -35,7 +35,7 @@ class RowLevelSecurity(BaseConstraint):
             "CREATE POLICY owner ON %(table)s TO CURRENT_USER USING (true)",
         )
 
-    def remove_sql(self, model: Any, schema_editor: Any) -> Statement:
+    def remove_sql(self, model: Any, schema_editor: Any) -> Any:
         drops = [f"DROP POLICY {name} ON %(table)s" for name in ("tenant", "system", "owner")]
         return self._statement(model, schema_editor, *drops)
 
@@ -53,7 +53,7 @@ class RowLevelSecurity(BaseConstraint):
         return isinstance(other, RowLevelSecurity) and self.deconstruct() == other.deconstruct()
 
 
-def isolate(model: type[OrgScoped]) -> None:
+def isolate(model: Any) -> None:
     """Give a model its policy and its trigger, so that `makemigrations` writes both."""
     meta = model._meta
     meta.constraints = [*meta.constraints, RowLevelSecurity(name=f"{meta.db_table}_isolated")]

@@ -1,6 +1,7 @@
 """Turning Django's and pydantic's findings into one readable line."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache
 from typing import Any, TypeVar
 
 import pydantic
@@ -10,6 +11,8 @@ from django.db.models import Model
 from apps.core.errors import Invalid
 
 T = TypeVar("T")
+
+adapter_for: Callable[[Any], pydantic.TypeAdapter[Any]] = cache(pydantic.TypeAdapter)
 
 
 def validate(row: Model, *, uniqueness: bool = True, exclude: Collection[str] = ()) -> None:

@@ -65,4 +65,5 @@ class Meter:
         except ValueError:
             pass
         sizes = (self._request_bytes, self._reply_bytes)
-        return Usage(*(size // _BYTES_PER_TOKEN + 1 for size in sizes), estimated=True)
+        read, written = (size // _BYTES_PER_TOKEN + 1 for size in sizes)
+        return Usage(read, written, estimated=True)

@@ -81,7 +81,7 @@ class RecordAdmin(ModelAdmin):
 class ConfigurationAdmin(ModelAdmin):
     save_with: Callable[..., Model]
     delete_with: Callable[..., None] | None = None
-    list_select_related = True
+    list_select_related: Any = True
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
         with operator_in_org_of(request, obj) as actor:

@@ -71,7 +71,7 @@ class OrgViewSet(viewsets.GenericViewSet):
     """Handles a request, from its checks to its serialised reply, inside the caller's org."""
 
     person: Person
-    rows_for: Callable[[Person], QuerySet[Any]]
+    rows_for: Callable[..., QuerySet[Any]]
     """The selector of what the caller may see. Lists and details both go through it."""
     lookup_value_converter = "uuid"
 

@@ -23,7 +23,7 @@ class WorkType(models.TextChoices):
     ACCEPTANCE = "acceptance"
 
 
-def dollars(**options: Any) -> models.DecimalField:
+def dollars(**options: Any) -> models.DecimalField[Any, Any]:
     return models.DecimalField(
         max_digits=14, decimal_places=6, validators=[MinValueValidator(Decimal(0))], **options
     )

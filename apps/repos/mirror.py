@@ -66,7 +66,7 @@ class Mirror:
 
     def import_bundle(self, bundle: IO[bytes], *, parents: list[str]) -> str:
         """Take in one commit from a sandbox, if its objects are sound and its parents are these."""
-        header = []
+        header: list[bytes] = []
         while (line := bundle.readline(200)).strip() and len(header) < _BUNDLE_HEADER_LINES:
             header.append(line)
         tips = [match[1] for line in header if (match := re.match(rb"([0-9a-f]{40}) refs/", line))]

@@ -105,7 +105,7 @@ class Job:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        nested = {
+        nested: dict[str, Any] = {
             "checkout": Checkout(**data["checkout"]),
             "toolchain": Toolchain(**data["toolchain"]),
             "brief": Brief(**data["brief"]),

@@ -100,8 +100,9 @@ def _reading_of_an_agent(report: Report, session: Session) -> tuple[State, str]:
 def activity_digest(session: Session) -> str:
     """SHA-256 over the RFC 8785 form of each `{number, kind, text}` in order, a line each."""
     running = hashlib.sha256()
-    for activity in session.activity.order_by("number").values("number", "kind", "text"):
-        running.update(rfc8785.dumps(activity) + b"\n")
+    for row in session.activity.order_by("number"):
+        running.update(rfc8785.dumps({"number": row.number, "kind": row.kind, "text": row.text}))
+        running.update(b"\n")
     return running.hexdigest()
 
 

@@ -28,8 +28,7 @@ def pool_lock(pool_id: UUID) -> str:
     return f"pool:{pool_id}"
 
 
-@events.on(SessionQueued)
-@events.on(SessionEnded)
+@events.on(SessionQueued, SessionEnded)
 def _fill_on_news(event: SessionQueued | SessionEnded) -> None:
     fill_pool(event.pool_id)
 

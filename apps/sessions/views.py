@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, TypeVar
 
 import pydantic
@@ -16,7 +16,7 @@ from django.views.decorators.csrf import csrf_exempt
 from apps.core.errors import Forbidden, Invalid, Problem
 from apps.core.tenancy import tenant
 from apps.core.unit import record_refusal
-from apps.core.validation import describe
+from apps.core.validation import adapter_for, describe
 from apps.runner.protocol import Activity, Report, ToolCall
 from apps.sessions import selectors, services
 from apps.sessions.ending import accept_report
@@ -24,8 +24,6 @@ from apps.sessions.models import Ruling, Session
 
 T = TypeVar("T")
 SessionView = Callable[[HttpRequest, Session], dict[str, Any]]
-
-_adapter = cache(pydantic.TypeAdapter)
 
 
 def _called_by(
@@ -57,7 +55,7 @@ by_agent = _called_by(selectors.session_of_agent)
 
 def _parsed(request: HttpRequest, shape: type[T]) -> T:
     try:
-        return _adapter(shape).validate_python(json.loads(request.body))
+        return adapter_for(shape).validate_python(json.loads(request.body))
     except pydantic.ValidationError as error:
         raise Invalid("invalid", describe(error)) from None
     except (ValueError, RecursionError):

@@ -30,7 +30,7 @@ def _location(repo: str) -> str:
             return repo
         raise Problem("no_repository", f"There is no repository at {repo}. Check the path.")
     # A folder inside a checkout stands for the checkout.
-    command = ["git", "-C", path, "rev-parse", "--show-toplevel"]
+    command = ["git", "-C", str(path), "rev-parse", "--show-toplevel"]
     try:
         top = subprocess.run(command, capture_output=True).stdout.removesuffix(b"\n")
     except OSError:

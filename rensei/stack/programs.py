@@ -73,9 +73,8 @@ async def _download(on_progress: OnProgress) -> None:
             gateway=rattler.Gateway(cache_dir=downloads),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(
-            records, prefix(), cache_dir=downloads, show_progress=False, reporter=Reporter()
-        )
+        reporter = Reporter()  # type: ignore[abstract]  # Its other hooks are optional.
+        await rattler.install(records, prefix(), downloads, show_progress=False, reporter=reporter)
     except Exception as error:  # rattler's errors share no base class.
         raise Problem(
             "download_failed",

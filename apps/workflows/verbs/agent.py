@@ -24,7 +24,8 @@ _OUTCOMES = {State.PASSED: "passed", State.FAILED: "failed", State.TIMED_OUT: "f
 def invoke(visit: Visit, config: Invoke) -> Result | None:
     sessions = list(sessions_from(visit.step.id))
     if needs_a_session(sessions):
-        return _dispatch(visit, config, sessions)
+        _dispatch(visit, config, sessions)
+        return None
     if not (session := sessions[-1]).ended_at:
         return None
     if session.state == State.SETUP_FAILED:
@@ -33,7 +34,8 @@ def invoke(visit: Visit, config: Invoke) -> Result | None:
     objection = _take_delivery(visit, session)
     if session.state in _PROVIDER_FAILED:
         try:
-            return _dispatch(visit, config, sessions)
+            _dispatch(visit, config, sessions)
+            return None
         except Unroutable:
             _give_up_if_misconfigured(visit, session)
     return _result_of(visit, session, objection)
