@@ -1,0 +1,118 @@
+"""Ticket to merge: branches, sign-off and merging."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.agents import action, agent, implement, workflow
+from tests.support.repos import Repo
+
+TO_A_PULL_REQUEST = workflow(implement(), action("open_pr", "pr.open"))
+
+
+def test_a_default_branch_that_is_not_main_is_followed(team, tmp_path):
+    repo = Repo(tmp_path / "app", branch="release/trunk")
+    repo.git("branch", "main")
+    untouched = repo.tip("main")
+
+    run = team.run_until_signoff(repo).approve().settle()
+
+    assert run.status == "succeeded"
+    assert team.get(f"pull-requests/{run.pull_request}")["base_branch"] == "release/trunk"
+    assert repo.tip("release/trunk") == run.merge_sha
+    assert repo.tip("main") == untouched
+
+
+def test_any_titles_give_valid_and_distinct_branches(team, repo):
+    titles = [
+        "修复分页错误",
+        "إصلاح الخطأ",
+        "x" * 100_000,
+        "Same",
+        "Same",
+        "-..@{ ~^:\\ $(id).lock\0",
+    ]
+
+    runs = [team.start(repo, title=title, workflow=TO_A_PULL_REQUEST) for title in titles]
+
+    assert [run.settle().status for run in runs] == ["succeeded"] * len(titles)
+    assert sorted(repo.branches()) == sorted(["main", *(run.branch for run in runs)])
+    assert repo.git("log", "-1", "--format=%s", runs[0].branch) == "修复分页错误"
+
+
+def test_twenty_tickets_start_at_once_and_none_spends_a_retry(team, repo):
+    def start(number):
+        script = agent(develop=f"echo {number} > {number}.txt")
+        return team.start(repo, agent_command=script, workflow=TO_A_PULL_REQUEST)
+
+    with ThreadPoolExecutor(20) as threads:
+        runs = list(threads.map(start, range(20)))
+
+    for number, run in enumerate(runs):
+        assert (run.settle().status, run.attempts, len(run.sessions())) == ("succeeded", 1, 1)
+        assert repo.files(run.branch) == [f"{number}.txt", "README.md"]
+    assert len(team.all("projects")) == 1
+
+
+def test_success_with_no_change_is_a_named_failure(team, repo):
+    run = team.run(repo, agent_command=agent(develop="touch README.md"))
+
+    assert (run.status, run.attempts) == ("escalated", 3)
+    assert "changed nothing" in run.reason
+    assert team.all("pull-requests") == []
+    assert repo.branches() == ["main"]
+
+
+def test_a_push_after_signoff_asks_again(team, repo):
+    run = team.run_until_signoff(repo)
+    signed, base = run.head_sha, repo.tip()
+    pushed = repo.push_to(run.branch, {"extra.py": "x = 1\n"})
+
+    run.approve().settle()
+
+    assert (run.status, run.head_sha, repo.tip()) == ("waiting", pushed, base)
+    assert run.way[-4:] == ["test:passed", "review:passed", "open_pr:opened", "signoff:"]
+    assert team.refusal(f"runs/{run.id}/approve", commit=signed)["code"] == "stale_signoff"
+    assert run.approve().settle().status == "succeeded"
+    assert "extra.py" in repo.files()
+
+
+def test_a_push_just_before_the_merge_call_asks_again(team, repo, latch):
+    gate = f"if [ -e moved.txt ]; then {latch.hold()}; fi"
+    run = team.run_until_signoff(repo, test_command=gate, toolchain=latch.toolchain)
+    base = repo.commit({"moved.txt": "The base moves, so the change is tested again.\n"})
+    run.approve().until_held("retest")
+
+    repo.push_to(run.branch, {"extra.py": "x = 1\n"})
+    latch.release()
+
+    assert run.settle().status == "waiting"
+    assert "merge:changed" in run.way
+    assert repo.tip() == base
+    assert {"extra.py", "fix.txt", "moved.txt"} <= set(repo.files(run.branch))
+
+
+def two_tickets_on_one_line(team, repo, *, repair):
+    first = team.start(repo, agent_command=agent(develop="echo first > README.md"))
+    script = f'if [ "$RENSEI_ATTEMPT" = 1 ]; then echo second > README.md; else {repair}; fi'
+    second = team.run_until_signoff(repo, agent_command=agent(develop=script))
+    assert first.settle().approve().settle().status == "succeeded"
+    return second.approve().settle()
+
+
+def test_a_conflict_is_repaired_tested_and_signed_off_again(team, repo):
+    run = two_tickets_on_one_line(team, repo, repair="sed -i '/^[<=>]/d' README.md")
+
+    assert run.status == "waiting"
+    assert run.way[-6:-3] == ["update:conflict", "implement:passed", "test:passed"]
+    assert "README.md" in run.session("implement")["given"]["prompt"]
+    assert repo.read("README.md") == "first"
+    assert run.approve().settle().status == "succeeded"
+    assert repo.read("README.md") == "second\nfirst"
+
+
+def test_a_conflict_that_is_not_repaired_escalates_with_the_file_names(team, repo):
+    run = two_tickets_on_one_line(team, repo, repair=":")
+
+    assert run.status == "escalated"
+    assert "README.md" in run.reason
+    assert repo.read("README.md") == "first"
+    assert repo.read("README.md", run.branch) == "second"

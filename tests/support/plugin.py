@@ -1,0 +1,24 @@
+"""Starts one real stack before Django reads its settings, and stops it when pytest ends."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.stack import Stack, clean_environment
+
+SHARED_STACK = pytest.StashKey[Stack]()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config):
+    folder = Path(tempfile.mkdtemp(prefix="rensei-tests-"))
+    early_config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    stack = early_config.stash[SHARED_STACK] = Stack(folder)
+    early_config.add_cleanup(stack.close)
+    stack.up()
+    environment = clean_environment() | {"RENSEI_HOME": str(stack.home)}
+    os.environ.clear()
+    os.environ.update(environment)
