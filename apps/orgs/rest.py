@@ -15,8 +15,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from apps.core.errors import NotFound, Problem
-from apps.core.tenancy import tenant
+from apps.core.errors import NotFound, Problem, Refusal
+from apps.core.tenancy import current_org_id, tenant
+from apps.core.unit import record_refusal
 from apps.orgs.access import Person
 from apps.orgs.authentication import ApiKeyAuthentication
 
@@ -84,6 +85,12 @@ class OrgViewSet(viewsets.GenericViewSet):
         assert isinstance(request.auth, Person)
         self.person = request.auth
         self._scope.enter_context(tenant(self.person.membership.org_id))
+
+    def handle_exception(self, error: Exception) -> Response:
+        """A service records its own refusals. This records those of a read."""
+        if isinstance(error, Refusal) and current_org_id():
+            record_refusal(self.person, f"{self.basename}.{self.action}", error)
+        return super().handle_exception(error)
 
     def get_queryset(self) -> QuerySet[Any]:
         if getattr(self, "swagger_fake_view", False):

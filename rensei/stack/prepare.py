@@ -24,7 +24,9 @@ from rensei.home import Home, write_private
 
 def prepare(home: Home) -> None:
     with across_orgs("prepare the installation"), lock("prepare"):
-        call_command("migrate", database=OWNER_DATABASE, interactive=False, skip_checks=True)
+        call_command(
+            "migrate", database=OWNER_DATABASE, interactive=False, skip_checks=True, verbosity=0
+        )
         _grant_tables()
         require_confined_role()
         require_usable_signing_keys()
