@@ -8,7 +8,7 @@ demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
 test: $(READY)  ## Run every test, on servers that the tests start
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: $(READY)  ## Check style, types, layers and migrations
 	$(BIN)/ruff check .

@@ -14,6 +14,8 @@ SHARED_STACK = pytest.StashKey[Stack]()
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config):
+    if early_config.known_args_namespace.numprocesses and "PYTEST_XDIST_WORKER" not in os.environ:
+        return  # This process only hands out tests. Each worker has a stack of its own.
     folder = Path(tempfile.mkdtemp(prefix="rensei-tests-"))
     early_config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
     stack = early_config.stash[SHARED_STACK] = Stack(folder)

@@ -9,6 +9,7 @@ from apps.orgs import services
 from apps.orgs.access import Person
 from apps.orgs.models import Member, Org, User
 from tests.support.agents import agent
+from tests.support.browser import Browser
 from tests.support.waiting import eventually
 
 
@@ -102,13 +103,7 @@ class Team:
         return [entry for entry in entries if not types or entry["type"] in types]
 
     def browser(self):
-        browser = httpx.Client(
-            base_url=self.stack.url,
-            follow_redirects=True,
-            trust_env=False,
-            verify=False,
-            timeout=60,
-        )
+        browser = Browser(self.stack.url)
         browser.get(self.post("sign-in-links")["url"])
         return browser
 
