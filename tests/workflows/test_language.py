@@ -23,10 +23,7 @@ spec:
       type: action
       config: {action: repo.test, commit: "{{ nodes.implement.output.head_sha }}"}
       branches: {passed: open_pr, failed: retry}
-    - id: retry
-      type: loop
-      config: {maxRetries: 2}
-      branches: {again: implement, exhausted: escalate}
+    - {id: retry, type: loop, config: {maxRetries: 2}, branches: {again: implement, exhausted: escalate}}
     - {id: open_pr, type: action, config: {action: pr.open}}
     - {id: escalate, type: gate, gateConfig: {gateType: escalation}}
 """  # noqa: E501
