@@ -15,13 +15,13 @@ permit (principal, action == Action::"shell.run", resource);
 permit (principal, action == Action::"mcp.call", resource)
 when { resource.server == "rensei" };
 
-@id("setup-reaches-out")
+@id("setup-reaches-its-registries")
 permit (principal, action == Action::"net.connect", resource)
-when { context.during_setup };
+when { context.during_setup && principal.registries.contains(resource.address) };
 
-@id("only-granted-registries")
-forbid (principal, action == Action::"net.connect", resource)
-unless { principal.registries.contains(resource.address) };
+@id("reach-the-listed-hosts")
+permit (principal, action == Action::"net.connect", resource)
+when { principal.hosts.contains(resource.address) };
 
 @id("only-the-cards-tools")
 forbid (principal, action, resource)

@@ -17,6 +17,7 @@ class Caller:
     sandboxed: bool
     tools: list[str]
     registries: list[str]
+    hosts: list[str]
 
 
 def entity(kind: str, name: str, /, parents: Any = (), **attributes: Any) -> dict[str, Any]:
@@ -39,6 +40,7 @@ def caller_entities(caller: Caller) -> list[dict[str, Any]]:
         sandboxed=caller.sandboxed,
         tools=caller.tools,
         registries=caller.registries,
+        hosts=caller.hosts,
     )
     return [session, project]
 

@@ -33,7 +33,12 @@ class _LocalProvider:
         layout = _layout(area)
         layout.root.parent.mkdir(mode=0o700, exist_ok=True)
         layout.root.mkdir()
-        host = Host(str(layout.root), self.bwrap, hidden=settings.RENSEI_PRIVATE_FOLDERS)
+        host = Host(
+            str(layout.root),
+            self.bwrap,
+            harnesses=settings.RENSEI_HARNESSES,
+            hidden=settings.RENSEI_PRIVATE_FOLDERS,
+        )
         # The runner inherits the lock, so there is no moment at which it runs and seems not to.
         with layout.lock.open("w") as lock, layout.log.open("wb") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -4,7 +4,7 @@ from django.db.models import F, Q, QuerySet
 
 from apps.orgs.access import Person
 from apps.orgs.models import Secret
-from apps.profiles.arms import ModelAccess
+from apps.profiles.arms import Arm, ModelAccess
 from apps.profiles.models import Assignment, ModelCall, Profile
 from apps.projects.access import projects_for
 
@@ -21,6 +21,12 @@ def assignments_for(person: Person) -> QuerySet[Assignment]:
 def profile_named(name: str) -> Profile | None:
     """The org's own, or failing that the system's."""
     return Profile.objects.filter(name=name).order_by(F("org").asc(nulls_last=True)).first()
+
+
+def access_for(arm: Arm) -> ModelAccess | None:
+    """How an arm reaches its model. None if it has none."""
+    profile = profile_named(arm.profile) if arm.profile else None
+    return profile.access() if profile else None
 
 
 def key_for(access: ModelAccess) -> str | None:

@@ -83,6 +83,11 @@ class Environment(TenantModel):
     def __str__(self) -> str:
         return f"{self.project}/{self.name}"
 
+    @property
+    def provisions(self) -> dict[str, Any]:
+        """What a run copies. See `provisions.py`."""
+        return {}
+
     def clean(self) -> None:
         super().clean()
         for bound in (self.repository, self.tracker):

@@ -16,6 +16,8 @@ class Exclusion(StrEnum):
     NO_COMMAND = "no_command"
     PLUGINS_UNSUPPORTED = "plugins_unsupported"
     PROVIDER_FAILED = "provider_failed"
+    NOT_INSTALLED = "not_installed"
+    POLICY = "policy"
 
 
 class Candidate(BaseModel):

@@ -12,6 +12,7 @@ from apps.policy.selectors import policy_in_force
 from apps.profiles import cascade
 from apps.profiles.arms import Arm
 from apps.profiles.selectors import key_for, profile_named
+from apps.routing.fitness import harness_exclusion
 from apps.routing.models import Candidate, Decision, Exclusion, candidate_list
 from apps.runner.harnesses import HARNESSES
 
@@ -34,7 +35,7 @@ def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
     harness = HARNESSES[arm.harness]
     if arm in work.failed_arms:
         return Exclusion.PROVIDER_FAILED
-    if work.needs_mcp_plugins:
+    if work.needs_mcp_plugins and not harness.takes_plugins:
         return Exclusion.PLUGINS_UNSUPPORTED
     if harness.needs_command and not arm.command:
         return Exclusion.NO_COMMAND
@@ -56,7 +57,14 @@ def weigh(work: Work) -> Decision:
             f"No model is assigned to {work.work_type} work. "
             "Pass --model PROVIDER:MODEL or --agent-command CMD, or add an assignment.",
         )
-    candidates = [Candidate(arm=arm, excluded=_exclusion(arm, work)) for arm in resolution.arms]
+    candidates = [
+        Candidate(
+            arm=arm,
+            excluded=_exclusion(arm, work)
+            or harness_exclusion(arm.harness, work.project_id, work.work_type),
+        )
+        for arm in resolution.arms
+    ]
     chosen = next((i for i, candidate in enumerate(candidates) if not candidate.excluded), None)
     if chosen is None:
         reasons = "; ".join(f"{c.arm.profile or c.arm.harness}: {c.excluded}" for c in candidates)

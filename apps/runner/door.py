@@ -1,9 +1,12 @@
 """The sandbox's one socket. Requests go on to the platform; proxy requests go to `egress`."""
 
 import json
+import socket
 import socketserver
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
@@ -30,18 +33,39 @@ _NOT_PASSED_ON = {
 }
 
 
+@dataclass(frozen=True)
+class Knock:
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: bytes
+
+
+Route = Callable[[Knock], dict[str, Any] | HTTPResponse]
+"""Answers a request in the runner: with JSON, or with another server's reply."""
+
+
 class Door(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = _MAX_CONNECTIONS
 
-    def __init__(self, path: str, platform: Platform, spool: Spool) -> None:
+    def __init__(self, path: str, platform: Platform, spool: Spool, *, token: str) -> None:
         super().__init__(path, _Visit)
         self.platform = platform
         self.spool = spool
+        self.token = token
+        self.routes: dict[str, Route] = {}
+        """By the first part of the path. Any other request goes on to the platform."""
+        self.under_way: set[object] = set()
+        """The requests that are being answered. An agent that waits for one has not stalled."""
         self.setting_up = False
         self.refused_hosts: set[str] = set()
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def dial(self, target: egress.Target) -> socket.socket:
+        """Connect to a host that needs no further ruling. Raises `OSError` if it cannot."""
+        return target.connect()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self._room.acquire()
@@ -61,17 +85,22 @@ class _Visit(BaseHTTPRequestHandler):
     server: Door
 
     def _serve(self) -> None:
+        self.server.under_way.add(self)
         try:
-            if self.path.startswith("/"):
-                self._pass_to_platform()
-            else:
+            if not self.path.startswith("/"):
                 self._proxy()
+            elif route := self.server.routes.get(self.path.split("/")[1]):
+                self._answer(route)
+            else:
+                self._pass_to_platform()
         except (_BadRequest, ValueError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
         except Fenced as fenced:
             self._refuse(HTTPStatus.UNAUTHORIZED, f"This session is over: {fenced}.")
         except (OSError, HTTPException):
             self.close_connection = True  # Cut, so that half a reply cannot pass for a whole one.
+        finally:
+            self.server.under_way.discard(self)
 
     do_CONNECT = do_DELETE = do_GET = do_HEAD = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
 
@@ -94,12 +123,23 @@ class _Visit(BaseHTTPRequestHandler):
             if not chunked or size == 0:
                 return bytes(body)
 
+    def _answer(self, route: Route) -> None:
+        answer = route(Knock(self.command, self.path, self._headers(), self._body()))
+        if isinstance(answer, dict):
+            self._send_json(HTTPStatus.OK, answer)
+        else:
+            with answer:
+                self._relay(answer)
+
     def _pass_to_platform(self) -> None:
         if ".." in unquote(self.path):
             raise _BadRequest("A path may not hold `..`.")
         path = AGENT_ROUTES + self.path
+        # The socket is the session's own, and some harnesses have no way to send a key.
+        headers = {name.lower(): value for name, value in self._headers().items()}
+        headers["authorization"] = f"Bearer {self.server.token}"
         with self.server.platform.send(
-            self.command, path, self._headers(), self._body(), SLOW_CALL_TIMEOUT_SECONDS
+            self.command, path, headers, self._body(), SLOW_CALL_TIMEOUT_SECONDS
         ) as reply:
             self._relay(reply)
 
@@ -129,7 +169,7 @@ class _Visit(BaseHTTPRequestHandler):
             self._refuse(HTTPStatus.FORBIDDEN, objection)
             return
         try:
-            upstream = target.connect()
+            upstream = self.server.dial(target)
         except OSError as error:
             self._refuse(HTTPStatus.BAD_GATEWAY, f"Cannot reach {target.address}: {error}")
             return
@@ -141,7 +181,10 @@ class _Visit(BaseHTTPRequestHandler):
             inside.splice(self.connection, upstream)
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
-        body = json.dumps({"code": status.name.lower(), "message": message}).encode()
+        self._send_json(status, {"code": status.name.lower(), "message": message})
+
+    def _send_json(self, status: HTTPStatus, answer: dict[str, Any]) -> None:
+        body = json.dumps(answer).encode()
         with suppress(OSError):
             self.send_response_only(status)
             self.send_header("Content-Type", "application/json")

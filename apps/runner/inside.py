@@ -1,4 +1,4 @@
-"""The first program in a sandbox: `inside.py DOOR_FOLDER TREE proxy|direct COMMAND...`.
+"""The first program in a sandbox: `inside.py DOOR_FOLDER TREE PORT proxy|direct COMMAND...`.
 
 Programs cannot be told to use a unix socket, so this relays a loopback port to the door, tells
 the command where that is, and exits as the command does. It runs as a lone file, under `-S`.
@@ -40,9 +40,9 @@ def _accept(listener: socket.socket) -> None:
         threading.Thread(target=_relay, args=(listener.accept()[0],), daemon=True).start()
 
 
-def main(door_folder: str, tree: str, network: str, *command: str) -> int:
-    listener = socket.create_server(("127.0.0.1", 0), backlog=128)
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+def main(door_folder: str, tree: str, port: str, network: str, *command: str) -> int:
+    listener = socket.create_server(("127.0.0.1", int(port)), backlog=128)
+    url = f"http://127.0.0.1:{port}"
     variables = {
         "PWD": tree,
         "RENSEI_MCP_URL": f"{url}/mcp",

@@ -54,5 +54,7 @@ class Host:
     work_area: str
     bwrap: str
     """Empty to run with no sandbox."""
+    harnesses: str
+    """The folder that harness programs are installed in."""
     hidden: list[str]
     """Folders to keep out of the sandbox even if they lie inside a toolchain."""

@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Self
 
+from apps.runner.provisions import Provisions
+
 RUNNER_ROUTES = "/runner/v1"
 AGENT_ROUTES = "/agent/v1"
 RUNNER_TOKEN_PREFIX = "rensei_runner_"
@@ -89,6 +91,7 @@ class Job:
     agent_token: str
     checkout: Checkout
     toolchain: Toolchain
+    provisions: Provisions
     brief: Brief
     harness: str
     """Empty for a check, which runs `command` and asks for no verdict."""
@@ -99,6 +102,8 @@ class Job:
     commit_message: str
     """Empty when the session delivers no work."""
     timeout_seconds: int
+    stall_seconds: int
+    """How long an agent may show no sign of life before a person is told."""
     patience_seconds: int
     """How long to wait for a platform that is away."""
     secrets: list[str]
@@ -108,6 +113,7 @@ class Job:
         nested: dict[str, Any] = {
             "checkout": Checkout(**data["checkout"]),
             "toolchain": Toolchain(**data["toolchain"]),
+            "provisions": Provisions.from_json(data["provisions"]),
             "brief": Brief(**data["brief"]),
         }
         return cls(**data | nested)

@@ -1,6 +1,7 @@
 """What a session's commands can see: the work tree, the toolchain, and the door."""
 
 import os
+import socket
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,13 +36,21 @@ class Surroundings(ABC):
         self._job = job
         self._host = host
         self.layout = Layout(Path(host.work_area))
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self.door_url = f"http://127.0.0.1:{self._port}"
 
     def command(
-        self, argv: Sequence[str], variables: Mapping[str, str], *, proxy: bool = False
+        self,
+        argv: Sequence[str],
+        variables: Mapping[str, str],
+        *,
+        proxy: bool = False,
+        mounts: Sequence[Mount] = (),
     ) -> Command:
         """A command in the work tree, with the user's toolchain and a relay to the door."""
         relay = [sys.executable, "-I", "-S", str(self.library / "apps/runner/inside.py")]
-        places = [str(self.inbox), str(self.tree), "proxy" if proxy else "direct"]
+        places = [str(self.inbox), str(self.tree), str(self._port), "proxy" if proxy else "direct"]
         environment = {
             "PATH": SYSTEM_PATH,
             "LANG": "C.UTF-8",
@@ -50,7 +59,7 @@ class Surroundings(ABC):
             "HOME": str(self.home),
             SESSION_VARIABLE: self._job.session_id,
         }
-        return Command([*self._walls(), *relay, *places, *argv], environment)
+        return Command([*self._walls(mounts), *relay, *places, *argv], environment)
 
     def git_command(self, argv: Sequence[str], variables: Mapping[str, str]) -> Command:
         """A command that sees the tree and the delivery folder, and nothing that was borrowed."""
@@ -73,7 +82,7 @@ class Surroundings(ABC):
         """End whatever the last command left running."""
 
     @abstractmethod
-    def _walls(self) -> list[str]: ...
+    def _walls(self, more: Sequence[Mount]) -> list[str]: ...
 
     @abstractmethod
     def _delivery_walls(self) -> list[str]: ...
@@ -112,7 +121,7 @@ class NoSandbox(Surroundings):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
 
-    def _walls(self) -> list[str]:
+    def _walls(self, more: Sequence[Mount]) -> list[str]:
         return []
 
     def _delivery_walls(self) -> list[str]:
@@ -136,7 +145,7 @@ class Sandbox(Surroundings):
     def end_strays(self) -> None:
         """They died with their process namespace."""
 
-    def _walls(self) -> list[str]:
+    def _walls(self, more: Sequence[Mount]) -> list[str]:
         mounts = [
             Writable(self.layout.home, self.home),
             *self._toolchain(),
@@ -146,6 +155,7 @@ class Sandbox(Surroundings):
             Mount(self.layout.inbox, self.inbox),
             Writable(self.layout.outbox, self.outbox),
             Mount(_LIBRARY / "apps", self.library / "apps"),
+            *more,
         ]
         return bubblewrap.command_line(self._host.bwrap, mounts)
 

@@ -6,18 +6,17 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from apps.core.text import clip, storable
-from apps.runner import inside, process, result
+from apps.runner import inside
 from apps.runner.clock import AwakeClock
 from apps.runner.door import Door
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
-from apps.runner.output import PlainOutput
-from apps.runner.platform import Fenced, Platform, Rejected
-from apps.runner.process import Command
+from apps.runner.platform import Platform, Rejected
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Job, Report
 from apps.runner.redaction import Redactor
 from apps.runner.sandbox import NoSandbox, Sandbox
 from apps.runner.spool import Spool
+from apps.runner.stage import Stage
 from apps.runner.worktree import Undeliverable, WorkTree
 
 
@@ -33,7 +32,13 @@ class HostedSession:
         self.spool = Spool(self.layout.spool, self.platform, self.redact)
         self._lay_out()
         self.door = Door(
-            os.path.relpath(self.layout.inbox / inside.DOOR), self.platform, self.spool
+            os.path.relpath(self.layout.inbox / inside.DOOR),
+            self.platform,
+            self.spool,
+            token=job.agent_token,
+        )
+        self.stage = Stage(
+            job, host, self.sandbox, self.door, self.spool, self.platform, self.clock, self.redact
         )
 
     def _lay_out(self) -> None:
@@ -64,8 +69,8 @@ class HostedSession:
             return failure
         if not self.job.harness:
             check = self.sandbox.command(["/bin/sh", "-c", self.job.command], {})
-            return self._run(check, PlainOutput)
-        report = self._run_agent()
+            return self.stage.run(check)
+        report = HARNESSES[self.job.harness].work(self.stage)
         if self.job.commit_message and report.ending not in ("denied", "crashed"):
             return replace(report, undelivered=self._deliver())
         return report
@@ -75,7 +80,7 @@ class HostedSession:
             return None
         self.door.setting_up = True
         setup = self.sandbox.command(["/bin/sh", "-c", self.job.setup_command], {}, proxy=True)
-        report = self._run(setup, PlainOutput)
+        report = self.stage.run(setup)
         self.door.setting_up = False
         if report.ending in ("stopped", "crashed"):
             return report
@@ -88,47 +93,6 @@ class HostedSession:
         except Undeliverable as error:
             return Report("setup_failed", note=str(error))
         return None
-
-    def _run_agent(self) -> Report:
-        harness = HARNESSES[self.job.harness]
-        call = harness.opening_call(self.job)
-        if call and (objection := self.platform.objection_to(call)):
-            return Report("denied", note=objection)
-        variables = {
-            "RENSEI_WORK_TYPE": self.job.brief.work_type,
-            "RENSEI_ATTEMPT": str(self.job.brief.attempt),
-            "RENSEI_TOKEN": self.job.agent_token,
-            "RENSEI_RESULT": str(self.sandbox.outbox / result.FILE_NAME),
-            "RENSEI_FILES": str(self.sandbox.inbox),
-        }
-        argv = harness.argv(self.job, library=self.sandbox.library, inbox=self.sandbox.inbox)
-        command = self.sandbox.command(argv, variables)
-        report = self._run(command, harness.output, stdin=self.layout.inbox / "prompt.md")
-        if report.ending != "exited":
-            return report
-        claim = result.read(self.layout.outbox)
-        return replace(report, verdict=claim.verdict, summary=claim.summary, note=claim.complaint)
-
-    def _run(self, command: Command, kind: type[PlainOutput], stdin: Path | None = None) -> Report:
-        output = kind(self.spool, self.redact)
-        deadline = self.clock.now() + self.job.timeout_seconds
-
-        def should_stop() -> bool:
-            return self.spool.stop_requested or self.spool.fenced or self.clock.now() > deadline
-
-        try:
-            code = process.run(command, on_output=output.feed, should_stop=should_stop, stdin=stdin)
-        finally:
-            self.sandbox.end_strays()
-        output.close()
-        if self.spool.fenced:
-            raise Fenced("the platform has ended this session")
-        tail = output.tail.text
-        if code is None:
-            return Report("stopped" if self.spool.stop_requested else "timed_out", output=tail)
-        if code < 0 or code == process.KILLED:
-            return Report("crashed", note="It was killed from outside.", output=tail)
-        return Report("exited", code, output=tail)
 
     def _deliver(self) -> str:
         try:

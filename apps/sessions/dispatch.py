@@ -17,7 +17,7 @@ from apps.pools.models import Pool
 from apps.profiles.arms import Arm
 from apps.profiles.cascade import Overrides
 from apps.profiles.models import Budget
-from apps.profiles.selectors import profile_named
+from apps.profiles.selectors import access_for
 from apps.repos.models import Repository
 from apps.routing.services import Unroutable, Work, route
 from apps.runner.harnesses import HARNESSES
@@ -36,6 +36,7 @@ class Place:
     budget: Budget
     checkout: Checkout
     toolchain: Mapping[str, Any]
+    provisions: Mapping[str, Any]
     setup_command: str
     setup_must_pass: bool
     timeout_seconds: int
@@ -67,10 +68,12 @@ def work_for(
 
 
 @unit_of_work
-def dispatch_agent(*, place: Place, card: AgentCard, work: Work, task: Task) -> Session:
+def dispatch_agent(
+    *, place: Place, card: AgentCard, work: Work, task: Task, stall_seconds: int
+) -> Session:
     decision = route(work)
     arm = decision.arm
-    profile = profile_named(arm.profile) if arm.profile else None
+    access = access_for(arm)
     session = Session(
         card=card,
         routing=decision,
@@ -78,8 +81,9 @@ def dispatch_agent(*, place: Place, card: AgentCard, work: Work, task: Task) -> 
         attempt=task.attempt,
         harness=arm.harness,
         ruled_on=HARNESSES[arm.harness].ruled_on,
-        model=profile.access().model_dump(mode="json") if profile else None,
+        model=access.model_dump(mode="json") if access else None,
         command=arm.command,
+        stall_seconds=stall_seconds,
     )
     context = Context(
         instructions=card.instructions,
@@ -109,6 +113,7 @@ def _queue(session: Session, context: Context, place: Place) -> Session:
     context.session = session
     context.checkout = asdict(place.checkout)
     context.toolchain = place.toolchain
+    context.provisions = place.provisions
     context.setup_command = place.setup_command
     context.setup_must_pass = place.setup_must_pass
     context.save()

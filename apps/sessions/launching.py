@@ -10,14 +10,13 @@ from apps.core import crypto, events
 from apps.core.locks import lock
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import unit_of_work
-from apps.orgs.selectors import secret_values
 from apps.pools.contract import providers
 from apps.pools.models import Pool
 from apps.pools.services import open_work_area
-from apps.projects.models import toolchain_shape
-from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Brief, Checkout, Job
+from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Job
 from apps.sessions.ending import end_session
 from apps.sessions.events import SessionEnded, SessionQueued
+from apps.sessions.jobs import job_for
 from apps.sessions.models import Session, State
 
 logger = logging.getLogger(__name__)
@@ -69,36 +68,4 @@ def _lease(session_id: UUID, pool: Pool) -> tuple[Session, Job] | None:
     session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
     session.work_area = open_work_area(pool)
     session.save()
-    return session, _job(session, runner_token, agent_token)
-
-
-def _job(session: Session, runner_token: str, agent_token: str) -> Job:
-    context, access = session.context, session.model_access
-    brief = Brief(
-        work_type=session.work_type,
-        attempt=session.attempt,
-        instructions=context.instructions,
-        prompt=context.prompt,
-        tools=session.card.tools if session.card else [],
-        wire=access.wire if access else "",
-        model=access.model if access else "",
-        max_output_tokens=access.max_output_tokens if access else 0,
-    )
-    return Job(
-        session_id=str(session.id),
-        platform_url=settings.RENSEI_URL,
-        runner_token=runner_token,
-        agent_token=agent_token,
-        checkout=Checkout(**context.checkout),
-        toolchain=toolchain_shape.validate_python(context.toolchain),
-        brief=brief,
-        harness=session.harness,
-        command=session.command,
-        setup_command=context.setup_command,
-        setup_must_pass=context.setup_must_pass,
-        attachments=context.attachments,
-        commit_message=context.commit_message,
-        timeout_seconds=session.timeout_seconds,
-        patience_seconds=settings.RENSEI_RUNNER_PATIENCE_SECONDS,
-        secrets=secret_values(),
-    )
+    return session, job_for(session, runner_token, agent_token)

@@ -38,6 +38,7 @@ class Session(TenantModel):
     sandboxed = models.BooleanField()
     budget = models.ForeignKey(Budget, models.PROTECT, related_name="+")
     timeout_seconds = models.PositiveIntegerField()
+    stall_seconds = models.PositiveIntegerField(default=0, help_text="Zero for a check.")
 
     card = models.ForeignKey(AgentCard, models.PROTECT, null=True, blank=True, related_name="+")
     routing = models.OneToOneField(Decision, models.PROTECT, null=True, blank=True)
@@ -103,6 +104,7 @@ class Context(TenantModel):
     session = models.OneToOneField(Session, models.PROTECT, related_name="context")
     checkout = models.JSONField()
     toolchain = models.JSONField()
+    provisions = models.JSONField(default=dict, blank=True)
     setup_command = models.TextField(blank=True)
     setup_must_pass = models.BooleanField()
     instructions = models.TextField(blank=True)

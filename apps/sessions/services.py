@@ -14,6 +14,7 @@ from apps.orgs.selectors import secret_values
 from apps.policy.judge import Judgement, judge, policy_hash
 from apps.policy.selectors import policy_in_force
 from apps.policy.vocabulary import Caller
+from apps.projects.provisions import reach_of
 from apps.repos.mirror import Mirror
 from apps.runner import protocol
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Checkout, ToolCall, Verdict
@@ -93,7 +94,7 @@ def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Rul
 
 
 def _caller(session: Session) -> Caller:
-    toolchain = Context.objects.values_list("toolchain", flat=True).get(session=session)
+    reach = reach_of(*Context.objects.values_list("toolchain", "provisions").get(session=session))
     return Caller(
         session_id=str(session.id),
         project_id=str(session.project_id),
@@ -102,7 +103,8 @@ def _caller(session: Session) -> Caller:
         harness=session.harness,
         sandboxed=session.sandboxed,
         tools=session.card.tools if session.card else [],
-        registries=toolchain.get("registries", []),
+        registries=reach.during_setup,
+        hosts=reach.always,
     )
 
 

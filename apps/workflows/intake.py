@@ -102,6 +102,7 @@ def start_run(order: Order, *, actor: Person) -> Run:
             setup_command=environment.setup_command,
             test_command=environment.test_command,
             toolchain=environment.toolchain,
+            provisions=environment.provisions,
         )
         run.branch = branch_name(run.title, number=ticket.number, run_id=run.id)
         run.save()

@@ -69,6 +69,7 @@ class Run(TenantModel):
     setup_command = models.TextField(blank=True)
     test_command = models.TextField(blank=True)
     toolchain = models.JSONField(default=dict, blank=True)
+    provisions = models.JSONField(default=dict, blank=True)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING, db_index=True)
     reason = models.TextField(blank=True)

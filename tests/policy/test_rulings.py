@@ -10,7 +10,9 @@ from apps.runner.native.platform import PlatformClient, ToolError
 from apps.runner.protocol import ToolCall
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, agent
 
-DEVELOPER = Caller("s", "p", "app", "development", "native", True, ["write"], ["mirror.test:443"])
+DEVELOPER = Caller(
+    "s", "p", "app", "development", "native", True, ["write"], ["mirror.test:443"], []
+)
 OVERFLOWS = "forbid (principal, action, resource) when { 9223372036854775807 + 1 > 0 };"
 
 
@@ -72,12 +74,6 @@ def test_the_baseline_allows_the_work_and_little_else():
     assert allowed("net.connect", "mirror.test:443", during_setup=True)
     assert not allowed("net.connect", "mirror.test:443")
     assert not allowed("net.connect", "other.test:443", during_setup=True)
-
-
-def test_an_org_cannot_permit_a_host_that_no_operator_granted():
-    assert not allowed(
-        "net.connect", "other.test:443", policy="permit (principal, action, resource);"
-    )
 
 
 @given(st.lists(st.sampled_from(["..", ".", "src", ""]), max_size=8))

@@ -1,21 +1,42 @@
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 
+from apps.runner import result
 from apps.runner.output import PlainOutput
-from apps.runner.protocol import Job, ToolCall
+from apps.runner.protocol import Report, Wire
+from apps.runner.stage import Stage
 
 
 class Harness(ABC):
-    needs_model: bool
-    needs_command: bool
-    ruled_on: str
+    wires: tuple[Wire, ...] = tuple(Wire)
+    """The wire formats that it speaks, the one that it speaks best first."""
+    ruled_on = "every_tool_call"
     """What Cedar gets to rule on. It is written on the session record."""
-    output: type[PlainOutput]
+    needs_model = True
+    needs_command = False
+    takes_plugins = False
+
+    def is_installed(self, folder: Path) -> bool:
+        return True
 
     @abstractmethod
-    def argv(self, job: Job, *, library: Path, inbox: Path) -> list[str]:
-        """The command line, given where our code and the brief appear in the sandbox."""
+    def work(self, stage: Stage) -> Report:
+        """Take the agent from its prompt to its end."""
 
-    def opening_call(self, job: Job) -> ToolCall | None:
-        """What must be allowed before the program starts."""
-        return None
+
+def run_unattended(stage: Stage, argv: list[str], output: type[PlainOutput]) -> Report:
+    """Run an agent that reads its prompt, works, and exits."""
+    job, sandbox = stage.job, stage.sandbox
+    variables = {
+        "RENSEI_WORK_TYPE": job.brief.work_type,
+        "RENSEI_ATTEMPT": str(job.brief.attempt),
+        "RENSEI_TOKEN": job.agent_token,
+        "RENSEI_RESULT": str(sandbox.outbox / result.FILE_NAME),
+        "RENSEI_FILES": str(sandbox.inbox),
+    }
+    report = stage.run(sandbox.command(argv, variables), output, sandbox.layout.inbox / "prompt.md")
+    if report.ending != "exited":
+        return report
+    claim = result.read(sandbox.layout.outbox)
+    return replace(report, verdict=claim.verdict, summary=claim.summary, note=claim.complaint)

@@ -1,20 +1,17 @@
-from pathlib import Path
-
-from apps.runner.harnesses.base import Harness
+from apps.runner.harnesses.base import Harness, run_unattended
 from apps.runner.output import PlainOutput
-from apps.runner.protocol import Job, ToolCall
+from apps.runner.protocol import Report, ToolCall
+from apps.runner.stage import Stage
 
 
 class CommandHarness(Harness):
     """Any program as an agent. What it does once started, only the sandbox limits."""
 
+    ruled_on = "whole_command"
     needs_model = False
     needs_command = True
-    ruled_on = "whole_command"
-    output = PlainOutput
 
-    def argv(self, job: Job, *, library: Path, inbox: Path) -> list[str]:
-        return ["/bin/sh", "-c", job.command]
-
-    def opening_call(self, job: Job) -> ToolCall:
-        return ToolCall("shell.run", job.command)
+    def work(self, stage: Stage) -> Report:
+        if objection := stage.platform.objection_to(ToolCall("shell.run", stage.job.command)):
+            return Report("denied", note=objection)
+        return run_unattended(stage, ["/bin/sh", "-c", stage.job.command], PlainOutput)

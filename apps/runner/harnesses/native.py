@@ -1,9 +1,9 @@
 import sys
-from pathlib import Path
 
-from apps.runner.harnesses.base import Harness
+from apps.runner.harnesses.base import Harness, run_unattended
 from apps.runner.output import EventOutput
-from apps.runner.protocol import Job
+from apps.runner.protocol import Report
+from apps.runner.stage import Stage
 
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]);"
@@ -14,10 +14,6 @@ _START = (
 class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
-    needs_model = True
-    needs_command = False
-    ruled_on = "every_tool_call"
-    output = EventOutput
-
-    def argv(self, job: Job, *, library: Path, inbox: Path) -> list[str]:
-        return [sys.executable, "-I", "-c", _START, str(library), str(inbox / "brief.json")]
+    def work(self, stage: Stage) -> Report:
+        places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
+        return run_unattended(stage, [sys.executable, "-I", "-c", _START, *places], EventOutput)

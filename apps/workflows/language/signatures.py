@@ -45,6 +45,7 @@ class Invoke(RepoAction):
     arms: list[Arm] = Field(default=[], max_length=20)
     prompt: str = ""
     timeout_seconds: int = Field(default=3600, ge=1, le=_DAY)
+    stall_seconds: int = Field(default=300, ge=1, le=_DAY)
 
     templated = ("prompt",)
 

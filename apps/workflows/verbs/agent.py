@@ -61,7 +61,9 @@ def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
     )
     task = briefing.task_for(visit, card, instructions=visit.render(config.prompt))
     with unit():
-        dispatch_agent(place=place, card=card, work=work, task=task)
+        dispatch_agent(
+            place=place, card=card, work=work, task=task, stall_seconds=config.stall_seconds
+        )
         merge_queue.leave(run)
         run.attempts += develops and not earlier
         run.save()

@@ -28,6 +28,7 @@ def place_for(
         budget=run.budget,
         checkout=checkout,
         toolchain=run.toolchain,
+        provisions=run.provisions,
         setup_command=run.setup_command,
         setup_must_pass=setup_must_pass,
         timeout_seconds=timeout_seconds,

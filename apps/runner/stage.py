@@ -1,0 +1,58 @@
+"""What a session's commands run on, and running one of them to its end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from apps.runner import process
+from apps.runner.clock import AwakeClock
+from apps.runner.door import Door
+from apps.runner.layout import Host
+from apps.runner.output import PlainOutput
+from apps.runner.platform import Fenced, Platform
+from apps.runner.protocol import Job, Report
+from apps.runner.redaction import Redactor
+from apps.runner.sandbox import Surroundings
+from apps.runner.spool import Spool
+
+
+@dataclass(frozen=True)
+class Stage:
+    job: Job
+    host: Host
+    sandbox: Surroundings
+    door: Door
+    spool: Spool
+    platform: Platform
+    clock: AwakeClock
+    redact: Redactor
+
+    def time_limit(self) -> Callable[[], bool]:
+        """Says, from now on, whether a command has run out of time or been told to stop."""
+        deadline = self.clock.now() + self.job.timeout_seconds
+        return lambda: self.spool.stop_requested or self.spool.fenced or self.clock.now() > deadline
+
+    def run(
+        self,
+        command: process.Command,
+        kind: type[PlainOutput] = PlainOutput,
+        stdin: Path | None = None,
+    ) -> Report:
+        output = kind(self.spool, self.redact)
+        try:
+            code = process.run(
+                command, on_output=output.feed, should_stop=self.time_limit(), stdin=stdin
+            )
+        finally:
+            self.sandbox.end_strays()
+        output.close()
+        return self.report_on(code, output.tail.text)
+
+    def report_on(self, code: int | None, tail: str) -> Report:
+        if self.spool.fenced:
+            raise Fenced("the platform has ended this session")
+        if code is None:
+            return Report("stopped" if self.spool.stop_requested else "timed_out", output=tail)
+        if code < 0 or code == process.KILLED:
+            return Report("crashed", note="It was killed from outside.", output=tail)
+        return Report("exited", code, output=tail)

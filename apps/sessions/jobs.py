@@ -1,0 +1,43 @@
+"""All that a runner is told about its session."""
+
+from django.conf import settings
+
+from apps.orgs.selectors import secret_values
+from apps.projects import provisions
+from apps.projects.models import toolchain_shape
+from apps.runner.protocol import Brief, Checkout, Job
+from apps.sessions.models import Session
+
+
+def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
+    context, access = session.context, session.model_access
+    brief = Brief(
+        work_type=session.work_type,
+        attempt=session.attempt,
+        instructions=context.instructions,
+        prompt=context.prompt,
+        tools=session.card.tools if session.card else [],
+        wire=access.wire if access else "",
+        model=access.model if access else "",
+        max_output_tokens=access.max_output_tokens if access else 0,
+    )
+    return Job(
+        session_id=str(session.id),
+        platform_url=settings.RENSEI_URL,
+        runner_token=runner_token,
+        agent_token=agent_token,
+        checkout=Checkout(**context.checkout),
+        toolchain=toolchain_shape.validate_python(context.toolchain),
+        provisions=provisions.for_runner(context.provisions, is_check=not session.harness),
+        brief=brief,
+        harness=session.harness,
+        command=session.command,
+        setup_command=context.setup_command,
+        setup_must_pass=context.setup_must_pass,
+        attachments=context.attachments,
+        commit_message=context.commit_message,
+        timeout_seconds=session.timeout_seconds,
+        stall_seconds=session.stall_seconds,
+        patience_seconds=settings.RENSEI_RUNNER_PATIENCE_SECONDS,
+        secrets=secret_values(),
+    )
