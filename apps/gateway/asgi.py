@@ -1,111 +1,133 @@
 """The gateway. It forwards each provider's own format as it arrives, and translates nothing."""
 
-from functools import cache
+import asyncio
+import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from starlette.requests import Request
+from django.db import OperationalError
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import Send
+from starlette.types import Receive, Scope, Send
 
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, Problem
+from apps.core.tenancy import tenant
 from apps.core.text import one_line
 from apps.core.threads import in_thread
-from apps.gateway import services
+from apps.gateway import services, upstream
+from apps.gateway.batching import Batched
 from apps.gateway.meter import Meter
-from apps.gateway.services import AdmittedCall
-from apps.profiles import faults, metering
+from apps.gateway.selectors import Standing, standings_of
+from apps.gateway.services import AdmittedCall, Hold
+from apps.profiles.faults import redactor_of
 from apps.profiles.models import Fault
-from apps.profiles.providers import auth_headers
 from apps.runner.protocol import AGENT_ROUTES, FROM_PROVIDER_HEADER
-from apps.runner.redaction import Redactor
-from apps.sessions.asgi import for_agents
-from apps.sessions.models import Session
+from apps.sessions.selectors import presented_token
+from apps.sessions.services import SessionOver
 
 if TYPE_CHECKING:
     import aiohttp
 
 ROUTE = f"{AGENT_ROUTES}/model"
-_PASSED_OUT = ("accept", "anthropic-beta", "anthropic-version", "openai-beta")
 _PASSED_BACK = ("content-type", "retry-after")
-_MAX_ERROR_BYTES = 65536
+
+_standings = Batched(standings_of)
 
 
-@cache
-def _client() -> "aiohttp.ClientSession":
-    import aiohttp  # Slow to load, so not before the first model call.
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        await _serve(Request(scope, receive), send)
+    except Problem as problem:
+        await _error(problem.code, problem.message, problem.status)(scope, receive, send)
+    except OperationalError:  # The runner holds the call and tries again.
+        await _error("unavailable", "The database is not answering.", 503)(scope, receive, send)
+    except ClientDisconnect:
+        pass
 
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(sock_connect=15, sock_read=600),
-        trust_env=True,
-    )
+
+def _error(code: str, message: str, status: int, headers: Mapping[str, str] = {}) -> Response:
+    """In our own shape, and in the one where every model client looks."""
+    theirs = {"type": "error", "error": {"type": code, "message": message}}
+    return JSONResponse({"code": code, "message": message, **theirs}, status, headers)
 
 
-@for_agents
-async def application(session: Session, request: Request, send: Send) -> None:
-    import aiohttp
+async def _serve(request: Request, send: Send) -> None:
+    """A call that is held, or that meets a rate limit, comes round to be admitted afresh."""
+    await request.body()
+    began = time.monotonic()
+    while standing := await _standings.get(presented_token(request.headers)):
+        with tenant(standing.session.org_id):
+            call = await _admit(standing, request, held_seconds=time.monotonic() - began)
+            if isinstance(call, Hold):
+                await asyncio.sleep(call.seconds)
+            elif await _forward(call, request, send):
+                return
+        if await request.is_disconnected():
+            return
+    raise SessionOver
 
+
+async def _admit(
+    standing: Standing, request: Request, *, held_seconds: float
+) -> AdmittedCall | Hold:
     if request.method != "POST":
         raise Invalid("invalid", "The gateway takes POST only.")
     path, body = request.scope["path"].removeprefix(ROUTE), await request.body()
-    call = await in_thread(services.admit_call, actor=session, path=path, body=body)
-    headers = {
-        "content-type": "application/json",
-        **auth_headers(call.access.wire, call.key),
-        **{name: request.headers[name] for name in _PASSED_OUT if name in request.headers},
-    }
     try:
-        reply = await _client().post(
-            call.outgoing.url, data=call.outgoing.body, headers=headers, allow_redirects=False
-        )
+        return services.admit_call(standing, path=path, body=body, held_seconds=held_seconds)
+    except Problem as problem:
+        await in_thread(services.turn_away, standing, problem)
+        raise
+
+
+async def _forward(call: AdmittedCall, request: Request, send: Send) -> bool:
+    """Returns whether the agent has had its answer."""
+    import aiohttp
+
+    try:
+        reply = await upstream.post(call, request.headers)
+        complaint = await upstream.complaint_in(reply) if reply.status >= 300 else None
     except (aiohttp.ClientError, TimeoutError) as error:
         said = one_line(str(error))
-        message = await in_thread(
-            services.record_fault, session, call.access, Fault.UNAVAILABLE, said
-        )
-        failure = JSONResponse({"error": {"message": message}}, 502, {FROM_PROVIDER_HEADER: "1"})
-        await failure(request.scope, request.receive, send)
-        return
-    async with reply:
-        if reply.status < 300:
-            await _pass_reply(session, call, reply, send)
-        else:
-            await (await _error_reply(session, call, reply))(request.scope, request.receive, send)
+        message = await in_thread(services.record_fault, call, Fault.UNAVAILABLE, said)
+        answer = _error(Fault.UNAVAILABLE, message, 502, _headers_back({}))
+    else:
+        if complaint is None:
+            await _pass_reply(call, reply, send)
+            return True
+        await in_thread(services.record_complaint, call, complaint)
+        if complaint.fault is Fault.RATE_LIMITED:
+            return False
+        text = redactor_of(call.key)(complaint.body.decode(errors="replace"))
+        answer = Response(text, complaint.status, _headers_back(complaint.headers))
+    await answer(request.scope, request.receive, send)
+    return True
 
 
-def _headers_of(reply: "aiohttp.ClientResponse") -> dict[str, str]:
-    passed = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
+def _headers_back(given: Mapping[str, str]) -> dict[str, str]:
+    passed = {name: given[name] for name in _PASSED_BACK if name in given}
     return {**passed, FROM_PROVIDER_HEADER: "1"}
 
 
-async def _pass_reply(
-    session: Session, call: AdmittedCall, reply: "aiohttp.ClientResponse", send: Send
-) -> None:
+async def _pass_reply(call: AdmittedCall, reply: "aiohttp.ClientResponse", send: Send) -> None:
+    import aiohttp
+
     streamed = reply.content_type == "text/event-stream"
-    meter = Meter(call.access.wire, streamed=streamed, request_bytes=len(call.outgoing.body))
-    headers = [(name.encode(), value.encode()) for name, value in _headers_of(reply).items()]
-    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    wire, cut_by = call.spender.access.wire, ""
+    meter = Meter(wire, streamed=streamed, request_bytes=len(call.outgoing.body))
+    headers = [
+        (name.encode(), text.encode()) for name, text in _headers_back(reply.headers).items()
+    ]
     try:
-        async for chunk in reply.content.iter_any():
-            meter.feed(chunk)
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        async with reply:
+            await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+            async for chunk in reply.content.iter_any():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                meter.feed(chunk)
+    except (aiohttp.ClientError, TimeoutError):
+        cut_by = "its reply was cut short"
     finally:
         # Before the reply ends, so that the agent's next call meets a budget that knows of it.
-        await in_thread(
-            lambda: metering.record_usage(session.budget_id, session.id, call.access, meter.usage())
-        )
-    await send({"type": "http.response.body"})
-
-
-async def _error_reply(
-    session: Session, call: AdmittedCall, reply: "aiohttp.ClientResponse"
-) -> Response:
-    body = b""
-    while len(body) < _MAX_ERROR_BYTES and (chunk := await reply.content.readany()):
-        body += chunk
-    fault = faults.classify(reply.status, body)
-    said = faults.provider_message(body, key=call.key)
-    await in_thread(services.record_fault, session, call.access, fault, said)
-    text = Redactor([call.key])(body.decode(errors="replace"))
-    return Response(text, reply.status, _headers_of(reply))
+        await in_thread(services.record_reply, call, meter, cut_by=cut_by)
+    if not cut_by:  # Left unended, half a reply cannot pass for a whole one.
+        await send({"type": "http.response.body"})

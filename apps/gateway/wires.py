@@ -7,6 +7,7 @@ from typing import Any
 
 from apps.core.errors import Forbidden, Invalid
 from apps.core.text import one_line
+from apps.gateway import confinement
 from apps.profiles.arms import ModelAccess
 from apps.runner.protocol import Wire
 
@@ -17,6 +18,7 @@ _ROUTES = {
 }
 _GEMINI_ROUTE = re.compile(r"/models/(?P<model>[^:]+):(?P<method>(streamG|g)enerateContent)")
 _VERSION = re.compile(r"^/v1(beta)?(?=/)")
+_LEAST_THINKING_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Outgoing:
 
 def outgoing(access: ModelAccess, path: str, raw_body: bytes) -> Outgoing:
     """The call as the provider gets it: on the session's own model, with its output capped."""
-    route = _VERSION.sub("", path)
+    route = _VERSION.sub("", path.partition("?")[0])
     gemini = _GEMINI_ROUTE.fullmatch(route) if access.wire is Wire.GEMINI else None
     if not gemini and route != _ROUTES.get(access.wire):
         usual = _ROUTES.get(access.wire, f"/models/{access.model}:generateContent")
@@ -44,6 +46,7 @@ def outgoing(access: ModelAccess, path: str, raw_body: bytes) -> Outgoing:
             f"This session's model is {access.model}, not {one_line(str(asked), 80)}.",
         )
 
+    confinement.confine(access.wire, body)
     _cap_output(access, body)
     if access.wire is Wire.OPENAI_CHAT and body.get("stream"):
         body["stream_options"] = {"include_usage": True}  # Or the stream would carry none.
@@ -52,19 +55,35 @@ def outgoing(access: ModelAccess, path: str, raw_body: bytes) -> Outgoing:
 
 
 def _cap_output(access: ModelAccess, body: dict[str, Any]) -> None:
-    holder = body
+    cap = access.max_output_tokens
     match access.wire:
         case Wire.ANTHROPIC:
-            names = ["max_tokens"]
+            _cap(body, cap, "max_tokens")
+            _fit_thinking(body)
         case Wire.OPENAI_RESPONSES:
-            names = ["max_output_tokens"]
+            _cap(body, cap, "max_output_tokens")
         case Wire.OPENAI_CHAT:
-            names = ["max_completion_tokens", "max_tokens"]
+            spellings = ("max_completion_tokens", "max_tokens")
+            chosen = next((name for name in spellings if name in body), spellings[0])
+            _cap(body, cap, access.output_limit or chosen, *spellings)
         case Wire.GEMINI:
-            names = ["maxOutputTokens", "max_output_tokens"]
             config = body.pop("generation_config", None) or body.get("generationConfig")
-            holder = body["generationConfig"] = config if isinstance(config, dict) else {}
-    cap = access.max_output_tokens
-    for name in [name for name in names if name in holder] or names[:1]:
-        asked = holder.get(name)
-        holder[name] = asked if type(asked) is int and 0 < asked < cap else cap
+            config = body["generationConfig"] = config if isinstance(config, dict) else {}
+            _cap(config, cap, "maxOutputTokens", "max_output_tokens")
+            for name in ("candidateCount", "candidate_count"):
+                config.pop(name, None)
+
+
+def _cap(holder: dict[str, Any], cap: int, name: str, *other_spellings: str) -> None:
+    asked = [holder.pop(spelling, None) for spelling in (name, *other_spellings)]
+    holder[name] = min([cap, *(each for each in asked if type(each) is int and each > 0)])
+
+
+def _fit_thinking(body: dict[str, Any]) -> None:
+    """Anthropic rejects a budget for thinking that the capped output cannot hold."""
+    thinking, room = body.get("thinking"), body["max_tokens"] - 1
+    if not (isinstance(thinking, dict) and type(thinking.get("budget_tokens")) is int):
+        return
+    thinking["budget_tokens"] = min(thinking["budget_tokens"], room)
+    if room < _LEAST_THINKING_TOKENS:
+        del body["thinking"]

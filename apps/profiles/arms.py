@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
+from apps.profiles.providers import OutputLimit
 from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import MAX_COMMAND_CHARACTERS, Wire
 
@@ -40,6 +41,15 @@ class ModelAccess(BaseModel):
     api_root: str
     secret_name: str
     max_output_tokens: int
-    session_cap_usd: Decimal | None
-    input_price: Decimal | None
-    output_price: Decimal | None
+    bearer: bool = False
+    output_limit: OutputLimit = ""
+    aws_service: str = ""
+    """Set if the secret holds cloud credentials, which sign each request."""
+    region: str = ""
+    session_cap_usd: Decimal | None = None
+    session_cap_tokens: int | None = None
+    price_list: str = ""
+    input_price: Decimal | None = None
+    output_price: Decimal | None = None
+    cache_read_price: Decimal | None = None
+    cache_write_price: Decimal | None = None

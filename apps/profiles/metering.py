@@ -1,98 +1,57 @@
-"""What a model call cost, and whether another may be made."""
+"""Writing down each model call, and adding it to every total that a cap looks at."""
 
 from dataclasses import dataclass
-from decimal import ROUND_UP, Decimal
 from uuid import UUID
 
-from django.db.models import F, Sum
+from django.db.models import F
 
 from apps.core.unit import unit_of_work
 from apps.profiles.arms import ModelAccess
-from apps.profiles.models import Budget, Fault, ModelCall
-
-_MILLION = 1_000_000
-_MICRODOLLAR = Decimal("0.000001")
+from apps.profiles.models import Budget, DailySpend, Fault, ModelCall
+from apps.profiles.tokens import Usage, price
 
 
 @dataclass(frozen=True)
-class Usage:
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    estimated: bool = False
+class Spender:
+    """A session, as far as its model calls are concerned."""
+
+    session_id: UUID
+    project_id: UUID
+    budget: Budget
+    access: ModelAccess
 
 
-def price(access: ModelAccess, usage: Usage) -> Decimal | None:
-    """The profile's prices, else the list price, else None."""
-    if access.input_price is not None and access.output_price is not None:
-        cost = usage.input_tokens * access.input_price + usage.output_tokens * access.output_price
-        return (cost / _MILLION).quantize(_MICRODOLLAR, ROUND_UP)
-
-    import genai_prices  # Slow to load, and only the gateway needs it.
-
-    tokens = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
+def _call_by(spender: Spender) -> ModelCall:
+    return ModelCall(
+        budget=spender.budget,
+        session_id=spender.session_id,
+        provider=spender.access.provider,
+        model=spender.access.model,
     )
-    try:
-        listed = genai_prices.calc_price(tokens, access.model, provider_id=access.provider)
-    except (LookupError, ValueError):
-        return None
-    return listed.total_price.quantize(_MICRODOLLAR, ROUND_UP)
-
-
-def why_spent(budget_id: UUID, session_id: UUID, access: ModelAccess) -> str | None:
-    """Why this session may make no further call, or None if it may."""
-    budget = Budget.objects.get(id=budget_id)
-    raise_it = "Its work is saved. Retry with a higher --budget."
-    if budget.spent_usd >= budget.limit_usd:
-        return f"The run has reached its cap of ${budget.limit_usd.normalize():f}. {raise_it}"
-    if budget.unpriced_tokens >= budget.unpriced_token_limit:
-        return f"The run has reached its cap of {budget.unpriced_token_limit:,} tokens. {raise_it}"
-    if access.session_cap_usd is not None:
-        calls = ModelCall.objects.filter(session_id=session_id)
-        if calls.aggregate(spent=Sum("cost_usd", default=0))["spent"] >= access.session_cap_usd:
-            return (
-                f"The session has reached the cap of the profile {access.profile}. "
-                "Its work is saved. Retry to go on in a new session."
-            )
-    return None
 
 
 @unit_of_work
-def record_usage(budget_id: UUID, session_id: UUID, access: ModelAccess, usage: Usage) -> None:
-    cost = price(access, usage)
+def record_usage(spender: Spender, usage: Usage) -> None:
+    call = _call_by(spender)
+    call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
+    call.cached_tokens, call.estimated = usage.cache_read_tokens, usage.estimated
+    call.cost_usd = price(spender.access, usage)
+    call.save()
+
     tokens = usage.input_tokens + usage.output_tokens
-    ModelCall.objects.create(
-        budget_id=budget_id,
-        session_id=session_id,
-        provider=access.provider,
-        model=access.model,
-        input_tokens=usage.input_tokens,
-        cached_tokens=usage.cache_read_tokens,
-        output_tokens=usage.output_tokens,
-        estimated=usage.estimated,
-        cost_usd=cost,
+    more = {
+        "spent_usd": F("spent_usd") + (call.cost_usd or 0),
+        "tokens": F("tokens") + tokens,
+        "unpriced_tokens": F("unpriced_tokens") + (tokens if call.cost_usd is None else 0),
+    }
+    Budget.objects.filter(id=spender.budget.id).update(**more)
+    today, _ = DailySpend.objects.get_or_create(
+        project_id=spender.project_id, day=call.created_at.date()
     )
-    Budget.objects.filter(id=budget_id).update(
-        spent_usd=F("spent_usd") + (cost or 0),
-        tokens=F("tokens") + tokens,
-        unpriced_tokens=F("unpriced_tokens") + (tokens if cost is None else 0),
-    )
+    DailySpend.objects.filter(id=today.id).update(**more)
 
 
-def record_fault(
-    budget_id: UUID, session_id: UUID, access: ModelAccess, fault: Fault, message: str
-) -> None:
-    ModelCall.objects.create(
-        budget_id=budget_id,
-        session_id=session_id,
-        provider=access.provider,
-        model=access.model,
-        cost_usd=0,
-        fault=fault,
-        fault_message=message,
-    )
+def record_fault(spender: Spender, fault: Fault, message: str) -> None:
+    call = _call_by(spender)
+    call.cost_usd, call.fault, call.fault_message = 0, fault, message
+    call.save()

@@ -1,18 +1,34 @@
+from collections.abc import Sequence
+from datetime import date, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
+from django.db.models import F, Q, Sum
+from django.utils import timezone
+from pydantic import Field, TypeAdapter
 
 from apps.core.models import SharedModel, TenantModel, append_only
 from apps.core.validation import check_shape
 from apps.profiles.arms import ModelAccess, arm_list
-from apps.profiles.providers import PROVIDERS, api_root, usual_wire
+from apps.profiles.catalog import SHIPPED, key_variables
+from apps.profiles.providers import (
+    REGION,
+    URL_ADVICE,
+    URL_PATTERN,
+    CatalogEntry,
+    Endpoint,
+    api_root,
+)
+from apps.profiles.spend import Limit, Spend, unpriced_tokens_for
 from apps.projects.models import Project
 from apps.runner.protocol import Wire
 
-UNPRICED_TOKENS_PER_DOLLAR = 2_000_000
+endpoint_list: TypeAdapter[list[Endpoint]] = TypeAdapter(
+    Annotated[list[Endpoint], Field(min_length=1)]
+)
 
 
 class WorkType(models.TextChoices):
@@ -30,7 +46,7 @@ def dollars(**options: Any) -> models.DecimalField[Any, Any]:
 
 
 def provider_choices() -> list[tuple[str, str]]:
-    return [(name, name) for name in PROVIDERS]
+    return [(name, name) for name in SHIPPED]
 
 
 def wire_choices() -> list[tuple[str, str]]:
@@ -41,27 +57,77 @@ def validate_arms(value: Any) -> None:
     check_shape(arm_list, value)
 
 
+def validate_endpoints(value: Any) -> None:
+    check_shape(endpoint_list, value)
+
+
+class Provider(SharedModel):
+    """One that an operator has added to those in the shipped catalog."""
+
+    name = models.SlugField(max_length=30, help_text="As in `--model NAME:MODEL`.")
+    endpoints = models.JSONField(
+        validators=[validate_endpoints],
+        help_text='Its own format first: [{"wire": "openai_chat", "url": "https://HOST/v1"}]',
+    )
+    price_list = models.CharField(
+        max_length=50, blank=True, help_text="Its id in genai-prices, if it has one."
+    )
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["org", "name"], name="one_provider_per_name", nulls_distinct=False
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        super().clean()
+        if self.name in SHIPPED:
+            raise ValidationError(f"{self.name} ships with Rensei. Choose another name.")
+
+    @property
+    def entry(self) -> CatalogEntry:
+        endpoints = tuple(endpoint_list.validate_python(self.endpoints))
+        return CatalogEntry(self.name, endpoints, key_variables(self.name), self.price_list)
+
+    @classmethod
+    def catalog(cls, org_id: Any) -> dict[str, CatalogEntry]:
+        """An org's own provider hides the system's of that name."""
+        rows = cls.objects.filter(Q(org=None) | Q(org_id=org_id))
+        return SHIPPED | {
+            row.name: row.entry for row in rows.order_by(F("org").asc(nulls_first=True), "name")
+        }
+
+
 class Profile(SharedModel):
     class Auth(models.TextChoices):
         API_KEY = "api_key", "API key"
+        CLOUD = "cloud", "Cloud credentials"
         NONE = "none"
 
     name = models.CharField(max_length=400)
-    provider = models.CharField(max_length=30, choices=provider_choices)
+    provider = models.CharField(max_length=30)
     model = models.CharField(max_length=150, validators=[RegexValidator(r"^[\w./:@+-]+\Z")])
     base_url = models.CharField(
         max_length=240,
         blank=True,
-        validators=[
-            RegexValidator(
-                r"^https?://[^\s@?#/]+(/[^\s?#]*)?\Z",
-                "Give an http:// or https:// URL with no password or query in it.",
-            )
-        ],
+        validators=[RegexValidator(URL_PATTERN, URL_ADVICE)],
         help_text="Empty for the provider's own. Only an operator can set another.",
     )
+    region = models.CharField(
+        max_length=30,
+        blank=True,
+        validators=[RegexValidator(r"^[a-z]+(-[a-z]+)+-[0-9]+\Z", "Give one such as us-east-1.")],
+        help_text="For Bedrock.",
+    )
     wire = models.CharField(
-        max_length=20, blank=True, choices=wire_choices, help_text="Empty for the usual one."
+        max_length=20,
+        blank=True,
+        choices=wire_choices,
+        help_text="Empty for the best one that the harness and the provider share.",
     )
     auth_mode = models.CharField(max_length=20, choices=Auth, default=Auth.API_KEY)
     secret_name = models.SlugField(
@@ -71,8 +137,11 @@ class Profile(SharedModel):
         default=16_000, validators=[MinValueValidator(1)]
     )
     session_cap_usd = dollars(null=True, blank=True)
+    session_cap_tokens = models.PositiveBigIntegerField(null=True, blank=True)
     input_price = dollars(null=True, blank=True, help_text="Dollars a million tokens.")
     output_price = dollars(null=True, blank=True, help_text="Leave both empty for list prices.")
+    cache_read_price = dollars(null=True, blank=True, help_text="Empty for the input price.")
+    cache_write_price = dollars(null=True, blank=True, help_text="Empty for the input price.")
     is_active = models.BooleanField(default=True)
 
     class Meta:
@@ -87,26 +156,70 @@ class Profile(SharedModel):
 
     def clean(self) -> None:
         super().clean()
-        if self.provider == "local" and not self.base_url:
-            raise ValidationError("A local model needs its server's URL. Give it with --base-url.")
-        if self.auth_mode == self.Auth.API_KEY and not self.secret_name:
-            raise ValidationError("Name the secret that holds the API key.")
+        if self.auth_mode != self.Auth.NONE and not self.secret_name:
+            what = "cloud credentials" if self.auth_mode == self.Auth.CLOUD else "API key"
+            raise ValidationError(f"Name the secret that holds the {what}.")
         if (self.input_price is None) != (self.output_price is None):
             raise ValidationError("Give both prices, or neither.")
+        cache_prices = {self.cache_read_price, self.cache_write_price}
+        if self.input_price is None and cache_prices != {None}:
+            raise ValidationError("A price for the cache needs the input and output prices too.")
+        if self.provider and self.model and self.wire in ("", *Wire):
+            self._check_against_catalog()
 
-    def access(self) -> ModelAccess:
-        wire = Wire(self.wire) if self.wire else usual_wire(self.provider, self.base_url)
+    def _check_against_catalog(self) -> None:
+        if (entry := self.entry) is None:
+            known = ", ".join(Provider.catalog(self.org_id))
+            raise ValidationError(f"There is no provider {self.provider!r}. Use one of {known}.")
+        if not (endpoints := self._endpoints()):
+            how = f" in {self.wire}. Choose another wire" if self.wire else ". Check its name"
+            raise ValidationError(f"{self.provider} does not serve {self.model}{how}.")
+        if not (self.base_url or all(endpoint.url for endpoint in endpoints)):
+            raise ValidationError("A local model needs its server's URL. Give it with --base-url.")
+        if self.auth_mode == self.Auth.CLOUD and not entry.aws_service:
+            raise ValidationError(f"{self.provider} takes no cloud credentials. Use an API key.")
+        if not self.region and (entry.aws_service or any(REGION in e.url for e in endpoints)):
+            raise ValidationError(f"{self.provider} needs a region. Give one, or set AWS_REGION.")
+
+    @property
+    def entry(self) -> CatalogEntry | None:
+        return SHIPPED.get(self.provider) or Provider.catalog(self.org_id).get(self.provider)
+
+    def _endpoints(self) -> list[Endpoint]:
+        served = [e for e in self.entry.endpoints if e.serves(self.model)] if self.entry else []
+        if self.wire:
+            elsewhere = [Endpoint(Wire(self.wire))] if self.base_url else []
+            return [endpoint for endpoint in served if endpoint.wire == self.wire] or elsewhere
+        # A server that stands in for OpenAI is surest to speak Chat Completions.
+        return served[::-1] if self.provider == "openai" and self.base_url else served
+
+    def access(self, wires: Sequence[Wire] = tuple(Wire)) -> ModelAccess | None:
+        """In the provider's own format if that is among `wires`, else in the first that it has."""
+        entry, endpoints = self.entry, self._endpoints()
+        shared = [each for wire in wires for each in endpoints if each.wire is wire]
+        if not (entry and shared):
+            return None
+        endpoint = endpoints[0] if endpoints[0] in shared else shared[0]
+        url = self.base_url or endpoint.url.replace(REGION, self.region)
         return ModelAccess(
             profile=self.name,
             provider=self.provider,
             model=self.model,
-            wire=wire,
-            api_root=api_root(wire, self.base_url or PROVIDERS[self.provider].base_url),
-            secret_name=self.secret_name if self.auth_mode == self.Auth.API_KEY else "",
+            wire=endpoint.wire,
+            api_root=api_root(endpoint.wire, url),
+            secret_name="" if self.auth_mode == self.Auth.NONE else self.secret_name,
             max_output_tokens=self.max_output_tokens,
+            bearer=endpoint.bearer,
+            output_limit=endpoint.output_limit,
+            aws_service=entry.aws_service if self.auth_mode == self.Auth.CLOUD else "",
+            region=self.region,
             session_cap_usd=self.session_cap_usd,
+            session_cap_tokens=self.session_cap_tokens,
+            price_list=entry.price_list,
             input_price=self.input_price,
             output_price=self.output_price,
+            cache_read_price=self.cache_read_price,
+            cache_write_price=self.cache_write_price,
         )
 
 
@@ -133,31 +246,123 @@ class Assignment(SharedModel):
         return f"{self.project or self.org or 'System'}: {self.work_type or 'any work'}"
 
 
-class Budget(TenantModel):
-    """A cap that several sessions share. Where a price is unknown, it caps tokens instead."""
+class Tally(TenantModel):
+    """A running total of model calls."""
 
-    limit_usd = dollars()
     spent_usd = dollars(default=Decimal(0))
     tokens = models.PositiveBigIntegerField(default=0)
     unpriced_tokens = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def spend(self) -> Spend:
+        return Spend(self.spent_usd, self.tokens, self.unpriced_tokens)
+
+    @property
+    def cost(self) -> str:
+        return self.spend.cost
+
+
+class Budget(Tally):
+    """A run's cap, which its sessions share."""
+
+    limit_usd = dollars()
+    limit_tokens = models.PositiveBigIntegerField(null=True, blank=True)
 
     def __str__(self) -> str:
         return f"${self.spent_usd:.2f} of ${self.limit_usd:.2f}"
 
     @property
     def unpriced_token_limit(self) -> int:
-        return int(self.limit_usd * UNPRICED_TOKENS_PER_DOLLAR)
+        return unpriced_tokens_for(self.limit_usd)
+
+
+class DailySpend(Tally):
+    """Kept so that checking a month's cap reads a month of days, and not of calls."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
+    day = models.DateField()
+
+    class Meta:
+        verbose_name_plural = "daily spend"
+        constraints = [
+            models.UniqueConstraint(fields=["org", "day", "project"], name="one_spend_per_day")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.cost}"
+
+
+class Cap(TenantModel):
+    """What an org, or one of its projects, may spend in each period."""
+
+    class Period(models.TextChoices):
+        DAY = "day"
+        WEEK = "week"
+        MONTH = "month"
+
+    project = models.ForeignKey(
+        Project,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Empty for the whole org.",
+    )
+    period = models.CharField(
+        max_length=5, choices=Period, default=Period.MONTH, help_text="By the calendar, in UTC."
+    )
+    limit_usd = dollars(null=True, blank=True)
+    limit_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["org", "project", "period"], name="one_cap_per_period", nulls_distinct=False
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.project or self.org}, each {self.period}"
+
+    def clean(self) -> None:
+        super().clean()
+        if not self.limit:
+            raise ValidationError("Give a limit in dollars, in tokens, or in both.")
 
     @property
-    def cost_usd(self) -> Decimal | None:
-        """None when a call's price was unknown, which is not the same as free."""
-        return None if self.unpriced_tokens else self.spent_usd
+    def limit(self) -> Limit:
+        return Limit(self.limit_usd, self.limit_tokens)
 
     @property
-    def cost(self) -> str:
-        if self.unpriced_tokens:
-            return f"unknown ({self.tokens:,} tokens)"
-        return f"${self.spent_usd:.{4 if 0 < self.spent_usd < Decimal('0.01') else 2}f}"
+    def since(self) -> date:
+        today = timezone.now().date()
+        days_in = {"day": 0, "week": today.weekday(), "month": today.day - 1}
+        return today - timedelta(days=days_in[self.period])
+
+    def spend(self) -> Spend:
+        days = DailySpend.objects.filter(org_id=self.org_id, day__gte=self.since)
+        totals = (days.filter(project_id=self.project_id) if self.project_id else days).aggregate(
+            usd=Sum("spent_usd", default=0),
+            used=Sum("tokens", default=0),
+            unpriced=Sum("unpriced_tokens", default=0),
+        )
+        return Spend(totals["usd"], totals["used"], totals["unpriced"])
+
+
+class Pause(TenantModel):
+    """A provider has said that a credential is over its limit."""
+
+    credential = models.CharField(max_length=64, db_index=True, editable=False)
+    provider = models.CharField(max_length=30)
+    secret_name = models.SlugField(max_length=100, blank=True, db_index=False)
+    said = models.TextField(blank=True, help_text="The provider's own words.")
+    until = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.provider} is limiting this key until {self.until:%Y-%m-%d %H:%M:%S} UTC."
 
 
 class Fault(models.TextChoices):
@@ -182,6 +387,7 @@ class ModelCall(TenantModel):
     fault_message = models.TextField(blank=True)
 
     class Meta:
+        indexes = [models.Index(fields=["org", "created_at"], name="calls_by_time")]
         triggers = [append_only()]
 
     def __str__(self) -> str:

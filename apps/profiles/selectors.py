@@ -1,12 +1,20 @@
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
 from apps.orgs.access import Person
 from apps.orgs.models import Secret
 from apps.profiles.arms import Arm, ModelAccess
-from apps.profiles.models import Assignment, ModelCall, Profile
+from apps.profiles.credentials import is_well_formed
+from apps.profiles.models import Assignment, Cap, ModelCall, Pause, Profile, Provider
+from apps.profiles.providers import CatalogEntry
 from apps.projects.access import projects_for
+from apps.runner.harnesses import HARNESSES
+
+
+def providers_for(person: Person) -> list[CatalogEntry]:
+    return list(Provider.catalog(person.membership.org_id).values())
 
 
 def profiles_for(person: Person) -> QuerySet[Profile]:
@@ -18,23 +26,33 @@ def assignments_for(person: Person) -> QuerySet[Assignment]:
     return Assignment.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
 
 
+def caps_for(person: Person) -> QuerySet[Cap]:
+    """Every member sees the org's caps, as those stop their runs too."""
+    return Cap.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
+
+
+def pauses_for(person: Person) -> QuerySet[Pause]:
+    return Pause.objects.filter(until__gt=timezone.now())
+
+
 def profile_named(name: str) -> Profile | None:
     """The org's own, or failing that the system's."""
     return Profile.objects.filter(name=name).order_by(F("org").asc(nulls_last=True)).first()
 
 
 def access_for(arm: Arm) -> ModelAccess | None:
-    """How an arm reaches its model. None if it has none."""
+    """How an arm reaches its model. None if it has none, or shares no wire format with it."""
     profile = profile_named(arm.profile) if arm.profile else None
-    return profile.access() if profile else None
+    return profile.access(HARNESSES[arm.harness].wires) if profile else None
 
 
 def key_for(access: ModelAccess) -> str | None:
-    """Empty if the profile needs no key, and None if it needs one that is not there."""
+    """Empty if the profile needs no key, and None if it needs one that is missing or malformed."""
     if not access.secret_name:
         return ""
     secret = Secret.objects.filter(name=access.secret_name).first()
-    return secret.reveal().strip() if secret else None
+    key = secret.reveal().strip() if secret else ""
+    return key if key and is_well_formed(access, key) else None
 
 
 def last_call_of(session_id: UUID) -> ModelCall | None:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from enum import StrEnum
 
 from django.db import models
@@ -13,6 +14,9 @@ class Exclusion(StrEnum):
     UNKNOWN_PROFILE = "unknown_profile"
     PROFILE_INACTIVE = "profile_inactive"
     NO_CREDENTIAL = "no_credential"
+    NO_COMMON_WIRE = "no_common_wire"
+    SUBSCRIPTION_TERMS = "subscription_terms"
+    PAUSED = "paused"
     NO_COMMAND = "no_command"
     PLUGINS_UNSUPPORTED = "plugins_unsupported"
     PROVIDER_FAILED = "provider_failed"
@@ -23,6 +27,12 @@ class Exclusion(StrEnum):
 class Candidate(BaseModel):
     arm: Arm
     excluded: Exclusion | None = None
+    paused_until: datetime | None = None
+    """Set if nothing but a pause on its credential stands in its way."""
+
+    def __str__(self) -> str:
+        name = " on ".join(filter(None, [self.arm.harness, self.arm.profile]))
+        return f"{name}: {self.excluded}"
 
 
 candidate_list = TypeAdapter(list[Candidate])
@@ -46,3 +56,8 @@ class Decision(TenantModel):
     @property
     def arm(self) -> Arm:
         return candidate_list.validate_python(self.candidates)[self.chosen].arm
+
+    @property
+    def has_a_spare_arm(self) -> bool:
+        later = candidate_list.validate_python(self.candidates)[self.chosen + 1 :]
+        return any(not candidate.excluded for candidate in later)

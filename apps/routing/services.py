@@ -11,7 +11,8 @@ from apps.policy.judge import policy_hash
 from apps.policy.selectors import policy_in_force
 from apps.profiles import cascade
 from apps.profiles.arms import Arm
-from apps.profiles.selectors import key_for, profile_named
+from apps.profiles.pauses import pause_on
+from apps.profiles.selectors import access_for, key_for, profile_named
 from apps.routing.fitness import harness_exclusion
 from apps.routing.models import Candidate, Decision, Exclusion, candidate_list
 from apps.runner.harnesses import HARNESSES
@@ -19,6 +20,10 @@ from apps.runner.harnesses import HARNESSES
 
 class Unroutable(Refusal):
     pass
+
+
+class AllPaused(Exception):
+    """Every arm that could do the work is waiting for a provider's reset. It is no refusal."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Work:
     needs_mcp_plugins: bool = False
     failed_arms: Collection[Arm] = ()
     """Arms whose provider has just failed at this very work."""
+    limited_arms: Collection[Arm] = ()
+    """Those that met a rate limit at it. They are used again after the reset."""
 
 
 def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
@@ -45,7 +52,30 @@ def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
         return Exclusion.UNKNOWN_PROFILE
     if not profile.is_active:
         return Exclusion.PROFILE_INACTIVE
-    return Exclusion.NO_CREDENTIAL if key_for(profile.access()) is None else None
+    if (access := profile.access(harness.wires)) is None:
+        return Exclusion.NO_COMMON_WIRE
+    if (entry := profile.entry) and entry.harnesses and arm.harness not in entry.harnesses:
+        return Exclusion.SUBSCRIPTION_TERMS
+    return Exclusion.NO_CREDENTIAL if key_for(access) is None else None
+
+
+def _candidate(arm: Arm, work: Work) -> Candidate:
+    excluded = _exclusion(arm, work) or harness_exclusion(
+        arm.harness, work.project_id, work.work_type
+    )
+    if not excluded and (access := access_for(arm)) and (pause := pause_on(access)):
+        excluded = Exclusion.PROVIDER_FAILED if arm in work.limited_arms else Exclusion.PAUSED
+        return Candidate(arm=arm, excluded=excluded, paused_until=pause.until)
+    return Candidate(arm=arm, excluded=excluded)
+
+
+def _require_no_wait(candidates: list[Candidate]) -> None:
+    if resets := [(c.paused_until, c.arm.profile) for c in candidates if c.paused_until]:
+        until, profile = min(resets)
+        raise AllPaused(
+            f"The provider of {profile} is limiting its key until {until:%Y-%m-%d %H:%M:%S} UTC. "
+            "The run goes on by itself then."
+        )
 
 
 def weigh(work: Work) -> Decision:
@@ -57,17 +87,11 @@ def weigh(work: Work) -> Decision:
             f"No model is assigned to {work.work_type} work. "
             "Pass --model PROVIDER:MODEL or --agent-command CMD, or add an assignment.",
         )
-    candidates = [
-        Candidate(
-            arm=arm,
-            excluded=_exclusion(arm, work)
-            or harness_exclusion(arm.harness, work.project_id, work.work_type),
-        )
-        for arm in resolution.arms
-    ]
+    candidates = [_candidate(arm, work) for arm in resolution.arms]
     chosen = next((i for i, candidate in enumerate(candidates) if not candidate.excluded), None)
     if chosen is None:
-        reasons = "; ".join(f"{c.arm.profile or c.arm.harness}: {c.excluded}" for c in candidates)
+        _require_no_wait(candidates)
+        reasons = "; ".join(map(str, candidates))
         raise Unroutable(
             "no_candidate",
             f"No arm can do {work.work_type} work ({reasons}). "

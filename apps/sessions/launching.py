@@ -13,8 +13,11 @@ from apps.core.unit import unit_of_work
 from apps.pools.contract import providers
 from apps.pools.models import Pool
 from apps.pools.services import open_work_area
+from apps.profiles.caps import Ledger
+from apps.profiles.metering import Spender
+from apps.profiles.pauses import pause_on
 from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Job
-from apps.sessions.ending import end_session
+from apps.sessions.ending import end_session, stop_session
 from apps.sessions.events import SessionEnded, SessionQueued
 from apps.sessions.jobs import job_for
 from apps.sessions.models import Session, State
@@ -44,7 +47,24 @@ def fill_pool(pool_id: UUID) -> None:
                 _launch(session_id, pool)
 
 
+def spender_of(session: Session) -> Spender | None:
+    """None for a session with no model."""
+    access = session.model_access
+    return access and Spender(session.id, session.project_id, session.budget, access)
+
+
+def _stop_if_it_has_no_calls_left(session_id: UUID) -> None:
+    """While it was queued, a cap may have been reached or its credential paused."""
+    if (spender := spender_of(Session.objects.get(id=session_id))) is None:
+        return
+    if reason := Ledger().why_spent(spender):
+        stop_session(session_id, stop_as=State.OUT_OF_BUDGET, reason=reason)
+    elif pause := pause_on(spender.access):
+        stop_session(session_id, stop_as=State.RATE_LIMITED, reason=str(pause))
+
+
 def _launch(session_id: UUID, pool: Pool) -> None:
+    _stop_if_it_has_no_calls_left(session_id)
     if (leased := _lease(session_id, pool)) is None:
         return
     session, job = leased

@@ -10,7 +10,8 @@ from rest_framework.response import Response
 
 from apps.orgs.rest import ReadViewSet, TextField
 from apps.profiles.api import BudgetSerializer
-from apps.profiles.services import ModelChoice
+from apps.profiles.choices import ModelChoice
+from apps.profiles.credentials import CLOUD_ADVICE
 from apps.sessions.api import SessionSerializer
 from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
@@ -87,7 +88,11 @@ class ModelChoiceSerializer(serializers.Serializer):
     provider = serializers.CharField(max_length=30)
     model = serializers.CharField(max_length=150)
     base_url = serializers.CharField(max_length=240, required=False, allow_blank=True)
+    region = serializers.CharField(max_length=30, required=False, allow_blank=True)
     api_key = serializers.CharField(required=False, allow_blank=True, write_only=True)
+    cloud_credentials = serializers.CharField(
+        required=False, allow_blank=True, write_only=True, help_text=CLOUD_ADVICE
+    )
 
     def validate(self, attrs: dict[str, str]) -> ModelChoice:
         return ModelChoice(**attrs)
@@ -116,6 +121,7 @@ class OrderSerializer(serializers.Serializer):
     agent_command = _optional()
     workflow = TextField(required=False, help_text="YAML. The `ticket` template by default.")
     budget_usd = _dollars()
+    budget_tokens = serializers.IntegerField(required=False)
     unsandboxed = serializers.BooleanField(required=False)
 
 
@@ -130,6 +136,7 @@ class RejectionSerializer(serializers.Serializer):
 class RetrySerializer(serializers.Serializer):
     guidance = TextField(required=False)
     budget_usd = _dollars()
+    budget_tokens = serializers.IntegerField(required=False)
 
 
 class DiffSerializer(serializers.Serializer):

@@ -8,5 +8,5 @@ class WorkflowsConfig(AppConfig):
 
     def ready(self) -> None:
         verbs = [f"verbs.{name}" for name in ("agent", "check", "pull", "ticket")]
-        for registering in ("engine", "control", *verbs):
+        for registering in ("engine", "control", "resumption", *verbs):
             import_module(f"{self.name}.{registering}")

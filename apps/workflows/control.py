@@ -21,7 +21,8 @@ def start(visit: Visit, config: Shape) -> Result:
 @handles("loop")
 def count_pass(visit: Visit, config: LoopConfig) -> Result:
     """Count from the last time that a person sent the run on. That pass is the first."""
-    fresh = max((step.number for step in visit.history if step.kind == "escalation"), default=0)
+    gates = (step for step in visit.history if step.kind == "escalation")
+    fresh = max((step.number for step in gates if not step.output.get("resumed")), default=0)
     since = [step for step in visit.history if step.number > fresh] + [visit.step]
     causes = [before for before, step in pairwise(since) if step.node == visit.node.id]
     if len(causes) <= config.max_retries:
@@ -51,8 +52,9 @@ def ask_for_signoff(visit: Visit, config: Shape) -> Result | None:
 @handles("escalation")
 def ask_for_guidance(visit: Visit, config: Shape) -> Result | None:
     reason = next((step.reason for step in reversed(visit.history) if step.reason), "")
-    gate = _decided_gate(visit, Status.ESCALATED, reason)
-    return Result(gate.decision, detail=gate.note) if gate else None
+    if (gate := _decided_gate(visit, Status.ESCALATED, reason)) is None:
+        return None
+    return Result(gate.decision, detail=gate.note, output={"resumed": not gate.decided_by_id})
 
 
 def _decided_gate(visit: Visit, status: Status, reason: str) -> Gate | None:

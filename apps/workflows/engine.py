@@ -109,6 +109,7 @@ def _end_step(visit: Visit, result: Result) -> None:
     if target is None and node.kind == "escalation":
         target = visit.history[-1].node
     if target is not None:
+        run.reason = ""
         run.save()
         open_step(run, run.revision.graph.nodes[target], number=visit.step.number + 1)
     elif result.outcome == node.usual_outcome:

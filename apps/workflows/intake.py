@@ -1,5 +1,6 @@
 """Starting a run. It is made whole or not at all, and only if it has what it needs to finish."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -19,7 +20,9 @@ from apps.orgs.access import Person, require_operator
 from apps.pools.selectors import usable_pool
 from apps.profiles import services as profiles
 from apps.profiles.arms import Arm, arm_list
+from apps.profiles.choices import ModelChoice, adopt_choice, check_choice
 from apps.profiles.models import Budget
+from apps.profiles.spend import Limit
 from apps.projects.access import require_role
 from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Role
 from apps.projects.selectors import environment_named, environments_for
@@ -27,7 +30,7 @@ from apps.projects.services import create_project_named, save_environment
 from apps.repos.contract import forges
 from apps.repos.models import Repository
 from apps.repos.services import branch_name, save_repository
-from apps.routing.services import weigh
+from apps.routing.services import AllPaused, weigh
 from apps.sessions.dispatch import work_for
 from apps.sessions.services import redact
 from apps.tickets.services import file_ticket
@@ -54,11 +57,12 @@ class Order:
     setup_command: str | None = None
     test_command: str | None = None
     toolchain: dict[str, Any] | None = None
-    model: profiles.ModelChoice | None = None
+    model: ModelChoice | None = None
     harness: str = ""
     agent_command: str = ""
     workflow: str | None = None
     budget_usd: Decimal = DEFAULT_BUDGET_USD
+    budget_tokens: int | None = None
     unsandboxed: bool = False
 
 
@@ -71,14 +75,14 @@ def start_run(order: Order, *, actor: Person) -> Run:
     base_branch = _base_branch_of(order, actor)
     pool = usable_pool(actor, unsandboxed=order.unsandboxed)
     if order.model:
-        profiles.check_choice(order.model, actor=actor)
+        check_choice(order.model, actor=actor)
 
     with unit():
         lock_until_commit(f"intake:{require_org_id()}")
         environment = _bind(order, actor)
         assert environment.repository is not None
         if order.model:
-            profiles.adopt_choice(order.model, actor=actor)
+            adopt_choice(order.model, actor=actor)
         profiles.assign_if_unassigned(environment.project_id, arms, actor=actor)
         _require_workable(graph, environment, arms)
         ticket = file_ticket(
@@ -87,6 +91,7 @@ def start_run(order: Order, *, actor: Person) -> Run:
         revision, _ = Revision.objects.get_or_create(
             digest=digest(text), defaults={"name": one_line(graph.name, 100), "source": text}
         )
+        limit = Limit(order.budget_usd, order.budget_tokens)
         run = Run(
             project=environment.project,
             ticket=ticket,
@@ -94,7 +99,7 @@ def start_run(order: Order, *, actor: Person) -> Run:
             revision=revision,
             started_by=actor.membership,
             pool=pool,
-            budget=profiles.set_budget_limit(Budget(), order.budget_usd, actor=actor),
+            budget=profiles.set_budget_limit(Budget(), limit, actor=actor),
             arms=arm_list.dump_python(arms, mode="json"),
             environment=environment,
             repository=environment.repository,
@@ -185,4 +190,5 @@ def _require_workable(graph: Graph, environment: Environment, arms: list[Arm]) -
         raise Invalid("no_test_command", "There is no test command. Give one with --test CMD.")
     for config in graph.configs(Invoke):
         card = card_named(config.card)
-        weigh(work_for(card, environment.project_id, node_arms=config.arms, run_arms=arms))
+        with suppress(AllPaused):  # The run will wait for the reset.
+            weigh(work_for(card, environment.project_id, node_arms=config.arms, run_arms=arms))

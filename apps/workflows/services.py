@@ -13,6 +13,7 @@ from apps.core.text import digest, one_line
 from apps.core.unit import unit_of_work
 from apps.orgs.access import Person
 from apps.profiles.services import set_budget_limit
+from apps.profiles.spend import Limit
 from apps.projects.access import require_role
 from apps.projects.models import Role
 from apps.sessions.ending import stop_session
@@ -58,13 +59,18 @@ def reject_run(*, actor: Person, run_id: UUID, reason: str) -> Run:
 
 @unit_of_work
 def retry_run(
-    *, actor: Person, run_id: UUID, guidance: str = "", budget_usd: Decimal | None = None
+    *,
+    actor: Person,
+    run_id: UUID,
+    guidance: str = "",
+    budget_usd: Decimal | None = None,
+    budget_tokens: int | None = None,
 ) -> Run:
     """Go on from the step that escalated, with every loop's count reset."""
     run = _held(actor, run_id, "retry a run")
     gate = _open_gate(run, Status.ESCALATED)
-    if budget_usd is not None:
-        set_budget_limit(run.budget, budget_usd, actor=actor)
+    if limit := Limit(budget_usd, budget_tokens):
+        set_budget_limit(run.budget, limit, actor=actor)
     return _decide(run, gate, Gate.Decision.RETRIED, actor, guidance)
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from apps.core.errors import Problem
-from apps.profiles.providers import PROVIDERS
+from apps.profiles.catalog import SHIPPED, key_variables
 from rensei.cli import terminal
 from rensei.cli.client import Api, names_another_host
 from rensei.cli.terminal import WrongCall
 from rensei.toolchain.discovery import discover
 
 MAX_BODY_CHARACTERS = 10_000_000
+_AWS_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 def place(*, repo: str, project: str, environment: str) -> dict[str, str]:
@@ -46,10 +47,18 @@ def model_choice(model: str, *, base_url: str) -> dict[str, str] | None:
         return None
     provider, _, name = model.partition(":")
     if not (provider and name):
-        raise WrongCall(f"Give --model as PROVIDER:MODEL. The providers: {', '.join(PROVIDERS)}.")
-    variables = PROVIDERS[provider].key_variables if provider in PROVIDERS else ()
-    key = next(filter(None, map(os.environ.get, variables)), "")
-    return {"provider": provider, "model": name, "base_url": base_url, "api_key": key}
+        raise WrongCall(f"Give --model as PROVIDER:MODEL. The providers: {', '.join(SHIPPED)}.")
+    key = _first_set(*key_variables(provider))
+    choice = {"provider": provider, "model": name, "base_url": base_url, "api_key": key}
+    if provider in SHIPPED and SHIPPED[provider].aws_service:
+        choice["region"] = _first_set("AWS_REGION", "AWS_DEFAULT_REGION")
+        if not key:
+            choice["cloud_credentials"] = "\n".join(map(_first_set, _AWS_CREDENTIALS)).strip()
+    return choice
+
+
+def _first_set(*variables: str) -> str:
+    return next(filter(None, map(os.environ.get, variables)), "")
 
 
 def amount(dollars: str | None) -> str | None:
@@ -58,6 +67,14 @@ def amount(dollars: str | None) -> str | None:
     if not re.fullmatch(r"\$?(\d{1,8}(\.\d{0,6})?|\.\d{1,6})", dollars):
         raise WrongCall("Give --budget in dollars, such as 5 or 0.50.")
     return dollars.removeprefix("$")
+
+
+def count(tokens: str | None) -> int | None:
+    if tokens is None:
+        return None
+    if not re.fullmatch(r"[0-9][0-9,_]{0,20}", tokens):
+        raise WrongCall("Give --budget-tokens as a whole number, such as 500000.")
+    return int(re.sub("[,_]", "", tokens))
 
 
 def checked_workflow(path: Path) -> str:

@@ -19,6 +19,7 @@ commands = typer.Typer()
 
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or its URL.")]
 Budget = Annotated[str | None, Option(metavar="USD", help="The run's spending cap.")]
+BudgetTokens = Annotated[str | None, Option(metavar="N", help="The run's cap in tokens.")]
 Unsandboxed = Annotated[bool, Option("--unsandboxed", help=f"Use no sandbox. {EXPOSURE}")]
 ThenWait = Annotated[bool, Option("--wait", help="Follow the run afterwards.")]
 
@@ -34,12 +35,13 @@ def run(
     test: Annotated[str | None, _text("CMD", "Must exit with 0. Remembered.")] = None,
     setup: Annotated[str | None, _text("CMD", "Runs first, with registries. Remembered.")] = None,
     body_file: Annotated[Path | None, _text("FILE", "The ticket's text; - is stdin.")] = None,
-    model: Annotated[str, _text("PROVIDER:MODEL", "anthropic, openai, google or local.")] = "",
+    model: Annotated[str, _text("PROVIDER:MODEL", "Such as anthropic:NAME or ollama:NAME.")] = "",
     base_url: Annotated[str, _text("URL", "The model's server, if not the provider's.")] = "",
-    harness: Annotated[str, _text("NAME", "native or command.")] = "",
+    harness: Annotated[str, _text("NAME", "The program that acts as the agent.")] = "",
     agent_command: Annotated[str, _text("CMD", "Any program, as the agent of every stage.")] = "",
     workflow: Annotated[Path | None, _text("FILE", "In place of the ticket template.")] = None,
     budget: Budget = None,
+    budget_tokens: BudgetTokens = None,
     base: Annotated[str, _text("BRANCH", "Merge into this, not the default branch.")] = "",
     project: Annotated[str, _text("SLUG", "Use this project's repository.")] = "",
     environment: Annotated[str, _text("NAME", "One of the project's environments.")] = "default",
@@ -63,6 +65,7 @@ def run(
         "agent_command": agent_command,
         "workflow": workflow and orders.checked_workflow(workflow),
         "budget_usd": orders.amount(budget),
+        "budget_tokens": orders.count(budget_tokens),
         "unsandboxed": unsandboxed,
     }
     api = started_api()
@@ -81,6 +84,8 @@ def start(api: Api, order: dict[str, Any]) -> Run:
         f"Spending cap: {progress.dollars(budget['limit_usd'])}, or "
         f"{budget['unpriced_token_limit']:,} tokens of a model with no known price (--budget)."
     )
+    if budget["limit_tokens"]:
+        terminal.say(f"Token cap: {budget['limit_tokens']:,} (--budget-tokens).")
     if run["setup_command"] and order.get("setup_command") is None:
         terminal.say(f"Set-up, as last time (--setup '' clears it): {run['setup_command']}")
     if order.get("unsandboxed"):
@@ -175,12 +180,14 @@ def retry(
     reference: RunId,
     guidance: Annotated[str, _text("TEXT", "What the agents should do differently.")] = "",
     budget: Budget = None,
+    budget_tokens: BudgetTokens = None,
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
     """Send an escalated run on from where it stopped."""
-    cap = {} if budget is None else {"budget_usd": orders.amount(budget)}
-    _act(reference, "retry", then_wait=then_wait, guidance=guidance, **cap)
+    caps = {"budget_usd": orders.amount(budget), "budget_tokens": orders.count(budget_tokens)}
+    given = {name: cap for name, cap in caps.items() if cap is not None}
+    _act(reference, "retry", then_wait=then_wait, guidance=guidance, **given)
 
 
 @commands.command()

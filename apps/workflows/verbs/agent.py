@@ -1,12 +1,15 @@
 """`agent.invoke`: give the work to an agent, and judge what comes back."""
 
+from dataclasses import replace
+
+from apps.agents.models import AgentCard
 from apps.agents.selectors import card_named
 from apps.core.unit import unit
 from apps.orgs.selectors import secret_values
-from apps.profiles.arms import arm_list
+from apps.profiles.arms import Arm, arm_list
 from apps.profiles.models import Fault, WorkType
 from apps.profiles.selectors import last_call_of
-from apps.routing.services import Unroutable
+from apps.routing.services import AllPaused, Unroutable, Work, weigh
 from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_agent, work_for
 from apps.sessions.models import Session, State
@@ -41,16 +44,36 @@ def invoke(visit: Visit, config: Invoke) -> Result | None:
     return _result_of(visit, session, objection)
 
 
+def _arms_that_ended(state: State, sessions: list[Session]) -> list[Arm]:
+    return [each.routing.arm for each in sessions if each.routing and each.state == state]
+
+
 def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
+    """Under a pause the step stays open with no session, and the reconciler keeps trying it."""
     run, card = visit.run, card_named(config.card)
-    develops = card.work_type == WorkType.DEVELOPMENT
     work = work_for(
         card,
         run.project_id,
         node_arms=config.arms,
         run_arms=arm_list.validate_python(run.arms),
-        failed_arms=[s.routing.arm for s in earlier if s.routing and s.state in _PROVIDER_FAILED],
+        failed_arms=_arms_that_ended(State.PROVIDER_FAILED, earlier),
     )
+    work = replace(work, limited_arms=_arms_that_ended(State.RATE_LIMITED, earlier))
+    try:
+        if run.reason:  # It is waiting, so look before git is put to work.
+            weigh(work)
+        _start_session(visit, config, card, work, is_first=not earlier)
+    except AllPaused as paused:
+        with unit():
+            merge_queue.leave(run)
+            run.reason = str(paused)
+            run.save()
+
+
+def _start_session(
+    visit: Visit, config: Invoke, card: AgentCard, work: Work, *, is_first: bool
+) -> None:
+    run, develops = visit.run, card.work_type == WorkType.DEVELOPMENT
     place = place_for(
         visit,
         commit=run.tip,
@@ -65,7 +88,8 @@ def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
             place=place, card=card, work=work, task=task, stall_seconds=config.stall_seconds
         )
         merge_queue.leave(run)
-        run.attempts += develops and not earlier
+        run.attempts += develops and is_first
+        run.reason = ""
         run.save()
 
 

@@ -1,0 +1,70 @@
+"""Whether a session may spend any more: under its own cap, its run's, its project's, its org's."""
+
+from functools import cache, cached_property
+from uuid import UUID
+
+from django.db.models import F, Q, Sum
+
+from apps.profiles.metering import Spender
+from apps.profiles.models import Cap, ModelCall
+from apps.profiles.spend import Limit, Spend
+
+_SAVED = "Its work is saved."
+
+
+class Ledger:
+    """The current org's caps at one moment. However many sessions ask, each is read once."""
+
+    def __init__(self) -> None:
+        self._spend_under = cache(Cap.spend)
+
+    @cached_property
+    def _caps(self) -> list[Cap]:
+        return list(Cap.objects.all())
+
+    def why_spent(self, spender: Spender) -> str | None:
+        """Why this session may make no further call, or None if it may."""
+        return _run_spent(spender) or _session_spent(spender) or self._shared_spent(spender)
+
+    def _shared_spent(self, spender: Spender) -> str | None:
+        for cap in self._caps:
+            applies = cap.project_id in (None, spender.project_id)
+            if applies and (reached := cap.limit.reached_by(self._spend_under(cap))):
+                return (
+                    f"The {'project' if cap.project_id else 'org'} has reached its cap of "
+                    f"{reached} a {cap.period}. The run's work is saved. "
+                    f"It goes on once an admin raises that cap, or the next {cap.period} begins."
+                )
+        return None
+
+
+def _run_spent(spender: Spender) -> str | None:
+    budget = spender.budget
+    for flag, limit in (
+        ("--budget", Limit(usd=budget.limit_usd)),
+        ("--budget-tokens", Limit(tokens=budget.limit_tokens)),
+    ):
+        if reached := limit.reached_by(budget.spend):
+            return f"The run has reached its cap of {reached}. {_SAVED} Retry with a higher {flag}."
+    return None
+
+
+def _session_spent(spender: Spender) -> str | None:
+    access = spender.access
+    limit = Limit(access.session_cap_usd, access.session_cap_tokens)
+    if limit and (reached := limit.reached_by(_spend_of(spender.session_id))):
+        return (
+            f"The session has reached the cap of the profile {access.profile}, {reached}. "
+            f"{_SAVED} Raise that cap, or retry to go on in a new session."
+        )
+    return None
+
+
+def _spend_of(session_id: UUID) -> Spend:
+    tokens = F("input_tokens") + F("output_tokens")
+    totals = ModelCall.objects.filter(session_id=session_id).aggregate(
+        priced_usd=Sum("cost_usd", default=0),
+        tokens=Sum(tokens, default=0),
+        unpriced_tokens=Sum(tokens, filter=Q(cost_usd=None), default=0),
+    )
+    return Spend(**totals)

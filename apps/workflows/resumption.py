@@ -1,0 +1,60 @@
+"""A run that a cap stopped goes on by itself once that cap is raised, or its period is over."""
+
+from dataclasses import replace
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.actors import SYSTEM
+from apps.core.locks import lock_until_commit
+from apps.core.unit import unit_of_work
+from apps.profiles.caps import Ledger
+from apps.profiles.events import CapsChanged
+from apps.profiles.selectors import access_for
+from apps.sessions.launching import spender_of
+from apps.sessions.models import Session, State
+from apps.workflows.engine import run_lock
+from apps.workflows.events import RunCanAdvance
+from apps.workflows.models import Gate, Run, Status, Step
+
+
+def stopped_sessions() -> QuerySet[Session]:
+    """Those that ran out of budget, and whose runs have waited at an escalation since."""
+    just_before_the_gate = Step.objects.filter(
+        run__status=Status.ESCALATED,
+        run__steps__ended_at=None,
+        run__steps__number=F("number") + 1,
+    )
+    return Session.objects.filter(
+        state=State.OUT_OF_BUDGET, origin__in=just_before_the_gate.values("id")
+    )
+
+
+@events.on(CapsChanged)
+def _resume_on_news(event: CapsChanged) -> None:
+    resume_runs()
+
+
+def resume_runs() -> None:
+    ledger = Ledger()
+    for session in stopped_sessions().select_related("budget", "routing").order_by("created_at"):
+        spender = spender_of(session)
+        as_it_is_now = session.routing and access_for(session.routing.arm)
+        if spender and as_it_is_now and not ledger.why_spent(replace(spender, access=as_it_is_now)):
+            _resume(session)
+
+
+@unit_of_work
+def _resume(session: Session) -> None:
+    run_id = Step.objects.get(id=session.origin).run_id
+    lock_until_commit(run_lock(run_id))
+    if not stopped_sessions().filter(id=session.id).exists():
+        return  # A person, or another worker, came first.
+    gate = Gate.objects.get(step__run_id=run_id, decided_at=None)
+    gate.decision, gate.decided_at = Gate.Decision.RETRIED, timezone.now()
+    gate.save()
+    Run.objects.filter(id=run_id).update(status=Status.RUNNING, reason="")
+    audit.append(SYSTEM, "gate.resumed", run=run_id, gate=gate.id, session=session.id)
+    events.publish(RunCanAdvance(run_id))
