@@ -149,7 +149,11 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
-UNFOLD = {"SITE_TITLE": "Rensei", "SITE_HEADER": "Rensei"}
+UNFOLD = {
+    "SITE_TITLE": "Rensei",
+    "SITE_HEADER": "Rensei",
+    "SITE_DROPDOWN": [{"title": "Usage", "icon": "payments", "link": "/admin/usage/"}],
+}
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [

@@ -10,11 +10,19 @@ from apps.orgs.adminsite import site
 from apps.orgs.api import ApiKeyViewSet, MemberViewSet, SecretViewSet, SignInLinkViewSet
 from apps.orgs.rest import no_such_route
 from apps.policy.api import PolicyViewSet
-from apps.profiles.api import AssignmentViewSet, ProfileViewSet
+from apps.profiles.api import (
+    AssignmentViewSet,
+    CapViewSet,
+    PauseViewSet,
+    ProfileViewSet,
+    ProviderViewSet,
+)
 from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
 from apps.sessions.api import SessionViewSet
 from apps.tickets.api import TicketViewSet, TrackerViewSet
+from apps.usage.admin import usage_page
+from apps.usage.api import UsageViewSet
 from apps.workflows.api import RunViewSet
 
 admin.autodiscover()
@@ -23,14 +31,17 @@ api = SimpleRouter(use_regex_path=False)
 for prefix, viewset in {
     "assignments": AssignmentViewSet,
     "audit": AuditViewSet,
+    "caps": CapViewSet,
     "cards": AgentCardViewSet,
     "environments": EnvironmentViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
+    "pauses": PauseViewSet,
     "policies": PolicyViewSet,
     "profiles": ProfileViewSet,
     "project-members": ProjectMemberViewSet,
     "projects": ProjectViewSet,
+    "providers": ProviderViewSet,
     "pull-requests": PullRequestViewSet,
     "repositories": RepositoryViewSet,
     "runs": RunViewSet,
@@ -39,12 +50,14 @@ for prefix, viewset in {
     "sign-in-links": SignInLinkViewSet,
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,
+    "usage": UsageViewSet,
 }.items():
     api.register(prefix, viewset, basename=prefix)
 
 urlpatterns = [
     path("", include("apps.console.urls")),
     path("", include("apps.sessions.urls")),
+    path("admin/usage/", usage_page, name="usage"),
     path("admin/", site.urls),
     path("api/v1/", include(api.urls)),
     re_path(r"^api/", no_such_route),
