@@ -3,23 +3,23 @@
 import fcntl
 import json
 import os
-import shutil
 import signal
-import stat
 import subprocess
 import sys
 import threading
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 from django.conf import settings
 
 from apps.core.filelocks import is_held
 from apps.pools.diagnosis import sandbox_obstacle
 from apps.pools.models import WorkArea
+from apps.pools.sweeping import remove_folder
 from apps.runner.layout import Host, Layout
 from apps.runner.protocol import Job
+
+SETUP_CACHE = settings.RENSEI_HOME / "setup"
 
 
 def _layout(area: WorkArea) -> Layout:
@@ -38,6 +38,8 @@ class _LocalProvider:
             self.bwrap,
             harnesses=settings.RENSEI_HARNESSES,
             hidden=settings.RENSEI_PRIVATE_FOLDERS,
+            programs=os.environ.get("RENSEI_PROGRAMS", ""),
+            setup_cache=str(SETUP_CACHE),
         )
         # The runner inherits the lock, so there is no moment at which it runs and seems not to.
         with layout.lock.open("w") as lock, layout.log.open("wb") as log:
@@ -65,8 +67,7 @@ class _LocalProvider:
 
     def remove(self, area: WorkArea) -> None:
         if (root := _layout(area).root).exists():
-            _make_removable(root)
-            shutil.rmtree(root)
+            remove_folder(root)
 
 
 class BubblewrapProvider(_LocalProvider):
@@ -82,11 +83,3 @@ class UnsandboxedProvider(_LocalProvider):
 
     def obstacle(self) -> str | None:
         return None
-
-
-def _make_removable(root: Path) -> None:
-    """Go's module cache and overlay scratch folders are made without write permission."""
-    for parent, folders, _ in os.walk(root):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(stat.S_IRWXU)

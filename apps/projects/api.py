@@ -9,6 +9,7 @@ from apps.projects.models import Environment, Project, ProjectMember
 class ProjectSerializer(OwnedSerializer):
     class Meta(OwnedSerializer.Meta):
         model = Project
+        extra_kwargs = {"slug": {"required": False}}
 
 
 class ProjectViewSet(ConfigurationViewSet):

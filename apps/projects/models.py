@@ -8,11 +8,13 @@ from pydantic import TypeAdapter
 from apps.core.models import TenantModel
 from apps.core.validation import check_shape
 from apps.orgs.models import Member
+from apps.projects.declaration import Declaration
 from apps.runner.protocol import MAX_COMMAND_CHARACTERS, Toolchain
 
 DEFAULT_ENVIRONMENT = "default"
 
 toolchain_shape = TypeAdapter(Toolchain)
+_declaration_shape = TypeAdapter(Declaration)
 _fits_a_command_line = MaxLengthValidator(MAX_COMMAND_CHARACTERS)
 
 
@@ -74,6 +76,33 @@ class Environment(TenantModel):
         validators=[validate_toolchain],
         help_text="What the sandbox borrows from the host. Only an operator can change it.",
     )
+    variables = models.JSONField(
+        default=dict, blank=True, help_text='For set-up, agents and tests: {"MODE": "test"}.'
+    )
+    test_secrets = models.JSONField(
+        default=dict, blank=True, help_text='For the test gate alone: {"VARIABLE": "secret-name"}.'
+    )
+    services = models.JSONField(
+        default=list,
+        blank=True,
+        help_text='Each is {"name": "postgres"}, {"name": "redis"}, or a name, command and ready.',
+    )
+    registries = models.JSONField(
+        default=list,
+        blank=True,
+        help_text="What set-up may reach. Each has a url, and may have a secret and a username.",
+    )
+    hosts = models.JSONField(
+        default=list, blank=True, help_text="Each host:port that agents and tests may reach too."
+    )
+    private_addresses = models.JSONField(
+        default=list,
+        blank=True,
+        help_text="Each host:port or network that may be private. Only an operator can change it.",
+    )
+    lock_files = models.JSONField(
+        default=list, blank=True, help_text="Set-up is cached for as long as these stay the same."
+    )
 
     class Meta:
         constraints = [
@@ -84,12 +113,23 @@ class Environment(TenantModel):
         return f"{self.project}/{self.name}"
 
     @property
+    def declaration(self) -> Declaration:
+        return check_shape(_declaration_shape, self._declared())
+
+    def _declared(self) -> dict[str, Any]:
+        """A field that was emptied in the admin holds None."""
+        return {name: value for name in Declaration.model_fields if (value := getattr(self, name))}
+
+    @property
     def provisions(self) -> dict[str, Any]:
         """What a run copies. See `provisions.py`."""
-        return {}
+        return {"environment": str(self.id), "declared": self.declaration.model_dump()}
 
     def clean(self) -> None:
         super().clean()
+        declared = self.declaration.model_dump(exclude_defaults=True)
+        for name, field in Declaration.model_fields.items():
+            setattr(self, name, declared.get(name, field.get_default()))
         for bound in (self.repository, self.tracker):
             if bound is not None and bound.project_id != self.project_id:
                 raise ValidationError(f"{bound} belongs to another project.")

@@ -7,6 +7,7 @@ from apps.orgs.access import Person, require_org_admin
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.projects.access import require_role
 from apps.projects.models import Environment, Project, ProjectMember, Role
+from apps.projects.provisions import secrets_of
 
 
 @unit_of_work
@@ -16,17 +17,22 @@ def save_project(project: Project, *, actor: Person) -> Project:
         require_role(actor, project.id, Role.ADMIN, "rename it")
         return save_configuration(project, actor=actor)
     require_org_admin(actor, "create a project")
+    project.slug = project.slug or _free_slug(project.name)
     save_configuration(project, actor=actor)
     save_configuration(Environment(org_id=project.org_id, project=project), actor=actor)
     return project
 
 
-def create_project_named(name: str, *, actor: Person) -> Project:
-    """A new project, under the first free slug that its name suggests."""
+def _free_slug(name: str) -> str:
     stem = slugify(name)[:60] or "project"
     taken = set(Project.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
     slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    slug = next(slug for slug in slugs if slug not in taken)
+    return next(slug for slug in slugs if slug not in taken)
+
+
+def create_project_named(name: str, *, actor: Person) -> Project:
+    """A new project, under the first free slug that its name suggests."""
+    slug = _free_slug(name)
     return save_project(Project(name=name[:200] or slug, slug=slug), actor=actor)
 
 
@@ -52,4 +58,10 @@ def remove_project_member(held: ProjectMember, *, actor: Person) -> None:
 @unit_of_work
 def save_environment(environment: Environment, *, actor: Person) -> Environment:
     require_role(actor, environment.project_id, Role.ADMIN, "change its environments")
-    return save_configuration(environment, actor=actor, operator_fields=["toolchain"])
+    stored = Environment.objects.filter(id=environment.id).first() or Environment()
+    save_configuration(environment, actor=actor, operator_fields=["toolchain", "private_addresses"])
+    # Whoever says where a secret goes can read it there.
+    if environment.declaration.secret_uses - stored.declaration.secret_uses:
+        require_org_admin(actor, "give a secret to tests or to a registry")
+        secrets_of(environment.declaration, org_id=environment.org_id)
+    return environment

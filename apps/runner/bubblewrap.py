@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _WALLS = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+_AS_NOBODY = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
 _SYSTEM = ["usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "nix/store"]
 # Never all of /etc: under root, the sandbox could read /etc/shadow and the host's keys.
 _SYSTEM_SETTINGS = [
@@ -71,8 +72,9 @@ class Layered(Mount):
         return ["--overlay-src", str(self.source), "--overlay", *paths]
 
 
-def command_line(bwrap: str, mounts: Iterable[Mount]) -> list[str]:
+def command_line(bwrap: str, mounts: Iterable[Mount], *, as_nobody: bool = False) -> list[str]:
     arguments = [bwrap, *_WALLS, *_system(), "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    arguments += _AS_NOBODY if as_nobody else []
     placed: list[Mount] = []
     for mount in sorted(mounts, key=lambda mount: len(mount.target.parts)):
         if not _crosses_a_planted_link(mount, placed):

@@ -1,12 +1,12 @@
-"""The sandbox's one socket. Requests go on to the platform; proxy requests go to `egress`."""
+"""The sandbox's one socket. Requests go on to the platform; proxy requests go out, if they may."""
 
 import json
 import socket
 import socketserver
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
@@ -14,11 +14,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from apps.runner import egress, inside
+from apps.runner.addresses import Guard, PrivateAddress
 from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS, Fenced, Platform
 from apps.runner.protocol import AGENT_ROUTES, MAX_REQUEST_BYTES, ToolCall
+from apps.runner.signin import Doorman, NotSignedIn
 from apps.runner.spool import Spool
 
 _MAX_CONNECTIONS = 128
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _NOT_PASSED_ON = {
     "connection",
     "content-length",
@@ -31,6 +34,7 @@ _NOT_PASSED_ON = {
     "transfer-encoding",
     "upgrade",
 }
+_WITHOUT_A_BODY = (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,15 @@ class Door(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = _MAX_CONNECTIONS
 
-    def __init__(self, path: str, platform: Platform, spool: Spool, *, token: str) -> None:
+    def __init__(
+        self,
+        path: str,
+        platform: Platform,
+        spool: Spool,
+        *,
+        token: str,
+        private_addresses: Iterable[str] = (),
+    ) -> None:
         super().__init__(path, _Visit)
         self.platform = platform
         self.spool = spool
@@ -59,13 +71,18 @@ class Door(socketserver.ThreadingUnixStreamServer):
         self.under_way: set[object] = set()
         """The requests that are being answered. An agent that waits for one has not stalled."""
         self.setting_up = False
+        self.doorman: Doorman | None = None
         self.refused_hosts: set[str] = set()
+        """Those that the policy refused."""
+        self.last_obstacle = ""
+        """Why a host that the policy allowed was of no use, with the remedy."""
+        self._guard = Guard(private_addresses)
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def dial(self, target: egress.Target) -> socket.socket:
         """Connect to a host that needs no further ruling. Raises `OSError` if it cannot."""
-        return target.connect()
+        return self._guard.connect(target.host, target.port)
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self._room.acquire()
@@ -87,12 +104,7 @@ class _Visit(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         self.server.under_way.add(self)
         try:
-            if not self.path.startswith("/"):
-                self._proxy()
-            elif route := self.server.routes.get(self.path.split("/")[1]):
-                self._answer(route)
-            else:
-                self._pass_to_platform()
+            self._direct()
         except (_BadRequest, ValueError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
         except Fenced as fenced:
@@ -103,6 +115,14 @@ class _Visit(BaseHTTPRequestHandler):
             self.server.under_way.discard(self)
 
     do_CONNECT = do_DELETE = do_GET = do_HEAD = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
+
+    def _direct(self) -> None:
+        if not self.path.startswith("/"):
+            self._proxy()
+        elif route := self.server.routes.get(self.path.split("/")[1]):
+            self._answer(route)
+        else:
+            self._pass_to_platform()
 
     def _headers(self) -> dict[str, str]:
         return {k: v for k, v in self.headers.items() if k.lower() not in _NOT_PASSED_ON}
@@ -148,7 +168,7 @@ class _Visit(BaseHTTPRequestHandler):
         for name, value in reply.getheaders():
             if name.lower() not in _NOT_PASSED_ON:
                 self.send_header(name, value)
-        if self.command == "HEAD" or reply.status == HTTPStatus.NO_CONTENT:
+        if self.command == "HEAD" or reply.status in _WITHOUT_A_BODY:
             self.end_headers()
             return
         self.send_header("Transfer-Encoding", "chunked")
@@ -168,17 +188,46 @@ class _Visit(BaseHTTPRequestHandler):
             self.server.spool.add("error", f"Refused {target.address}: {objection}")
             self._refuse(HTTPStatus.FORBIDDEN, objection)
             return
+        doorman, tunnel = self.server.doorman, self.command == "CONNECT"
+        if not (doorman and doorman.signs_in_to(target, secure=tunnel)):
+            self._pass_through(target)
+        elif tunnel:
+            self.wfile.write(_ESTABLISHED)
+            with doorman.pose_as_registry(self.connection) as connection:
+                _RegistryVisit(connection, target, self.server)
+        else:
+            self._sign_in(target, secure=False)
+
+    def _pass_through(self, target: egress.Target) -> None:
         try:
             upstream = self.server.dial(target)
         except OSError as error:
-            self._refuse(HTTPStatus.BAD_GATEWAY, f"Cannot reach {target.address}: {error}")
+            self._give_up_on(target, error)
             return
         with upstream:
             if self.command == "CONNECT":
-                self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                self.wfile.write(_ESTABLISHED)
             else:
                 upstream.sendall(target.request(self.command, self._headers(), self._body()))
             inside.splice(self.connection, upstream)
+
+    def _sign_in(self, target: egress.Target, *, secure: bool) -> None:
+        assert self.server.doorman is not None
+        request = (self.command, self._headers(), self._body())
+        try:
+            reply = self.server.doorman.fetch(target, *request, secure=secure)
+        except OSError as error:
+            self._give_up_on(target, error)
+            return
+        with reply:
+            self._relay(reply)
+
+    def _give_up_on(self, target: egress.Target, error: OSError) -> None:
+        refused = isinstance(error, PrivateAddress | NotSignedIn)
+        message = str(error) if refused else f"Cannot reach {target.address}: {error}"
+        self.server.last_obstacle = message
+        self.server.spool.add("error", message)
+        self._refuse(HTTPStatus.FORBIDDEN if refused else HTTPStatus.BAD_GATEWAY, message)
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
         self._send_json(status, {"code": status.name.lower(), "message": message})
@@ -195,3 +244,16 @@ class _Visit(BaseHTTPRequestHandler):
 
     def log_message(self, *args: Any, **kwargs: Any) -> None:
         """A request line is the agent's text, and may hold a secret."""
+
+
+class _RegistryVisit(_Visit):
+    """The requests inside a tunnel. Whatever they name, they go to the host that was ruled on."""
+
+    def __init__(self, connection: socket.socket, registry: egress.Target, door: Door) -> None:
+        self._registry = registry
+        super().__init__(connection, "", door)
+
+    def _direct(self) -> None:
+        if not self.path.startswith("/"):
+            raise _BadRequest("A request to a registry names a path.")
+        self._sign_in(replace(self._registry, path=self.path), secure=True)

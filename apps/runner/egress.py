@@ -1,12 +1,9 @@
-"""The outward half of the proxy. The door calls it only after a ruling has allowed the host."""
+"""Where a request to the proxy wants to go."""
 
-import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
-
-_CONNECT_TIMEOUT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -28,15 +25,14 @@ class Target:
     def address(self) -> str:
         return f"{self.host}:{self.port}"
 
-    def connect(self) -> socket.socket:
-        connection = socket.create_connection((self.host, self.port), _CONNECT_TIMEOUT_SECONDS)
-        connection.settimeout(None)
-        return connection
+    def host_header(self, *, usual_port: int) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == usual_port else f"{host}:{self.port}"
 
     def request(self, method: str, headers: Mapping[str, str], body: bytes) -> bytes:
         """A plain HTTP request. It closes the connection: the next may be for another host."""
         own = {
-            "Host": self.address.removesuffix(":80"),
+            "Host": self.host_header(usual_port=80),
             "Connection": "close",
             "Content-Length": str(len(body)),
         }

@@ -1,4 +1,4 @@
-"""The first program in a sandbox: `inside.py DOOR_FOLDER TREE PORT proxy|direct COMMAND...`.
+"""The first program in a sandbox: `inside.py DOOR_FOLDER TREE PORT COMMAND...`.
 
 Programs cannot be told to use a unix socket, so this relays a loopback port to the door, tells
 the command where that is, and exits as the command does. It runs as a lone file, under `-S`.
@@ -11,6 +11,8 @@ import sys
 import threading
 
 DOOR = "door.sock"
+WRAPPED = "RENSEI_WRAPPED_"
+"""Goes before the name of a variable that only the command may act on, such as `LD_PRELOAD`."""
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:
@@ -40,21 +42,25 @@ def _accept(listener: socket.socket) -> None:
         threading.Thread(target=_relay, args=(listener.accept()[0],), daemon=True).start()
 
 
-def main(door_folder: str, tree: str, port: str, network: str, *command: str) -> int:
+def _unwrapped_variables() -> dict[str, str]:
+    wrapped_last = sorted(os.environ, key=lambda name: name.startswith(WRAPPED))
+    return {name.removeprefix(WRAPPED): os.environ[name] for name in wrapped_last}
+
+
+def main(door_folder: str, tree: str, port: str, *command: str) -> int:
     listener = socket.create_server(("127.0.0.1", int(port)), backlog=128)
     url = f"http://127.0.0.1:{port}"
     variables = {
+        **_unwrapped_variables(),
         "PWD": tree,
         "RENSEI_MCP_URL": f"{url}/mcp",
         "RENSEI_MODEL_URL": f"{url}/model",
         "RENSEI_RULING_URL": f"{url}/rulings",
     }
-    if network == "proxy":
-        variables |= dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], url)
 
     os.chdir(tree)
     ignored_by_python = [signal.SIGPIPE, signal.SIGXFSZ]
-    child = os.posix_spawn(command[0], command, os.environ | variables, setsigdef=ignored_by_python)
+    child = os.posix_spawn(command[0], command, variables, setsigdef=ignored_by_python)
     os.chdir(door_folder)  # A socket's path has a short limit, which a relative one stays under.
     threading.Thread(target=_accept, args=(listener,), daemon=True).start()
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -36,6 +36,11 @@ class Layout:
         return self.root / "layers"
 
     @property
+    def draft(self) -> Path:
+        """A copy of what set-up made, on its way into the cache."""
+        return self.root / "draft"
+
+    @property
     def spool(self) -> Path:
         return self.root / "activity.jsonl"
 
@@ -58,3 +63,7 @@ class Host:
     """The folder that harness programs are installed in."""
     hidden: list[str]
     """Folders to keep out of the sandbox even if they lie inside a toolchain."""
+    programs: str = ""
+    """The folder that PostgreSQL and Redis are installed in."""
+    setup_cache: str = ""
+    """Where set-up's results are kept, on the work area's file system. Empty to keep none."""

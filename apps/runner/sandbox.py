@@ -10,16 +10,19 @@ from functools import cached_property
 from pathlib import Path
 
 import apps
-from apps.runner import bubblewrap, git
+from apps.runner import bubblewrap, git, inside, services, trust
 from apps.runner.bubblewrap import Hidden, Layered, Mount, Writable
 from apps.runner.layout import Host, Layout
 from apps.runner.process import Command
 from apps.runner.protocol import Job
+from apps.runner.provisions import POSTGRES
 
 SESSION_VARIABLE = "RENSEI_SESSION"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _OURS = Path("/run/rensei")
 _LIBRARY = Path(apps.__file__).parent.parent
+_PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
+_OWN_LOOPBACK = dict.fromkeys(["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1")
 
 
 class Surroundings(ABC):
@@ -41,25 +44,51 @@ class Surroundings(ABC):
         self.door_url = f"http://127.0.0.1:{self._port}"
 
     def command(
+        self, argv: Sequence[str], variables: Mapping[str, str], *, mounts: Sequence[Mount] = ()
+    ) -> Command:
+        """A command in the work tree, which starts once fresh services are ready for it."""
+        provisions = self._job.provisions
+        provided = provisions.variables | provisions.test_secrets | self._way_out()
+        if provisions.services:
+            plan = [str(self.inbox / services.PLAN), str(self._port)]
+            argv = [*self._script("service_starter.py"), *plan, *argv]
+            provided = services.variables_of(provisions.services) | provided
+        return self._relayed(argv, variables, provided, mounts)
+
+    def setup_command(self) -> Command:
+        """It has no services, so loopback too goes to the proxy: a registry may be the host's."""
+        provided = self._job.provisions.variables | self._proxy()
+        return self._relayed(["/bin/sh", "-c", self._job.setup_command], {}, provided, ())
+
+    def _script(self, name: str) -> list[str]:
+        return [sys.executable, "-I", "-S", str(self.library / "apps/runner" / name)]
+
+    def _proxy(self) -> dict[str, str]:
+        variables = dict.fromkeys(_PROXY_VARIABLES, self.door_url)
+        if self._job.provisions.sign_ins:
+            variables |= dict.fromkeys(trust.VARIABLES, str(self.inbox / trust.BUNDLE))
+        return variables
+
+    def _relayed(
         self,
         argv: Sequence[str],
         variables: Mapping[str, str],
-        *,
-        proxy: bool = False,
-        mounts: Sequence[Mount] = (),
+        provided: Mapping[str, str],
+        mounts: Sequence[Mount],
     ) -> Command:
-        """A command in the work tree, with the user's toolchain and a relay to the door."""
-        relay = [sys.executable, "-I", "-S", str(self.library / "apps/runner/inside.py")]
-        places = [str(self.inbox), str(self.tree), str(self._port), "proxy" if proxy else "direct"]
+        """With the user's toolchain, and a relay to the door."""
+        relay = [*self._script("inside.py"), str(self.inbox), str(self.tree), str(self._port)]
         environment = {
             "PATH": SYSTEM_PATH,
             "LANG": "C.UTF-8",
             **self._toolchain_variables(),
+            # bubblewrap starts on the host, where a tenant's variables must do nothing.
+            **{inside.WRAPPED + name: provided[name] for name in provided.keys() - variables},
             **variables,
             "HOME": str(self.home),
             SESSION_VARIABLE: self._job.session_id,
         }
-        return Command([*self._walls(mounts), *relay, *places, *argv], environment)
+        return Command([*self._walls(mounts), *relay, *argv], environment)
 
     def git_command(self, argv: Sequence[str], variables: Mapping[str, str]) -> Command:
         """A command that sees the tree and the delivery folder, and nothing that was borrowed."""
@@ -80,6 +109,10 @@ class Surroundings(ABC):
     @abstractmethod
     def end_strays(self) -> None:
         """End whatever the last command left running."""
+
+    @abstractmethod
+    def _way_out(self) -> dict[str, str]:
+        """The variables that tell agents and tests how to reach other hosts."""
 
     @abstractmethod
     def _walls(self, more: Sequence[Mount]) -> list[str]: ...
@@ -121,6 +154,9 @@ class NoSandbox(Surroundings):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
 
+    def _way_out(self) -> dict[str, str]:
+        return {}
+
     def _walls(self, more: Sequence[Mount]) -> list[str]:
         return []
 
@@ -145,6 +181,9 @@ class Sandbox(Surroundings):
     def end_strays(self) -> None:
         """They died with their process namespace."""
 
+    def _way_out(self) -> dict[str, str]:
+        return self._proxy() | _OWN_LOOPBACK
+
     def _walls(self, more: Sequence[Mount]) -> list[str]:
         mounts = [
             Writable(self.layout.home, self.home),
@@ -157,7 +196,10 @@ class Sandbox(Surroundings):
             Mount(_LIBRARY / "apps", self.library / "apps"),
             *more,
         ]
-        return bubblewrap.command_line(self._host.bwrap, mounts)
+        if built_in := services.built_in(self._job.provisions.services):
+            mounts.append(Mount(Path(self._host.programs), Path(self._host.programs)))
+        as_nobody = POSTGRES in built_in and os.geteuid() == 0  # It does not run as root.
+        return bubblewrap.command_line(self._host.bwrap, mounts, as_nobody=as_nobody)
 
     def _delivery_walls(self) -> list[str]:
         mounts = [*self._repository(), Writable(self.layout.delivery, self.delivery)]

@@ -13,11 +13,20 @@ from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
 from apps.runner.platform import Platform, Rejected
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Job, Report
+from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
 from apps.runner.sandbox import NoSandbox, Sandbox
+from apps.runner.services import Services
+from apps.runner.setup import set_up, write_npm_scopes
+from apps.runner.signin import Doorman
 from apps.runner.spool import Spool
 from apps.runner.stage import Stage
 from apps.runner.worktree import Undeliverable, WorkTree
+
+
+def _vouched_for(job: Job) -> list[str]:
+    """Only an operator sets a toolchain, so the registries of their own clients count as listed."""
+    return [each for each in job.toolchain.registries if not each.startswith(PUBLIC_ONLY)]
 
 
 class HostedSession:
@@ -36,7 +45,9 @@ class HostedSession:
             self.platform,
             self.spool,
             token=job.agent_token,
+            private_addresses=[*job.provisions.private_addresses, *_vouched_for(job)],
         )
+        self.services = Services(job, host, self.spool)
         self.stage = Stage(
             job, host, self.sandbox, self.door, self.spool, self.platform, self.clock, self.redact
         )
@@ -64,35 +75,28 @@ class HostedSession:
         self.platform.post("report", asdict(report) | texts)
 
     def _work(self) -> Report:
+        if obstacle := self.job.provisions.obstacle or self.services.obstacle():
+            return Report("setup_failed", note=obstacle)
         self.tree.check_out()
-        if failure := self._set_up():
+        self._open_registries()
+        if failure := set_up(self.stage, self.tree):
             return failure
-        if not self.job.harness:
-            check = self.sandbox.command(["/bin/sh", "-c", self.job.command], {})
-            return self.stage.run(check)
-        report = HARNESSES[self.job.harness].work(self.stage)
+        self.services.lay_on(self.layout.inbox, self.door)
+        if self.job.harness:
+            report = HARNESSES[self.job.harness].work(self.stage)
+        else:
+            report = self.stage.run(self.sandbox.command(["/bin/sh", "-c", self.job.command], {}))
+        if self.services.failure:
+            return self.services.failure
         if self.job.commit_message and report.ending not in ("denied", "crashed"):
             return replace(report, undelivered=self._deliver())
         return report
 
-    def _set_up(self) -> Report | None:
-        if not self.job.setup_command:
-            return None
-        self.door.setting_up = True
-        setup = self.sandbox.command(["/bin/sh", "-c", self.job.setup_command], {}, proxy=True)
-        report = self.stage.run(setup)
-        self.door.setting_up = False
-        if report.ending in ("stopped", "crashed"):
-            return report
-        if report.exit_code != 0 and self.job.setup_must_pass:
-            refused = ", ".join(sorted(self.door.refused_hosts)[:5])
-            note = f"It was refused {refused}; allow a host with --registry." if refused else ""
-            return replace(report, ending="setup_failed", note=note)
-        try:
-            self.tree.disown_setup()
-        except Undeliverable as error:
-            return Report("setup_failed", note=str(error))
-        return None
+    def _open_registries(self) -> None:
+        job = self.job
+        write_npm_scopes(self.layout.home, job.toolchain.variables | job.provisions.variables)
+        if job.provisions.sign_ins:
+            self.door.doorman = Doorman(job, self.layout, self.door.dial)
 
     def _deliver(self) -> str:
         try:

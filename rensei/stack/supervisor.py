@@ -18,7 +18,7 @@ from typing import IO, Any
 from apps.core.errors import Problem
 from apps.core.text import digest
 from rensei.home import Home, write_private
-from rensei.stack import database, health, processes
+from rensei.stack import database, health, processes, programs
 from rensei.stack.processes import Service
 from rensei.stack.servers import SOCKET_FOLDER_PREFIX, Servers
 
@@ -178,7 +178,8 @@ class Supervisor:
 
     def _ours(self, role: str, *arguments: str, **options: Any) -> Service:
         argv = [sys.executable, "-I", "-m", "rensei.stack.roles", role, *arguments]
-        options |= {"cwd": "/", "env": {**os.environ, "RENSEI_HOME": str(self._home.path)}}
+        places = {"RENSEI_HOME": str(self._home.path), "RENSEI_PROGRAMS": str(programs.prefix())}
+        options |= {"cwd": "/", "env": {**os.environ, **places}}
         return Service(role, argv, self._home.logs / f"{role}.log", options)
 
     def _watch(self) -> None:

@@ -93,7 +93,7 @@ def fetch(url):
 def test_set_up_reaches_the_users_registry_and_nothing_else(team, repo, serve):
     registry, elsewhere = serve(), serve()
     setup = f"{fetch(registry.url + '/simple/')} && ! {fetch(elsewhere.url)}"
-    gate = f"! http_proxy=${{RENSEI_MCP_URL%/mcp}} {fetch(registry.url + '/later')}"
+    gate = f"! no_proxy= {fetch(registry.url + '/later')}"
     shell = {"PIP_INDEX_URL": f"{registry.url}/simple/"}
 
     run = run_in_shell(team, repo, shell, "--setup", setup, "--test", gate)
