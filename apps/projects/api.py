@@ -7,9 +7,10 @@ from apps.projects.models import Environment, Project, ProjectMember
 
 
 class ProjectSerializer(OwnedSerializer):
+    slug = serializers.SlugField(required=False, help_text="By default, made from the name.")
+
     class Meta(OwnedSerializer.Meta):
         model = Project
-        extra_kwargs = {"slug": {"required": False}}
 
 
 class ProjectViewSet(ConfigurationViewSet):

@@ -16,12 +16,15 @@ _NAT64 = ip_network("64:ff9b::/96")
 _ONLY_SEEM_PUBLIC = [ip_network("168.63.129.16/32"), ip_network("192.0.0.0/24")]
 
 
-class PrivateAddress(OSError):
-    pass
+class Refused(OSError):
+    """A connection that is of no use until a person acts. The message names the remedy."""
 
 
 def address_of(place: str) -> str:
     """`host:port`, from a URL or from a bare host. Raises `ValueError` for anything else."""
+    host, _, port = place.rpartition(":")
+    if ":" in host and "[" not in host and "/" not in place:  # IPv6, as this function writes it.
+        place = f"[{host}]:{port}"
     with suppress(ValueError):
         url = urlsplit(place if "://" in place else f"https://{place}")
         if re.fullmatch(r"[a-z0-9_.:-]{1,253}", url.hostname or ""):
@@ -70,7 +73,7 @@ class Guard:
         found = [_unmapped(ip_address(answer[4][0])) for answer in answers]
         if allowed := [address for address in found if self._allows(address, host, port)]:
             return allowed
-        raise PrivateAddress(
+        raise Refused(
             f"{host}:{port} leads to a private address. "
             "An operator can list it in the environment's private_addresses."
         )

@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from apps.runner import egress, inside
-from apps.runner.addresses import Guard, PrivateAddress
+from apps.runner.addresses import Guard, Refused
 from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS, Fenced, Platform
 from apps.runner.protocol import AGENT_ROUTES, MAX_REQUEST_BYTES, ToolCall
-from apps.runner.signin import Doorman, NotSignedIn
 from apps.runner.spool import Spool
+
+if TYPE_CHECKING:
+    from apps.runner.signin import Doorman
 
 _MAX_CONNECTIONS = 128
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -180,7 +182,6 @@ class _Visit(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
     def _proxy(self) -> None:
-        self.close_connection = True
         target = egress.Target.parse(self.command, self.path)
         call = ToolCall("net.connect", target.address, "setup" if self.server.setting_up else "")
         if objection := self.server.platform.objection_to(call):
@@ -192,6 +193,7 @@ class _Visit(BaseHTTPRequestHandler):
         if not (doorman and doorman.signs_in_to(target, secure=tunnel)):
             self._pass_through(target)
         elif tunnel:
+            self.close_connection = True
             self.wfile.write(_ESTABLISHED)
             with doorman.pose_as_registry(self.connection) as connection:
                 _RegistryVisit(connection, target, self.server)
@@ -199,6 +201,7 @@ class _Visit(BaseHTTPRequestHandler):
             self._sign_in(target, secure=False)
 
     def _pass_through(self, target: egress.Target) -> None:
+        self.close_connection = True
         try:
             upstream = self.server.dial(target)
         except OSError as error:
@@ -223,7 +226,7 @@ class _Visit(BaseHTTPRequestHandler):
             self._relay(reply)
 
     def _give_up_on(self, target: egress.Target, error: OSError) -> None:
-        refused = isinstance(error, PrivateAddress | NotSignedIn)
+        refused = isinstance(error, Refused)
         message = str(error) if refused else f"Cannot reach {target.address}: {error}"
         self.server.last_obstacle = message
         self.server.spool.add("error", message)

@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-_LOGS = Path("/tmp/services")
+_LOGS = Path("/tmp/rensei-services")
 _POLL_SECONDS = 0.05
 _SHOWN_BYTES = 4000
 

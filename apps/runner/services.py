@@ -18,9 +18,10 @@ PLAN = "services.json"
 # Each sandbox has a loopback and a /tmp of its own, so the usual ports are free and no data is old.
 _COMMANDS = {
     POSTGRES: (
-        "initdb -D /tmp/postgres -U postgres --auth=trust --no-sync --encoding=UTF8"
+        "export PGDATA=/tmp/rensei-postgres"
+        " && initdb -U postgres --auth=trust --no-sync --encoding=UTF8"
         " --locale-provider=builtin --builtin-locale=C.UTF-8"
-        " && exec postgres -D /tmp/postgres -k /tmp -h 127.0.0.1 -c fsync=off -c jit=off",
+        " && exec postgres -k /tmp -h 127.0.0.1 -c fsync=off -c jit=off",
         "createdb -h 127.0.0.1 -U postgres test",
     ),
     REDIS: ("exec redis-server --bind 127.0.0.1 --dir /tmp --save ''", "redis-cli -e ping"),

@@ -18,7 +18,6 @@ from apps.runner.redaction import Redactor
 from apps.runner.sandbox import NoSandbox, Sandbox
 from apps.runner.services import Services
 from apps.runner.setup import set_up, write_npm_scopes
-from apps.runner.signin import Doorman
 from apps.runner.spool import Spool
 from apps.runner.stage import Stage
 from apps.runner.worktree import Undeliverable, WorkTree
@@ -96,6 +95,8 @@ class HostedSession:
         job = self.job
         write_npm_scopes(self.layout.home, job.toolchain.variables | job.provisions.variables)
         if job.provisions.sign_ins:
+            from apps.runner.signin import Doorman
+
             self.door.doorman = Doorman(job, self.layout, self.door.dial)
 
     def _deliver(self) -> str:

@@ -13,7 +13,7 @@ from http.client import HTTPConnection, HTTPResponse
 from urllib.parse import unquote, urlsplit
 
 from apps.runner import trust
-from apps.runner.addresses import address_of
+from apps.runner.addresses import Refused, address_of
 from apps.runner.egress import Target
 from apps.runner.layout import Layout
 from apps.runner.protocol import Job
@@ -21,10 +21,6 @@ from apps.runner.provisions import SignIn
 
 _READS = ("GET", "HEAD")
 _TIMEOUT_SECONDS = 300
-
-
-class NotSignedIn(OSError):
-    pass
 
 
 def _at(sign_ins: Sequence[SignIn], target: Target, *, secure: bool) -> list[SignIn]:
@@ -79,14 +75,14 @@ class Doorman:
             "connection": "close",
         }
         if sign_in := sign_in_for(self._sign_ins, method, target, secure=secure):
+            # Some servers take the method or the path from a header such as X-Original-URL.
+            sent = {name: value for name, value in sent.items() if not name.startswith("x-")}
             sent["authorization"] = sign_in.authorization
         reply = self._exchange(target, method, sent, body, secure=secure)
         del reply.headers["Set-Cookie"]  # It may be as good as the token.
         if sign_in and reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             reply.close()  # Its words may quote the token.
-            raise NotSignedIn(
-                f"{sign_in.url} answered {reply.status}. Check that registry's secret."
-            )
+            raise Refused(f"{sign_in.url} answered {reply.status}. Check that registry's secret.")
         return reply
 
     def _exchange(

@@ -10,7 +10,8 @@ from pathlib import Path
 from apps.core.errors import Invalid
 from apps.runner.protocol import Toolchain
 from rensei.toolchain import installations
-from rensei.toolchain.registries import address_of, registries_for
+from rensei.toolchain.presets import access_for_setup
+from rensei.toolchain.registries import address_of
 
 # By name, because a shell is full of secrets and no list of those could be complete.
 _VARIABLES = """
@@ -38,7 +39,7 @@ def discover(
         for name, value in os.environ.items()
         if any(fnmatchcase(name, pattern) for pattern in _VARIABLES)
     }
-    access = registries_for(setup, repository)
+    access = access_for_setup(setup, repository)
     environment |= access.variables | dict(map(_assignment, variables))
     found = installations.Finder(home).for_shell(environment, [setup, *commands])
     paths = {*found, *access.files, *map(_existing, mounts)}
