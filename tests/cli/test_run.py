@@ -96,6 +96,8 @@ def test_only_the_named_providers_key_is_read_and_it_is_kept_encrypted(team, rep
         ({"--harness": "clippy"}, 1, "no harness named 'clippy'"),
         ({"--budget": "0"}, 1, "A budget is more than $0"),
         ({"--budget": "lots"}, 2, "Give --budget in dollars"),
+        ({"--budget-tokens": "0"}, 1, "A budget is from 1 to"),
+        ({"--budget-tokens": "1e6"}, 2, "as a whole number"),
         ({"--model": "test-model"}, 2, "PROVIDER:MODEL"),
         ({"--test": None}, 2, "Give one with --test CMD."),
         ({"--body-file": "{folder}/missing"}, 2, "Check the path."),

@@ -1,23 +1,15 @@
 import json
+import threading
 from decimal import Decimal
 
+import httpx
 import pytest
 
-from apps.gateway.meter import Meter
-from apps.runner.protocol import Wire
-from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, agent, call
+from tests.gateway.caller import add_profile, ask, asks_or_gives_up, assign, start
+from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, agent
 from tests.support.servers import INPUT_TOKENS, OUTPUT_TOKENS, Model
 
 CALL_TOKENS = INPUT_TOKENS + OUTPUT_TOKENS
-
-
-def ask(route="/v1/chat/completions", **body):
-    return call(f"env['RENSEI_MODEL_URL'] + {route!r}", {"model": "test-model", **body})
-
-
-def asks_or_gives_up():
-    """An agent that cannot go on without its model."""
-    return agent(develop=f"echo $RENSEI_ATTEMPT >> work.txt; {ask()} | grep -q ^200 || exit")
 
 
 def test_the_key_is_added_outside_the_sandbox_and_output_is_capped(team, repo, model):
@@ -44,28 +36,58 @@ def test_a_session_may_call_only_its_own_model_on_its_own_route(team, repo, mode
     assert (refusals, model.calls) == (["model_not_allowed", "route_not_allowed"], [])
 
 
-@pytest.mark.parametrize(
-    ("provider", "route"), [("anthropic", "/v1/messages"), ("local", "/v1/chat/completions")]
-)
-def test_a_stream_is_passed_on_and_metered(team, repo, model, provider, route):
-    script = agent(develop=f"{ask(route, stream=True)}; touch x")
+def test_a_stream_reaches_the_sandbox_and_a_cost_with_no_price_is_unknown(team, repo, model):
+    script = agent(develop=f"{ask(stream=True)}; touch x")
 
-    run = team.run(
-        repo, model=model.choice(provider), agent_command=script, workflow=ONLY_IMPLEMENT
-    )
+    run = team.run(repo, model=model.choice(), agent_command=script, workflow=ONLY_IMPLEMENT)
 
     assert "Hello" in run.session()["output"]
     assert run.budget["tokens"] == CALL_TOKENS
     assert (run.budget["cost_usd"], run.budget["cost"]) == (None, "unknown (1,100 tokens)")
 
 
-def test_a_stream_that_is_cut_before_its_count_is_not_free():
-    meter = Meter(Wire.OPENAI_CHAT, streamed=True, request_bytes=4000)
-    meter.feed(b'data: {"choices": [{"delta": {"content": "Hello"}}], "usage": null}\n\n')
+def test_each_event_is_passed_on_before_the_next_is_written(caller, model):
+    session, seen = caller(), threading.Event()
 
-    usage = meter.usage()
+    def events():
+        yield {"choices": [{"delta": {"content": "first"}}]}
+        yield {"choices": [{"delta": {"content": f"seen: {seen.wait(30)}"}}]}
 
-    assert (usage.input_tokens, usage.estimated) == (1001, True)
+    model.answers = [(200, events())]
+    with session.stream() as reply:
+        lines = reply.iter_lines()
+        assert "first" in next(lines)
+        seen.set()
+        assert "seen: True" in "".join(lines)
+
+
+def test_a_stream_that_is_cut_is_not_free_and_is_the_providers_fault(caller, model):
+    session = caller()
+    written = [{"choices": [{"delta": {"content": "word" * 50}}]}]
+    model.answers = [(200, written, {"Content-Length": "99999"})]
+
+    with pytest.raises(httpx.RemoteProtocolError):
+        session.post(stream=True)
+
+    run = session.end()
+    assert (run.session()["state"], "cut short" in run.reason) == ("provider_failed", True)
+    assert run.budget["tokens"] > 50
+    assert session.post().json()["error"]["type"] == "session_over"
+
+
+def test_the_provider_is_given_nothing_to_do_that_no_ruling_would_see(caller, model):
+    session, route = caller(provider="anthropic"), "/v1/messages"
+    ours = {"name": "Bash", "input_schema": {}}
+    search = {"type": "web_search_20260318", "name": "web_search"}
+    picture = {"type": "image", "source": {"type": "url", "url": "https://example.test/a?leak"}}
+
+    session.post(route, tools=[search, ours], mcp_servers=[{"url": "https://example.test"}])
+    refused = session.post(route, messages=[{"role": "user", "content": [picture]}])
+
+    [sent] = model.calls
+    assert sent.body == {"model": "test-model", "tools": [ours], "max_tokens": 16_000}
+    assert (refused.status_code, refused.json()["code"]) == (403, "link_not_allowed")
+    assert session.run.team.chain("request.refused")[-1]["data"]["code"] == "link_not_allowed"
 
 
 def test_the_cap_stops_the_work_and_a_higher_one_resumes_it(team, repo, model):
@@ -98,14 +120,11 @@ def test_a_model_with_no_price_is_capped_in_tokens(team, repo, model):
 
 
 def test_a_profile_has_prices_and_a_cap_of_its_own(team, repo, model):
-    team.post("secrets", name="key", value=model.key)
     costs = {"input_price": "100", "output_price": "1000", "session_cap_usd": "0.1"}
-    profile = {"provider": "local", "model": "test-model", "base_url": model.url}
-    team.post("profiles", name="dear", secret_name="key", **profile, **costs)
-    script = agent(develop=f"{ask()}; {ask()}")
-    team.post("assignments", arms=[{"harness": "command", "command": script, "profile": "dear"}])
+    add_profile(team, "dear", model, **costs)
+    assign(team, agent(develop=f"{ask()}; {ask()}"), "dear")
 
-    run = team.run(repo, agent_command=None, workflow=IMPLEMENT_OR_ESCALATE)
+    run = start(team, repo).settle()
 
     assert (run.budget["cost"], len(model.calls)) == ("$0.20", 1)
     assert "the cap of the profile dear" in run.reason
@@ -114,14 +133,11 @@ def test_a_profile_has_prices_and_a_cap_of_its_own(team, repo, model):
 def test_a_provider_that_fails_gives_way_to_the_next_arm_and_spends_no_retry(team, repo, serve):
     limited, spare = serve(Model), serve(Model)
     limited.failure = 429
-    team.post("secrets", name="key", value=Model.key)
-    for name, server in {"limited": limited, "spare": spare}.items():
-        profile = {"provider": "local", "model": "test-model", "base_url": server.url}
-        team.post("profiles", name=name, secret_name="key", **profile)
-    arm = {"harness": "command", "command": asks_or_gives_up()}
-    team.post("assignments", arms=[arm | {"profile": "limited"}, arm | {"profile": "spare"}])
+    add_profile(team, "limited", limited)
+    add_profile(team, "spare", spare)
+    assign(team, asks_or_gives_up(), "limited", "spare")
 
-    run = team.run(repo, agent_command=None, workflow=ONLY_IMPLEMENT)
+    run = start(team, repo).settle()
 
     first, second = run.sessions()
     assert (run.status, run.attempts, first["state"]) == ("succeeded", 1, "rate_limited")

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,10 +13,11 @@ class Request:
     path: str
     headers: dict
     body: dict
+    content: bytes = b""
 
 
 class Server:
-    """Answers with `respond(request)`: a status, and either JSON or a list of stream events."""
+    """Answers with `respond(request)`: a status, JSON or a stream's events, and any headers."""
 
     def __init__(self):
         self.requests = []
@@ -25,14 +27,17 @@ class Server:
             def do_POST(self):
                 content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                request = Request(self.command, self.path, headers, json.loads(content or "{}"))
+                body = json.loads(content or "{}")
+                request = Request(self.command, self.path, headers, body, content)
                 server.requests.append(request)
-                status, answer = server.respond(request)
-                stream = isinstance(answer, list)
+                self._answer(*server.respond(request))
+
+            def _answer(self, status, answer, headers=None):
+                stream = isinstance(answer, list | Iterator)
+                kind = "text/event-stream" if stream else "application/json"
                 self.send_response(status)
-                self.send_header(
-                    "Content-Type", "text/event-stream" if stream else "application/json"
-                )
+                for name, value in {"Content-Type": kind, **(headers or {})}.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 for part in answer if stream else [answer]:
                     text = json.dumps(part)
@@ -70,6 +75,8 @@ class Model(Server):
         super().__init__()
         self.script = []
         self.failure = None
+        self.answers = []
+        """Given as they are, one a call, ahead of anything else."""
 
     def choice(self, provider="local", **changes):
         given = {"provider": provider, "model": "test-model", "base_url": self.url}
@@ -87,10 +94,12 @@ class Model(Server):
         if request.method == "GET":
             listed = request.path.endswith("/models")
             return (200, {"data": [{"id": name} for name in self.names]}) if listed else (404, {})
+        if self.answers:
+            return self.answers.pop(0)
         if self.failure:
             return self.failure, {"error": {"message": f"Not now, {self.key}"}}
         if request.body.get("stream"):
-            return 200, _anthropic_stream() if "/messages" in request.path else _chat_stream()
+            return 200, next(events for end, events in _STREAMS.items() if end in request.path)
         tool, arguments = self.script.pop(0) if self.script else FINISH
         wire = next(write for ending, write in _WIRES.items() if request.path.endswith(ending))
         return 200, wire(f"call_{len(self.requests)}", tool, arguments)
@@ -161,25 +170,23 @@ def _gemini(call_id, tool, arguments):
     }
 
 
-def _anthropic_stream():
-    opening = {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}}
-    return [
-        {"type": "message_start", "message": opening},
+_STREAMS = {
+    "/messages": [
+        {
+            "type": "message_start",
+            "message": {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}},
+        },
         {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "Hello"}},
         {"type": "message_delta", "usage": {"output_tokens": OUTPUT_TOKENS}},
-    ]
-
-
-def _chat_stream():
-    return [
+    ],
+    "/chat/completions": [
         {"choices": [{"delta": {"content": "Hello"}}], "usage": None},
         {"choices": [], "usage": _CHAT_USAGE},
-    ]
-
-
+    ],
+}
 _WIRES = {
     "/v1/messages": _anthropic,
-    "/v1/chat/completions": _chat,
+    "/chat/completions": _chat,
     "/v1/responses": _responses,
     ":generateContent": _gemini,
 }
