@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from django.db import OperationalError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from apps.core.errors import Invalid, Problem
 from apps.core.tenancy import tenant
@@ -34,7 +34,7 @@ _PASSED_BACK = ("content-type", "retry-after")
 _standings = Batched(standings_of)
 
 
-async def application(scope: Scope, receive: Receive, send: Send) -> None:
+async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         await _serve(Request(scope, receive), send)
     except Problem as problem:
@@ -43,6 +43,9 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await _error("unavailable", "The database is not answering.", 503)(scope, receive, send)
     except ClientDisconnect:
         pass
+
+
+application: ASGIApp = _answer
 
 
 def _error(code: str, message: str, status: int, headers: Mapping[str, str] = {}) -> Response:

@@ -8,6 +8,8 @@ from apps.core.threads import in_thread
 
 T = TypeVar("T")
 
+_QUIET_SECONDS, _MOST_WAITS = 0.001, 5
+
 
 class Batched(Generic[T]):
     """Nothing is cached: each answer comes from a reading that began after the question."""
@@ -25,5 +27,14 @@ class Batched(Generic[T]):
 
     async def _read_in_turn(self) -> Mapping[str, T]:
         async with self._turn:
+            await self._let_a_burst_arrive()
             keys, self._keys, self._reading = self._keys, set(), None
             return await in_thread(self._read, keys)
+
+    async def _let_a_burst_arrive(self) -> None:
+        """Or its first would be read alone, and all the rest would wait for two readings."""
+        for _ in range(_MOST_WAITS):
+            asked = len(self._keys)
+            await asyncio.sleep(_QUIET_SECONDS)
+            if len(self._keys) == asked:
+                return

@@ -50,7 +50,7 @@ def fill_pool(pool_id: UUID) -> None:
 def spender_of(session: Session) -> Spender | None:
     """None for a session with no model."""
     access = session.model_access
-    return access and Spender(session.id, session.project_id, session.budget, access)
+    return Spender(session.id, session.project_id, session.budget, access) if access else None
 
 
 def _stop_if_it_has_no_calls_left(session_id: UUID) -> None:

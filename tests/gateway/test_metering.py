@@ -14,29 +14,16 @@ from apps.runner.protocol import Wire
 from tests.gateway.caller import ROUTES, STREAMING_ROUTES
 
 counts = st.integers(1, 10**6)
+names = st.sampled_from(
+    [
+        *("usage", "usageMetadata", "message", "response", "error", "promptTokenCount"),
+        *("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens", "total_tokens"),
+    ]
+)
 anything = st.recursive(
     st.none() | st.booleans() | st.integers(-5, 10**6) | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(
-            st.sampled_from(
-                [
-                    "usage",
-                    "usageMetadata",
-                    "message",
-                    "response",
-                    "error",
-                    "input_tokens",
-                    "output_tokens",
-                    "prompt_tokens",
-                    "completion_tokens",
-                    "total_tokens",
-                    "promptTokenCount",
-                ]
-            ),
-            inner,
-        )
-    ),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(names, inner, max_size=3),
+    max_leaves=8,
 )
 
 

@@ -14,24 +14,9 @@ CAP = 2000
 LINK = "https://example.test/?secret"
 FUNCTION = {"type": "function", "name": "run"}
 NAMES = [
-    "tools",
-    "type",
-    "input",
-    "messages",
-    "contents",
-    "content",
-    "parts",
-    "source",
-    "url",
-    "thinking",
-    "budget_tokens",
-    "stream",
-    "max_tokens",
-    "max_completion_tokens",
-    "max_output_tokens",
-    "generationConfig",
-    "generation_config",
-    "maxOutputTokens",
+    *("tools", "type", "input", "messages", "contents", "content", "parts", "source", "url"),
+    *("thinking", "budget_tokens", "stream", "generationConfig", "generation_config"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"),
 ]
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
