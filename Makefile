@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench install lock
+HARNESSES := claude codex pi opencode antigravity
+
+.PHONY: demo test harnesses lint bench install lock
 
 demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
-test: $(READY)  ## Run every test, on servers that the tests start
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+test: $(READY)  ## Run the tests, on servers that they start
+	$(BIN)/pytest -n 3 --dist loadfile -m "not harnesses" $(ARGS)
+
+harnesses: $(READY)  ## Install the five outside harnesses (1.4 GB), check each, and test on them
+	for name in $(HARNESSES); do $(BIN)/rensei harness install $$name || exit; done
+	for name in $(HARNESSES); do $(BIN)/rensei harness check $$name || exit; done
+	$(BIN)/pytest -n 2 -m harnesses $(ARGS)
 
 lint: $(READY)  ## Check style, types, layers and migrations
 	$(BIN)/ruff check .

@@ -5,18 +5,14 @@ Ours is timed as a user meets it: from the start of `rensei run` to the end of
 """
 
 import json
-import os
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from apps.runner.git import ISOLATED
-from rensei.home import cache_folder
+from benchmarks.stack import Stack, running
 
 ROUNDS = 3
 FILES = 200
@@ -46,47 +42,26 @@ git -C "$REPO" merge -q --no-ff -m "Merge fix" fix
 """
 
 
-class Bench:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.environment = {
-            **{name: value for name, value in os.environ.items() if name.startswith("SSL_CERT_")},
-            **ISOLATED,
-            "HOME": str(folder / "user"),
-            "RENSEI_HOME": str(folder / "state"),
-            "RENSEI_CACHE": str(cache_folder()),
-        }
+def ours(stack: Stack, repo: Path) -> None:
+    flags = ["--repo", str(repo), "--test", TEST, "--agent-command", AGENT, "--json"]
+    stack.rensei("approve", json.loads(stack.rensei("run", "Fix it", *flags))["id"], "--wait")
 
-    def call(self, *command: str, cwd: Path | None = None, **variables: str) -> str:
-        environment = self.environment | variables
-        done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(f"{command[0]} failed: {done.stdout}{done.stderr}")
-        return done.stdout
 
-    def rensei(self, *arguments: str) -> str:
-        return self.call(str(Path(sys.executable).with_name("rensei")), *arguments)
+def bare(stack: Stack, repo: Path) -> None:
+    scratch = Path(tempfile.mkdtemp(dir=stack.folder))
+    stack.call("sh", "-ec", BARE_SCRIPT, cwd=scratch, REPO=str(repo), AGENT=AGENT, TEST=TEST)
 
-    def ours(self, repo: Path) -> None:
-        flags = ["--repo", str(repo), "--test", TEST, "--agent-command", AGENT, "--json"]
-        self.rensei("approve", json.loads(self.rensei("run", "Fix it", *flags))["id"], "--wait")
 
-    def bare(self, repo: Path) -> None:
-        scratch = Path(tempfile.mkdtemp(dir=self.folder))
-        self.call("sh", "-ec", BARE_SCRIPT, cwd=scratch, REPO=str(repo), AGENT=AGENT, TEST=TEST)
+def seconds_to_merge(stack: Stack, way: Callable[[Stack, Path], None]) -> float:
+    repo = stack.repository(files=FILES)
+    seconds = timed(lambda: way(stack, repo))
+    stack.call("sh", "-c", TEST, cwd=repo)  # It counts only if the fix really landed.
+    return seconds
 
-    def seconds_to_merge(self, way: Callable[[Path], None]) -> float:
-        repo = Path(tempfile.mkdtemp(dir=self.folder))
-        for number in range(FILES):
-            (repo / f"module_{number}.py").write_text(f"VALUE = {number}\n" * 50)
-        self.call("sh", "-ec", "git init -qb main; git add .; git commit -qm Start", cwd=repo)
-        seconds = timed(lambda: way(repo))
-        self.call("sh", "-c", TEST, cwd=repo)  # It counts only if the fix really landed.
-        return seconds
 
-    def seconds_to_start(self) -> float:
-        self.rensei("down")
-        return timed(lambda: self.rensei("up", "--detach"))
+def seconds_to_start(stack: Stack) -> float:
+    stack.rensei("down")
+    return timed(lambda: stack.rensei("up", "--detach"))
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -95,24 +70,25 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def main() -> int:
-    bench = Bench(Path(tempfile.mkdtemp(prefix="rensei-bench-")))
-    rounds = []
-    try:
-        bench.rensei("up", "--detach", "--port", "0")
-        for _ in range(ROUNDS):
-            start = bench.seconds_to_start()
-            bare, ours = bench.seconds_to_merge(bench.bare), bench.seconds_to_merge(bench.ours)
-            print(f"ours {ours:.2f} s, bare script {bare:.2f} s, warm start {start:.2f} s")
-            rounds.append((ours, bare, start))
-    finally:
-        bench.rensei("down")
-        shutil.rmtree(bench.folder)
+def one_round(stack: Stack) -> tuple[float, float, float]:
+    start = seconds_to_start(stack)
+    baseline, merged = seconds_to_merge(stack, bare), seconds_to_merge(stack, ours)
+    print(f"ours {merged:.2f} s, bare script {baseline:.2f} s, warm start {start:.2f} s")
+    return merged, baseline, start
 
-    ours, bare, start = (statistics.median(times) for times in zip(*rounds, strict=True))
-    met = ours <= TARGET_RATIO * bare and start <= TARGET_WARM_START_SECONDS
-    figures = {"name": "ticket", "ours": round(ours, 2), "baseline": round(bare, 2), "unit": "s"}
-    more = {"met": met, "ratio": round(ours / bare, 3), "warm_start": round(start, 2)}
+
+def main() -> int:
+    with running() as stack:
+        rounds = [one_round(stack) for _ in range(ROUNDS)]
+    merged, baseline, start = (statistics.median(times) for times in zip(*rounds, strict=True))
+    met = merged <= TARGET_RATIO * baseline and start <= TARGET_WARM_START_SECONDS
+    figures = {
+        "name": "ticket",
+        "ours": round(merged, 2),
+        "baseline": round(baseline, 2),
+        "unit": "s",
+    }
+    more = {"met": met, "ratio": round(merged / baseline, 3), "warm_start": round(start, 2)}
     print(json.dumps(figures | more))
     return 0 if met else 1
 

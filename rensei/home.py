@@ -22,6 +22,10 @@ def cache_folder() -> Path:
     )
 
 
+def harness_folder() -> Path:
+    return cache_folder() / "harnesses"
+
+
 def write_private(path: Path, text: str) -> None:
     """Readable by its owner alone, and never seen half-written."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:

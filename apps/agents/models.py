@@ -2,11 +2,12 @@ from typing import Annotated, Any, Literal
 
 from django.core.exceptions import ValidationError
 from django.db import models
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 from apps.core.models import SharedModel, append_only
 from apps.core.validation import check_shape
 from apps.profiles.models import WorkType
+from apps.runner.protocol import PLATFORM_SERVER
 
 ToolName = Literal["read", "search", "edit", "write", "run", "finish"]
 
@@ -25,8 +26,18 @@ class McpServer(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     kind: Literal["mcp"]
-    name: str
-    url: str
+    name: str = Field(pattern=r"^[a-z][a-z0-9]{0,29}$")
+    """Each harness joins it to a tool's name in its own way, so it holds no punctuation."""
+    url: str = Field(pattern=r"^https?://[\w.:\[\]-]+(/[!-~]*)?$", max_length=1000)
+    secret_name: str = ""
+    """The secret that is sent as a bearer token, from outside the sandbox."""
+
+    @field_validator("name")
+    @classmethod
+    def _is_not_ours(cls, name: str) -> str:
+        if name == PLATFORM_SERVER:
+            raise ValueError("that name is the platform's own")
+        return name
 
 
 Plugin = Annotated[Skill | McpServer, Field(discriminator="kind")]
@@ -101,8 +112,8 @@ class AgentCard(SharedModel):
         return _plugin_list.validate_python(self.plugins)
 
     @property
-    def needs_mcp_plugins(self) -> bool:
-        return any(isinstance(plugin, McpServer) for plugin in self._plugins())
+    def mcp_servers(self) -> list[McpServer]:
+        return [plugin for plugin in self._plugins() if isinstance(plugin, McpServer)]
 
     @property
     def instructions(self) -> str:

@@ -16,7 +16,7 @@ from apps.orgs.access import Person
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Role
-from apps.sessions.selectors import sessions_for
+from apps.sessions.selectors import sessions_for, sessions_from
 from apps.workflows import selectors, services
 from apps.workflows.briefing import latest_summary
 from apps.workflows.models import Run, Status, Step
@@ -47,7 +47,8 @@ def run_list(request: HttpRequest, person: Person) -> HttpResponse:
 
 
 def _version_of(run: Run) -> str:
-    return f"{run.status}:{run.steps.count()}"
+    sessions = sessions_from(*run.steps.filter(ended_at=None).values_list("id", flat=True))
+    return f"{run.status}:{run.steps.count()}:{sessions.exclude(screen='').count()}"
 
 
 @for_members
@@ -70,6 +71,7 @@ def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpRe
         "files": files_in(diff.text),
         "diff_is_complete": diff.complete,
         "unsandboxed": any(not s.sandboxed for stage in stages for s in stage.sessions),
+        "stalled": [s for stage in stages for s in stage.sessions if s.needs_attention],
         "may_decide": has_role(person, run.project_id, Role.MEMBER),
     }
     return render(request, "console/run.html", context | more)

@@ -13,6 +13,7 @@ from apps.core.agent_tools import agent_tools
 from apps.core.errors import Problem
 from apps.core.threads import in_thread
 from apps.doors import services
+from apps.runner.protocol import PLATFORM_SERVER
 from apps.sessions.models import Session
 
 
@@ -44,7 +45,7 @@ async def serve(session: Session, request: Request, send: Send) -> None:
             structured_content=result.model_dump(mode="json"),
         )
 
-    server = Server(services.SERVER_NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+    server = Server(PLATFORM_SERVER, on_list_tools=list_tools, on_call_tool=call_tool)
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
     async with manager.run():
         await manager.handle_request(request.scope, request.receive, send)

@@ -5,11 +5,9 @@ import pydantic
 from apps.core.agent_tools import agent_tools
 from apps.core.errors import Invalid, Problem
 from apps.core.validation import describe
-from apps.runner.protocol import ToolCall
+from apps.runner.protocol import PLATFORM_SERVER, ToolCall
 from apps.sessions.models import Session
 from apps.sessions.services import rule
-
-SERVER_NAME = "rensei"
 
 
 def tools_of(session: Session) -> list[str]:
@@ -18,7 +16,7 @@ def tools_of(session: Session) -> list[str]:
 
 def call_tool(session: Session, name: str, arguments: dict[str, Any]) -> pydantic.BaseModel:
     """Ask for a ruling, and only then call the tool."""
-    ruling = rule(session.id, ToolCall("mcp.call", f"{SERVER_NAME}/{name}", name))
+    ruling = rule(session.id, ToolCall("mcp.call", f"{PLATFORM_SERVER}/{name}", name))
     if not ruling.allowed:
         raise Problem("denied", ruling.reason)
     tool = agent_tools[name]

@@ -15,6 +15,13 @@ permit (principal, action == Action::"shell.run", resource);
 permit (principal, action == Action::"mcp.call", resource)
 when { resource.server == "rensei" };
 
+@id("call-the-cards-plugins")
+permit (principal, action == Action::"mcp.call", resource)
+when { principal.plugins.contains(resource.server) };
+
+@id("use-any-harness")
+permit (principal, action == Action::"harness.use", resource);
+
 @id("setup-reaches-its-registries")
 permit (principal, action == Action::"net.connect", resource)
 when { context.during_setup && principal.registries.contains(resource.address) };
@@ -24,7 +31,7 @@ permit (principal, action == Action::"net.connect", resource)
 when { principal.hosts.contains(resource.address) };
 
 @id("only-the-cards-tools")
-forbid (principal, action, resource)
+forbid (principal is Session, action, resource)
 unless { context.tool == "" || principal.tools.contains(context.tool) };
 
 @id("no-writing-git-internals")

@@ -5,14 +5,16 @@ So its result never leaves this module.
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import cedarpy
 
 from apps.core.text import digest, one_line
-from apps.policy.vocabulary import Caller, caller_entities, resource_entity
+from apps.policy.vocabulary import Caller, caller_entities, entity, resource_entities
 from apps.runner.protocol import ToolCall
 
 BASELINE = Path(__file__).with_name("baseline.cedar").read_text()
@@ -59,14 +61,44 @@ def mistakes_in(policy: str) -> list[str]:
 
 
 def judge(caller: Caller, call: ToolCall, *, org_policy: str, during_setup: bool) -> Judgement:
-    if (resource := resource_entity(call)) is None:
-        return Judgement(False, f"Denied: {one_line(call.action, 40)!r} is not a known action.")
-    entities = [*caller_entities(caller), resource]
+    """Allowed only if every part of the call is."""
+    if not (resources := resource_entities(call)):
+        unknown = one_line(f"{call.action} {call.target}", 80)
+        return Judgement(False, f"Denied: {unknown!r} is not a known action.")
+    context = {"tool": call.tool, "during_setup": during_setup}
+    entities, rules = caller_entities(caller), set()
+    for resource in resources:
+        if not (judgement := _ask(call.action, [*entities, resource], context, org_policy)):
+            return judgement
+        rules.update(judgement.rules)
+    return Judgement(True, "Allowed.", tuple(sorted(rules)))
+
+
+def judge_harness(
+    name: str,
+    gaps: Sequence[str],
+    *,
+    project_id: str,
+    project_slug: str,
+    work_type: str,
+    org_policy: str,
+) -> Judgement:
+    entities = [
+        entity("Project", project_id, slug=project_slug),
+        entity("Harness", name, name=name, gaps=list(gaps)),
+    ]
+    return _ask("harness.use", entities, {"work_type": work_type}, org_policy)
+
+
+def _ask(
+    action: str, entities: list[dict[str, Any]], context: dict[str, Any], org_policy: str
+) -> Judgement:
+    """The first entity is the principal, and the last is the resource."""
     request = {
         "principal": entities[0]["uid"],
-        "action": {"type": "Action", "id": call.action},
-        "resource": resource["uid"],
-        "context": {"tool": call.tool, "during_setup": during_setup},
+        "action": {"type": "Action", "id": action},
+        "resource": entities[-1]["uid"],
+        "context": context,
     }
     try:
         result = cedarpy.is_authorized(request, _policies(org_policy), entities, _schema())
@@ -84,4 +116,4 @@ def judge(caller: Caller, call: ToolCall, *, org_policy: str, during_setup: bool
         return Judgement(True, "Allowed.", rules)
     if rules:
         return Judgement(False, f"Denied by the policy: {', '.join(rules)}.", rules)
-    return Judgement(False, f"Denied: no policy permits this {call.action}.")
+    return Judgement(False, f"Denied: no policy permits this {action}.")

@@ -1,9 +1,10 @@
 """From a tool call to the entities that Cedar is asked about."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from apps.policy.shell import commands_in
 from apps.runner.protocol import ToolCall
 
 
@@ -18,6 +19,7 @@ class Caller:
     tools: list[str]
     registries: list[str]
     hosts: list[str]
+    plugins: list[str]
 
 
 def entity(kind: str, name: str, /, parents: Any = (), **attributes: Any) -> dict[str, Any]:
@@ -41,25 +43,28 @@ def caller_entities(caller: Caller) -> list[dict[str, Any]]:
         tools=caller.tools,
         registries=caller.registries,
         hosts=caller.hosts,
+        plugins=caller.plugins,
     )
     return [session, project]
 
 
-def resource_entity(call: ToolCall) -> dict[str, Any] | None:
-    """None for an action outside the vocabulary. An unknown tool is not a read."""
+def resource_entities(call: ToolCall) -> list[dict[str, Any]]:
+    """All that a call acts on. Empty for an unknown action: an unknown tool is not a read."""
     match call.action:
         case "file.read" | "file.write":
             path = posixpath.normpath(call.target)
             inside = not path.startswith(("/", "../")) and path != ".."
-            return entity(
-                "File", path, path=path, name=posixpath.basename(path), in_work_tree=inside
-            )
+            name = posixpath.basename(path)
+            return [entity("File", path, path=path, name=name, in_work_tree=inside)]
         case "shell.run":
-            return entity("Command", "command", text=call.target)
+            return [
+                entity("Command", "command", text=call.target, **asdict(command))
+                for command in commands_in(call.target)
+            ]
         case "net.connect":
             address = call.target.lower()
-            return entity("Host", address, name=address.rpartition(":")[0], address=address)
+            return [entity("Host", address, name=address.rpartition(":")[0], address=address)]
         case "mcp.call":
             server, _, name = call.target.partition("/")
-            return entity("Tool", call.target, server=server, name=name)
-    return None
+            return [entity("Tool", call.target, server=server, name=name)]
+    return []

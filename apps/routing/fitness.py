@@ -5,10 +5,24 @@ from uuid import UUID
 
 from django.conf import settings
 
+from apps.policy.judge import judge_harness
+from apps.policy.selectors import policy_in_force
+from apps.projects.models import Project
 from apps.routing.models import Exclusion
 from apps.runner.harnesses import HARNESSES
 
 
 def harness_exclusion(name: str, project_id: UUID, work_type: str) -> Exclusion | None:
-    installed = HARNESSES[name].is_installed(Path(settings.RENSEI_HARNESSES))
-    return None if installed else Exclusion.NOT_INSTALLED
+    harness = HARNESSES[name]
+    if not judge_harness(
+        name,
+        harness.gaps,
+        project_id=str(project_id),
+        project_slug=Project.objects.values_list("slug", flat=True).get(id=project_id),
+        work_type=work_type,
+        org_policy=policy_in_force(),
+    ):
+        return Exclusion.POLICY
+    return (
+        None if harness.is_installed(Path(settings.RENSEI_HARNESSES)) else Exclusion.NOT_INSTALLED
+    )

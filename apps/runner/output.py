@@ -9,6 +9,7 @@ from apps.runner.redaction import RedactingStream, Redactor
 from apps.runner.spool import MAX_ACTIVITY_CHARACTERS, Spool
 
 TAIL_CHARACTERS = 30_000
+_SCREEN_SIZE = (120, 40)
 _LONGEST_EVENT_LINE = 1_000_000
 
 
@@ -17,11 +18,23 @@ class PlainOutput:
 
     def __init__(self, spool: Spool, redactor: Redactor) -> None:
         self.tail = Tail(TAIL_CHARACTERS)
+        self.characters = 0
         self._spool = spool
+        self._redact = redactor
         self._stream = RedactingStream(redactor)
 
     def feed(self, text: str) -> None:
+        self.characters += len(text)
         self._record(self._stream.feed(text))
+
+    def screen(self) -> str:
+        """What a terminal would show now."""
+        import pyte
+
+        screen = pyte.Screen(*_SCREEN_SIZE)
+        screen.set_mode(pyte.modes.LNM)
+        pyte.Stream(screen).feed(self.tail.text + self._redact(self._stream.held))
+        return self._redact("\n".join(line.rstrip() for line in screen.display).strip("\n"))
 
     def close(self) -> None:
         self._record(self._stream.close())

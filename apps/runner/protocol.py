@@ -2,7 +2,7 @@
 
 A pool hands the runner a `Job`. The runner then calls, with its own token:
 
-    POST /runner/v1/sync      activity, and a heartbeat; the reply says whether to stop
+    POST /runner/v1/sync      a `Heartbeat`; the reply says whether to stop, and how to steer
     POST /runner/v1/rulings   may this happen?
     PUT  /runner/v1/bundle    the work, as a git bundle
     POST /runner/v1/report    how it ended
@@ -18,6 +18,8 @@ from apps.runner.provisions import Provisions
 
 RUNNER_ROUTES = "/runner/v1"
 AGENT_ROUTES = "/agent/v1"
+PLATFORM_SERVER = "rensei"
+"""The name of the platform's own MCP server."""
 RUNNER_TOKEN_PREFIX = "rensei_runner_"
 AGENT_TOKEN_PREFIX = "rensei_agent_"
 FROM_PROVIDER_HEADER = "rensei-from-provider"
@@ -30,7 +32,9 @@ MAX_REQUEST_BYTES = 32 * 2**20
 MAX_BUNDLE_BYTES = 256 * 2**20
 
 Verdict = Literal["passed", "failed", "blocked"]
-ActivityKind = Literal["thought", "tool_call", "tool_result", "response", "error", "output"]
+ActivityKind = Literal[
+    "thought", "tool_call", "tool_result", "response", "error", "output", "steering", "usage"
+]
 
 
 class Wire(StrEnum):
@@ -40,6 +44,15 @@ class Wire(StrEnum):
     OPENAI_RESPONSES = "openai_responses"
     OPENAI_CHAT = "openai_chat"
     GEMINI = "gemini"
+
+
+class Gap(StrEnum):
+    """What a harness cannot enforce. A policy can rule it out for that."""
+
+    WHOLE_COMMAND = "whole_command"
+    READS_ARE_COMMANDS = "reads_are_commands"
+    SEARCH_READS_FILES = "search_reads_files"
+    UNHOOKED_TOOL = "unhooked_tool"
 
 
 @dataclass(frozen=True)
@@ -78,9 +91,18 @@ class Brief:
     instructions: str = ""
     prompt: str = ""
     tools: list[str] = field(default_factory=list)
+    plugins: list[str] = field(default_factory=list)
     wire: str = ""
     model: str = ""
     max_output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """An MCP server. Only the runner knows where it is, and its token."""
+
+    url: str
+    token: str = ""
 
 
 @dataclass(frozen=True)
@@ -93,6 +115,7 @@ class Job:
     toolchain: Toolchain
     provisions: Provisions
     brief: Brief
+    plugins: dict[str, Plugin]
     harness: str
     """Empty for a check, which runs `command` and asks for no verdict."""
     command: str
@@ -115,6 +138,7 @@ class Job:
             "toolchain": Toolchain(**data["toolchain"]),
             "provisions": Provisions.from_json(data["provisions"]),
             "brief": Brief(**data["brief"]),
+            "plugins": {name: Plugin(**plugin) for name, plugin in data["plugins"].items()},
         }
         return cls(**data | nested)
 
@@ -124,6 +148,15 @@ class Activity:
     number: int
     kind: ActivityKind
     text: str
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    activity: list[Activity]
+    heard: int = 0
+    """How many steering messages the runner has. The reply holds the rest."""
+    screen: str = ""
+    """The last screen of an agent that has stalled."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +170,9 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Report:
-    ending: Literal["exited", "stopped", "timed_out", "denied", "setup_failed", "crashed"]
+    ending: Literal[
+        "exited", "stopped", "timed_out", "denied", "ungoverned", "setup_failed", "crashed"
+    ]
     exit_code: int | None = None
     verdict: Verdict | None = None
     summary: str = ""

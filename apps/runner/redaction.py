@@ -31,18 +31,18 @@ class RedactingStream:
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._held = ""
+        self.held = ""
 
     def feed(self, text: str) -> str:
-        pending = self._held + text
+        pending = self.held + text
         # Any secret that ends later has each of its lines struck alone, so a line end is safe.
         settled = max(pending.rfind("\n") + 1, len(pending) - self._redactor.longest, 0)
         for match in self._redactor.pattern.finditer(pending):
             if match.start() < settled < match.end():
                 settled = match.start()
-        self._held = pending[settled:]
+        self.held = pending[settled:]
         return self._redactor(pending[:settled])
 
     def close(self) -> str:
-        held, self._held = self._held, ""
+        held, self.held = self.held, ""
         return self._redactor(held)

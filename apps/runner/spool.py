@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import deque
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,9 @@ class Spool:
     def __init__(self, path: Path, platform: Platform, redact: Redactor) -> None:
         self.stop_requested = False
         self.fenced = False
+        self.screen = ""
+        self._steering: deque[str] = deque()
+        self._heard = 0
         self._platform = platform
         self._redact = redact
         self._writer = path.open("ab")
@@ -51,6 +55,22 @@ class Spool:
             self._written += 1
         self._news.set()
 
+    @property
+    def entries(self) -> int:
+        return self._written
+
+    def show_screen(self, screen: str) -> None:
+        if screen != self.screen:
+            self.screen = screen
+            self._news.set()
+
+    def take_steering(self) -> list[str]:
+        """What people have written to the agent since this was last called."""
+        return [self._steering.popleft() for _ in range(len(self._steering))]
+
+    def put_back(self, steering: str) -> None:
+        self._steering.appendleft(steering)
+
     def drain(self) -> None:
         """Return once everything is with the platform."""
         self._closing.set()
@@ -73,5 +93,11 @@ class Spool:
     def _sync(self) -> None:
         count = min(self._written - self._sent, _BATCH)
         batch = [json.loads(line) for line in islice(self._reader, count)]
-        self.stop_requested = self._platform.post("sync", {"activity": batch})["stop"]
+        heartbeat = {"activity": batch, "heard": self._heard, "screen": self.screen}
+        reply = self._platform.post("sync", heartbeat)
+        self.stop_requested = reply["stop"]
         self._sent += count
+        for text in reply["steering"]:
+            self._heard += 1
+            self._steering.append(text)
+            self.add("steering", text)

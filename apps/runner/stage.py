@@ -14,6 +14,7 @@ from apps.runner.protocol import Job, Report
 from apps.runner.redaction import Redactor
 from apps.runner.sandbox import Surroundings
 from apps.runner.spool import Spool
+from apps.runner.stalls import StallWatch
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,17 @@ class Stage:
     clock: AwakeClock
     redact: Redactor
 
-    def time_limit(self) -> Callable[[], bool]:
+    def watch(self, output: PlainOutput) -> Callable[[], bool]:
         """Says, from now on, whether a command has run out of time or been told to stop."""
-        deadline = self.clock.now() + self.job.timeout_seconds
-        return lambda: self.spool.stop_requested or self.spool.fenced or self.clock.now() > deadline
+        spool, deadline = self.spool, self.clock.now() + self.job.timeout_seconds
+        stalls = StallWatch(self.job.stall_seconds, output, spool, self.door, self.clock)
+
+        def should_stop() -> bool:
+            if self.job.stall_seconds:
+                stalls.look()
+            return spool.stop_requested or spool.fenced or self.clock.now() > deadline
+
+        return should_stop
 
     def run(
         self,
@@ -41,7 +49,7 @@ class Stage:
         output = kind(self.spool, self.redact)
         try:
             code = process.run(
-                command, on_output=output.feed, should_stop=self.time_limit(), stdin=stdin
+                command, on_output=output.feed, should_stop=self.watch(output), stdin=stdin
             )
         finally:
             self.sandbox.end_strays()

@@ -8,11 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.pagination import InOrder, OldestFirst
-from apps.orgs.rest import ReadViewSet
+from apps.orgs.rest import ReadViewSet, TextField
 from apps.routing.api import DecisionSerializer
 from apps.sessions import selectors
 from apps.sessions.authentication import AgentsKeepOut
-from apps.sessions.models import Activity, Context, Ruling, Session
+from apps.sessions.models import Activity, Context, Ruling, Session, Steering
+from apps.sessions.steering import steer_session
 
 
 class AgentsKeepOutScheme(OpenApiAuthenticationExtension):
@@ -28,6 +29,7 @@ class AgentsKeepOutScheme(OpenApiAuthenticationExtension):
 
 class SessionSerializer(serializers.ModelSerializer):
     card = serializers.CharField(allow_null=True)
+    needs_attention = serializers.BooleanField()
     routing = DecisionSerializer(allow_null=True)
 
     class Meta:
@@ -37,6 +39,8 @@ class SessionSerializer(serializers.ModelSerializer):
             "project",
             "state",
             "reason",
+            "needs_attention",
+            "screen",
             "card",
             "work_type",
             "attempt",
@@ -78,6 +82,14 @@ class RulingSerializer(serializers.ModelSerializer):
         exclude = ["org", "session"]
 
 
+class SteeringSerializer(serializers.ModelSerializer):
+    text = TextField()
+
+    class Meta:
+        model = Steering
+        fields = ["id", "text", "created_at"]
+
+
 class SessionViewSet(ReadViewSet):
     serializer_class = SessionSerializer
     detail_serializer_class = SessionDetailSerializer
@@ -94,3 +106,9 @@ class SessionViewSet(ReadViewSet):
     def rulings(self, request: Request, pk: Any) -> Response:
         page = self.paginate_queryset(self.get_object().rulings.all())
         return self.get_paginated_response(RulingSerializer(page, many=True).data)
+
+    @extend_schema(request=SteeringSerializer, responses={201: SteeringSerializer})
+    @action(detail=True, methods=["post"])
+    def steer(self, request: Request, pk: Any) -> Response:
+        sent = steer_session(actor=self.person, session_id=pk, **self.parsed(SteeringSerializer))
+        return Response(SteeringSerializer(sent).data, 201)

@@ -64,7 +64,7 @@ def work_for(
         )
     card_arms = [Arm(profile=card.profile)] if card.profile else []
     overrides = Overrides(node=node_arms, run=run_arms, card=card_arms)
-    return Work(project_id, card.work_type, overrides, card.needs_mcp_plugins, failed_arms)
+    return Work(project_id, card.work_type, overrides, bool(card.mcp_servers), failed_arms)
 
 
 @unit_of_work

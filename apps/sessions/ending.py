@@ -50,6 +50,8 @@ def accept_report(session_id: UUID, report: Report) -> None:
     if report.verdict:
         session.verdict, session.summary = report.verdict, report.summary
     session.output, session.exit_code = report.output, report.exit_code
+    if report.ending == "ungoverned":
+        audit.append(SYSTEM, "session.ungoverned", session=session.id, harness=session.harness)
     _end(session, *_reading_of(report, session))
 
 
@@ -73,6 +75,8 @@ def _reading_of(report: Report, session: Session) -> tuple[State, str]:
             return State.TIMED_OUT, f"{who} did not finish within {limit}."
         case "denied":
             return State.BLOCKED, f"The agent's command may not run. {report.note}"
+        case "ungoverned":
+            return State.BLOCKED, f"{report.note} Run `rensei harness check {session.harness}`."
     if not session.harness:
         if report.exit_code == 0:
             return State.PASSED, ""

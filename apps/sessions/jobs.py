@@ -2,21 +2,25 @@
 
 from django.conf import settings
 
+from apps.agents.models import McpServer
+from apps.orgs.models import Secret
 from apps.orgs.selectors import secret_values
 from apps.projects import provisions
 from apps.projects.models import toolchain_shape
-from apps.runner.protocol import Brief, Checkout, Job
+from apps.runner.protocol import Brief, Checkout, Job, Plugin
 from apps.sessions.models import Session
 
 
 def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
     context, access = session.context, session.model_access
+    servers = session.card.mcp_servers if session.card else []
     brief = Brief(
         work_type=session.work_type,
         attempt=session.attempt,
         instructions=context.instructions,
         prompt=context.prompt,
         tools=session.card.tools if session.card else [],
+        plugins=[server.name for server in servers],
         wire=access.wire if access else "",
         model=access.model if access else "",
         max_output_tokens=access.max_output_tokens if access else 0,
@@ -30,6 +34,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         toolchain=toolchain_shape.validate_python(context.toolchain),
         provisions=provisions.for_runner(context.provisions, is_check=not session.harness),
         brief=brief,
+        plugins={server.name: _plugin(server) for server in servers},
         harness=session.harness,
         command=session.command,
         setup_command=context.setup_command,
@@ -41,3 +46,8 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         patience_seconds=settings.RENSEI_RUNNER_PATIENCE_SECONDS,
         secrets=secret_values(),
     )
+
+
+def _plugin(server: McpServer) -> Plugin:
+    secret = Secret.objects.filter(name=server.secret_name).first()
+    return Plugin(server.url, secret.reveal().strip() if secret else "")

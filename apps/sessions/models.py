@@ -3,6 +3,8 @@ from django.db import models
 
 from apps.agents.models import AgentCard
 from apps.core.models import TenantModel, append_only
+from apps.core.text import one_line
+from apps.orgs.models import Member
 from apps.pools.models import Pool, WorkArea
 from apps.profiles.arms import ModelAccess
 from apps.profiles.models import Budget
@@ -60,6 +62,7 @@ class Session(TenantModel):
     agent_token_hash = models.CharField(max_length=64, blank=True, db_index=True, editable=False)
     lease_seconds_left = models.FloatField(default=0)
     lease_counted_at = models.DateTimeField(null=True, blank=True)
+    screen = models.TextField(blank=True, help_text="What its agent last showed, if it stalled.")
     started_at = models.DateTimeField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
@@ -92,6 +95,10 @@ class Session(TenantModel):
     @property
     def label(self) -> str:
         return f"session:{self.id}"
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.screen) and not self.ended_at
 
     @property
     def model_access(self) -> ModelAccess | None:
@@ -147,6 +154,20 @@ class Activity(TenantModel):
 
     def __str__(self) -> str:
         return f"{self.number} {self.kind}"
+
+
+class Steering(TenantModel):
+    session = models.ForeignKey(Session, models.PROTECT, related_name="steering")
+    sent_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    text = models.TextField()
+
+    class Meta:
+        verbose_name_plural = "steering"
+        ordering = ["created_at"]
+        triggers = [append_only(), _only_while_live()]
+
+    def __str__(self) -> str:
+        return one_line(self.text, 60)
 
 
 class Ruling(TenantModel):

@@ -1,6 +1,6 @@
 """What a running session may do. Every write first checks that the session is still live."""
 
-from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import IO
 from uuid import UUID
 
@@ -23,6 +23,7 @@ from apps.sessions.models import Activity, Context, Ruling, Session
 
 MAX_TARGET_CHARACTERS = 200_000
 _SHOWN_TARGET_CHARACTERS = 2000
+_FROM_A_PERSON = "A person who is following your work writes:"
 
 
 class SessionOver(Problem):
@@ -45,15 +46,23 @@ def _hold(session_id: UUID) -> Session:
     return session
 
 
+@dataclass(frozen=True)
+class Orders:
+    stop: bool
+    steering: list[str]
+
+
 @unit_of_work
-def sync(session_id: UUID, activity: Sequence[protocol.Activity]) -> bool:
-    """Store activity and renew the lease. Returns whether the runner is to stop."""
+def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Orders:
+    """Store activity and renew the lease."""
     session = _hold(session_id)
-    rows = [Activity(session=session, number=a.number, kind=a.kind, text=a.text) for a in activity]
+    rows = [Activity(session=session, **asdict(each)) for each in heartbeat.activity]
     Activity.objects.bulk_create(rows, ignore_conflicts=True)
     session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
-    session.save(update_fields=["lease_seconds_left"])
-    return bool(session.stop_as)
+    session.screen = storable(heartbeat.screen)
+    session.save(update_fields=["lease_seconds_left", "screen"])
+    unheard = session.steering.values_list("text", flat=True)[heartbeat.heard :]
+    return Orders(bool(session.stop_as), [f"{_FROM_A_PERSON}\n\n{text}" for text in unheard])
 
 
 @unit_of_work
@@ -105,6 +114,7 @@ def _caller(session: Session) -> Caller:
         tools=session.card.tools if session.card else [],
         registries=reach.during_setup,
         hosts=reach.always,
+        plugins=[server.name for server in session.card.mcp_servers] if session.card else [],
     )
 
 

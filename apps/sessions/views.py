@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from apps.core.errors import Forbidden, Invalid, Problem
 from apps.core.tenancy import tenant
 from apps.core.unit import record_refusal
 from apps.core.validation import adapter_for, describe
-from apps.runner.protocol import Activity, Report, ToolCall
+from apps.runner.protocol import Heartbeat, Report, ToolCall
 from apps.sessions import selectors, services
 from apps.sessions.ending import accept_report
 from apps.sessions.models import Ruling, Session
@@ -66,22 +66,18 @@ def _answer(ruling: Ruling) -> dict[str, Any]:
     return {"allowed": ruling.allowed, "reason": ruling.reason}
 
 
-@dataclass
-class _Batch:
-    activity: list[Activity]
-
-
 @by_runner
 def sync(request: HttpRequest, session: Session) -> dict[str, Any]:
-    return {"stop": services.sync(session.id, _parsed(request, _Batch).activity)}
+    return asdict(services.sync(session.id, _parsed(request, Heartbeat)))
 
 
 @by_runner
 def runner_ruling(request: HttpRequest, session: Session) -> dict[str, Any]:
     """Only the runner knows whether set-up is under way, so only it may say so."""
     call = _parsed(request, ToolCall)
-    setup = call.tool == "setup"
-    return _answer(services.rule(session.id, replace(call, tool=""), during_setup=setup))
+    if call.tool == "setup":
+        return _answer(services.rule(session.id, replace(call, tool=""), during_setup=True))
+    return _answer(services.rule(session.id, call))
 
 
 @by_runner

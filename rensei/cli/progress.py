@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 from decimal import Decimal
+from textwrap import indent
 from typing import Any
 
 from rensei.cli import terminal
@@ -62,6 +63,7 @@ class Follower:
             elif step["sessions"]:
                 session = step["sessions"][-1]
                 lines[session["id"]] = f"  {step['node']:<11}{_worker_of(session)} ..."
+                lines |= {call: call for call in _calls_for_attention(step)}
         return lines
 
 
@@ -72,7 +74,16 @@ def _stages(run: Run) -> list[dict[str, Any]]:
 def _worker_of(session: dict[str, Any]) -> str:
     if not session["card"]:
         return "running the test command"
-    return f"{session['card']} on {session['model']['model'] if session['model'] else 'a command'}"
+    model = f" on {session['model']['model']}" if session["model"] else ""
+    return f"{session['card']} in {session['harness']}{model}"
+
+
+def _calls_for_attention(step: dict[str, Any]) -> list[str]:
+    return [
+        f"  {step['node']} needs attention. Its last screen:\n{indent(session['screen'], '    ')}"
+        for session in step["sessions"]
+        if session["needs_attention"]
+    ]
 
 
 def _ended(step: dict[str, Any]) -> str:
@@ -87,7 +98,8 @@ def dollars(amount: str) -> str:
 
 
 def stage_lines(run: Run) -> list[str]:
-    return [_ended(s) if s["ended_at"] else f"  {s['node']:<11}..." for s in _stages(run)]
+    lines = [_ended(s) if s["ended_at"] else f"  {s['node']:<11}..." for s in _stages(run)]
+    return lines + _calls_for_attention(run["steps"][-1])
 
 
 def standing(run: Run) -> str:

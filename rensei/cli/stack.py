@@ -18,10 +18,16 @@ Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes any fr
 
 def _provide(home: Home, port: int | None) -> None:
     """All that can be checked or fetched before a stack starts."""
-    from rensei.stack import control, doctor, programs
+    from rensei.stack import control, doctor
 
     doctor.require_git()
     control.require_free_port(home, port)
+    fetch_programs()
+
+
+def fetch_programs() -> None:
+    from rensei.stack import programs
+
     if programs.are_installed():
         return
     from rich.console import Console

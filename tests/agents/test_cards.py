@@ -50,7 +50,9 @@ def test_a_card_chooses_its_profile_and_limits_its_tools(team, repo, model):
 def test_a_card_that_cannot_run_here_is_refused_before_a_ticket_is_filed(team, repo):
     card = {"work_type": "development", "system_prompt": "Work."}
     team.post("cards", name="remote", runtime="cloud", **card)
-    team.post("cards", name="wired", plugins=[{"kind": "mcp", "name": "a", "url": "b"}], **card)
+    team.post(
+        "cards", name="wired", plugins=[{"kind": "mcp", "name": "a", "url": "http://b"}], **card
+    )
 
     messages = [
         team.refusal("runs", **team.order(repo, workflow=workflow(implement(card=name))))["message"]

@@ -11,7 +11,7 @@ from apps.runner.protocol import ToolCall
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, agent
 
 DEVELOPER = Caller(
-    "s", "p", "app", "development", "native", True, ["write"], ["mirror.test:443"], []
+    "s", "p", "app", "development", "native", True, ["write"], ["mirror.test:443"], [], []
 )
 OVERFLOWS = "forbid (principal, action, resource) when { 9223372036854775807 + 1 > 0 };"
 

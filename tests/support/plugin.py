@@ -12,6 +12,12 @@ from tests.support.stack import Stack, clean_environment
 SHARED_STACK = pytest.StashKey[Stack]()
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "harnesses: needs the programs that `make harnesses` installs"
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config):
     if early_config.known_args_namespace.numprocesses and "PYTEST_XDIST_WORKER" not in os.environ:

@@ -1,7 +1,20 @@
-"""The programs that can act as an agent, and how the runner starts each."""
+"""The programs that can act as an agent, and how the runner drives each."""
 
+from apps.runner.harnesses.antigravity import Antigravity
 from apps.runner.harnesses.base import Harness
+from apps.runner.harnesses.claude import ClaudeCode
+from apps.runner.harnesses.codex import Codex
 from apps.runner.harnesses.command import CommandHarness
+from apps.runner.harnesses.driver import DrivenHarness
 from apps.runner.harnesses.native import NativeHarness
+from apps.runner.harnesses.opencode import OpenCode
+from apps.runner.harnesses.pi import Pi
 
-HARNESSES: dict[str, Harness] = {"native": NativeHarness(), "command": CommandHarness()}
+DRIVEN = {
+    "claude": DrivenHarness(ClaudeCode),
+    "codex": DrivenHarness(Codex),
+    "pi": DrivenHarness(Pi),
+    "opencode": DrivenHarness(OpenCode),
+    "antigravity": DrivenHarness(Antigravity),
+}
+HARNESSES: dict[str, Harness] = {"native": NativeHarness(), "command": CommandHarness(), **DRIVEN}

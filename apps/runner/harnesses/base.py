@@ -4,7 +4,7 @@ from pathlib import Path
 
 from apps.runner import result
 from apps.runner.output import PlainOutput
-from apps.runner.protocol import Report, Wire
+from apps.runner.protocol import Gap, Report, Wire
 from apps.runner.stage import Stage
 
 
@@ -13,9 +13,11 @@ class Harness(ABC):
     """The wire formats that it speaks, the one that it speaks best first."""
     ruled_on = "every_tool_call"
     """What Cedar gets to rule on. It is written on the session record."""
+    gaps: tuple[Gap, ...] = ()
     needs_model = True
     needs_command = False
     takes_plugins = False
+    can_be_steered = True
 
     def is_installed(self, folder: Path) -> bool:
         return True

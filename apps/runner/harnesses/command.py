@@ -1,6 +1,6 @@
 from apps.runner.harnesses.base import Harness, run_unattended
 from apps.runner.output import PlainOutput
-from apps.runner.protocol import Report, ToolCall
+from apps.runner.protocol import Gap, Report, ToolCall
 from apps.runner.stage import Stage
 
 
@@ -8,6 +8,8 @@ class CommandHarness(Harness):
     """Any program as an agent. What it does once started, only the sandbox limits."""
 
     ruled_on = "whole_command"
+    gaps = (Gap.WHOLE_COMMAND,)
+    can_be_steered = False
     needs_model = False
     needs_command = True
 

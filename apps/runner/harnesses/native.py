@@ -15,5 +15,6 @@ class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
     def work(self, stage: Stage) -> Report:
+        stage.door.routes["steering"] = lambda knock: {"steering": stage.spool.take_steering()}
         places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
         return run_unattended(stage, [sys.executable, "-I", "-c", _START, *places], EventOutput)

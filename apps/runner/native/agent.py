@@ -58,8 +58,11 @@ class Agent:
                 report("error", f"The model call failed: {error}")
                 return False
             answers = self._act_on(response)
-            if self._finished:
+            steering = [UserPromptPart(text) for text in self._platform.steering()]
+            if self._finished and not steering:
                 return True
+            self._finished = False
+            answers += steering
             idle_turns = 0 if answers else idle_turns + 1
             if idle_turns > MAX_REMINDERS:
                 report("error", "The model keeps answering without calling a tool.")

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from http.client import HTTPException
 from typing import Any
+from urllib.parse import urljoin
 from urllib.request import ProxyHandler, Request, build_opener
 
 from apps.runner.protocol import ToolCall
@@ -42,6 +43,10 @@ class PlatformClient:
             case {"reason": reason}:
                 raise ToolError(str(reason))
         raise ToolError("The ruling could not be read, so nothing was done.")
+
+    def steering(self) -> list[str]:
+        """What people have written since this was last asked."""
+        return self._post(urljoin(self._mcp_url, "steering"), {})["steering"]
 
     def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
         """One stateless MCP call. The SDK's client would add two seconds to every start."""

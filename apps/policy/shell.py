@@ -1,0 +1,184 @@
+"""The simple commands in a shell line, so that a rule on a program holds wherever it is named."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+MAX_COMMANDS = 200
+MAX_DEPTH = 8
+
+_SHELLS = {"ash", "bash", "dash", "ksh", "sh", "zsh"}
+# Each runs the program that follows its options: those that take a value, then fixed operands.
+_WRAPPERS = {
+    "builtin": ("", 0),
+    "busybox": ("", 0),
+    "command": ("", 0),
+    "coproc": ("", 0),
+    "doas": ("uC", 0),
+    "env": ("uCa", 0),
+    "exec": ("a", 0),
+    "flock": ("wE", 1),
+    "ionice": ("cn", 0),
+    "nice": ("n", 0),
+    "nohup": ("", 0),
+    "setsid": ("", 0),
+    "stdbuf": ("ioe", 0),
+    "sudo": ("ugCDhpRTU", 0),
+    "taskset": ("", 1),
+    "time": ("fo", 0),
+    "timeout": ("ks", 1),
+    "xargs": ("adEILnPs", 0),
+}
+_HIDE_WHAT_THEY_RUN = {"alias", "chroot", "hash", "parallel", "script", "su", "trap", "watch"}
+_FIND_RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
+
+Word = str | None
+"""None where the shell decides what it is, as with `$TOOL` or `c*l`."""
+
+
+@dataclass(frozen=True)
+class Simple:
+    program: str
+    """Without its folder. Empty if the line runs none, or if it cannot be told."""
+    arguments: tuple[str, ...] = ()
+    parsed: bool = True
+
+
+UNPARSED = Simple("", parsed=False)
+
+
+@cache
+def _language() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def commands_in(line: str) -> list[Simple]:
+    """Each once, in order. Whatever cannot be told from the text stands as `UNPARSED`."""
+    found: dict[Simple, None] = {}
+    for command in _in_script(line, depth=0):
+        found[command] = None
+        if len(found) > MAX_COMMANDS:
+            return [*found, UNPARSED]
+    return list(found) or [Simple("")]
+
+
+def _in_script(script: Word, depth: int) -> Iterator[Simple]:
+    if script is None or depth > MAX_DEPTH:
+        yield UNPARSED
+        return
+    root = Parser(_language()).parse(script.encode(errors="replace")).root_node
+    # The grammar takes a backslash at a line's end for a space. The shell joins the two halves.
+    if root.has_error or re.search(r"\S\\\r?\n\S", script):
+        yield UNPARSED
+    ahead = [root]
+    while ahead:
+        node = ahead.pop()
+        ahead += reversed(node.named_children)
+        if node.type == "command" and (name := node.child_by_field_name("name")):
+            parts = [*name.named_children, *node.children_by_field_name("argument")]
+            yield from _in_words(
+                [_value_of(part) for part in [*parts, *_after_redirects(node)]], depth
+            )
+        elif (node.type in ("heredoc_body", "word", "regex") and _hides_backquotes(node)) or (
+            node.type == "command_substitution" and re.match(r"`.*\\`", _text(node), re.DOTALL)
+        ):
+            yield UNPARSED
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _hides_backquotes(node: Node) -> bool:
+    """The grammar does not look for them everywhere that the shell does."""
+    opening = (
+        [each for each in node.parent.children if each.type == "heredoc_start"]
+        if node.parent
+        else []
+    )
+    is_literal = any(re.search("['\"\\\\]", _text(each)) for each in opening)
+    return not is_literal and bool(re.search(r"(?<!\\)`", _text(node)))
+
+
+def _after_redirects(command: Node) -> list[Node]:
+    """In `git >log push`, the grammar gives `push` to the redirect."""
+    statement = command.parent
+    redirects = statement.children_by_field_name("redirect") if statement else []
+    return [word for each in redirects for word in each.children_by_field_name("destination")[1:]]
+
+
+def _value_of(node: Node) -> Word:
+    text = _text(node)
+    match node.type:
+        case "word" | "number" if not re.search(r"(?<!\\)[*?\[]", text):
+            return re.sub(r"\\(.)", r"\1", text)
+        case "raw_string":
+            return text[1:-1]
+        case "string" if all(each.type == "string_content" for each in node.named_children):
+            return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
+        case "concatenation" if not re.search(r"\{.*(,|\.\.).*\}", text):
+            values = [_value_of(each) for each in node.children]
+            return None if None in values else "".join(filter(None, values))
+    return None
+
+
+def _in_words(words: list[Word], depth: int) -> Iterator[Simple]:
+    if not words:
+        return
+    name, *arguments = words
+    if name is None or "{}" in name or depth > MAX_DEPTH:
+        yield UNPARSED
+        return
+    program = posixpath.basename(name)
+    yield Simple(program, tuple(word for word in arguments if word is not None))
+    if program in _SHELLS or program in ("source", "."):
+        yield from _in_shell(arguments, depth + 1)
+    elif program == "eval":
+        script = None if None in arguments else " ".join(filter(None, arguments))
+        yield from _in_script(script, depth + 1)
+    elif program in _WRAPPERS:
+        yield from _in_words(_wrapped_by(program, arguments), depth + 1)
+    elif program == "find":
+        for index in (index for index, word in enumerate(arguments) if word in _FIND_RUNS):
+            yield from _in_words(arguments[index + 1 :], depth + 1)
+    elif program in _HIDE_WHAT_THEY_RUN:
+        yield UNPARSED
+
+
+def _in_shell(arguments: list[Word], depth: int) -> Iterator[Simple]:
+    """A script that is given with `-c` is read. One in a file or on standard input cannot be."""
+    for index, word in enumerate(arguments):
+        if word and re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word):
+            script = next(iter(arguments[index + 1 :]), None)
+            yield from _in_script(None if script and script[0] in "-+" else script, depth)
+            return
+        if not (word and word.startswith("-")):
+            break
+    yield UNPARSED
+
+
+def _wrapped_by(wrapper: str, words: list[Word]) -> list[Word]:
+    with_a_value, operands = _WRAPPERS[wrapper]
+    index = 0
+    while index < len(words) and (word := words[index]) is not None:
+        if wrapper == "command" and word in ("-v", "-V"):  # It only looks the program up.
+            return []
+        if re.match(r"--s(plit)?\b|-\w*S", word) and wrapper == "env":
+            return [None]
+        if re.fullmatch(r"--[\w-]+", word):  # Whether it takes the next word cannot be told.
+            return [None]
+        if not (word.startswith("-") or re.match(r"\w+=", word)):
+            break
+        takes_next = with_a_value and re.fullmatch(f"-[^{with_a_value}]*[{with_a_value}]", word)
+        index += 2 if takes_next else 1
+    wrapped = words[index + operands :]
+    # With `flock FILE -c LINE` or `xargs env`, the program is not among the words.
+    hidden = (wrapped[:1] == ["-c"]) or (
+        wrapper == "xargs" and wrapped[-1:] in [[w] for w in _WRAPPERS]
+    )
+    return [None] if hidden or None in words[index : index + operands] else wrapped

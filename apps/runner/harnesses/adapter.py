@@ -1,0 +1,168 @@
+"""The one interface behind which each outside harness is driven.
+
+An adapter runs in the runner, outside the sandbox. It translates and decides nothing: its
+program's messages become events, and its program's tools become calls in the policy's vocabulary.
+"""
+
+import json
+import secrets
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from apps.runner.bubblewrap import Mount
+from apps.runner.harnesses.line import Line, Message
+from apps.runner.harnesses.packages import Package
+from apps.runner.process import Command
+from apps.runner.protocol import PLATFORM_SERVER, ActivityKind, Gap, ToolCall, Wire
+from apps.runner.stage import Stage
+
+NO_KEY = "the-gateway-holds-the-key"
+_HOW_TO_FINISH = (
+    f"Give your verdict by calling the `finish` tool of the MCP server `{PLATFORM_SERVER}`, and "
+    "then end your turn. Nobody is there to answer a question."
+)
+
+
+@dataclass(frozen=True)
+class Said:
+    kind: ActivityKind
+    text: str
+
+
+@dataclass(frozen=True)
+class Returned:
+    """A tool call came back."""
+
+    id: str
+    text: str
+    failed: bool
+    """It may then have been refused, or have been malformed, and never have run."""
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    error: str = ""
+
+
+Event = Said | Returned | TurnEnded
+
+
+class NotStarted(Exception):
+    """The program is running, and will not do what it is asked."""
+
+
+def called(tool: str, arguments: object) -> Said:
+    return Said("tool_call", f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
+
+
+def text_of(content: Any) -> str:
+    """A result as most harnesses give it: a string, or MCP's list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(block.get("text", f"[{block.get('type')}]") for block in content)
+    return str(content or "")
+
+
+class Adapter(ABC):
+    title: ClassVar[str]
+    package: ClassVar[Package]
+    wires: ClassVar[tuple[Wire, ...]]
+    gaps: ClassVar[tuple[Gap, ...]]
+    tools: ClassVar[Mapping[str, tuple[str, str, str]]]
+    """For each of the program's tools: its action, the argument acted on, and the card's tool."""
+    mcp_name: ClassVar[str] = "mcp__{server}__"
+
+    line: Line
+    tokens = 0
+    """By the program's own count. What is billed is the gateway's."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.brief = stage.job.brief
+        self.wire = Wire(self.brief.wire)
+        sandbox, door = stage.sandbox, stage.sandbox.door_url
+        self.folder = self.package.folder(Path(stage.host.harnesses))
+        self.tree = str(sandbox.tree)
+        self.model_url = f"{door}/model"
+        self.servers = {name: f"{door}/plugins/{name}" for name in self.brief.plugins}
+        self.servers[PLATFORM_SERVER] = f"{door}/mcp"
+        self.instructions = f"{self.brief.instructions}\n\n{_HOW_TO_FINISH}"
+        self.patience = stage.job.patience_seconds
+        self.hooks = sandbox.library / "apps/runner/harnesses/hooks"
+        self.bridges = sandbox.library / "apps/runner/harnesses/bridges"
+        # Under a new name, so that nothing which set-up left behind can configure the program.
+        self.state = sandbox.outbox / f"state-{secrets.token_hex(8)}"
+        (sandbox.layout.outbox / self.state.name).mkdir()
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Write the program's configuration. It has not run yet."""
+
+    @abstractmethod
+    def command(self, *, resuming: bool) -> Command: ...
+
+    @abstractmethod
+    def start(self) -> None:
+        """Open a conversation. By the time that this returns, the hook must have checked in."""
+
+    def resume(self) -> None:
+        """As `start`, in a new process, on the conversation that the last one had."""
+        self.start()
+
+    @abstractmethod
+    def say(self, text: str) -> None:
+        """Begin a turn. The text is data: nothing in it may be expanded."""
+
+    def steer(self, text: str) -> None:
+        """Add to the turn that is under way."""
+        self.say(text)
+
+    @abstractmethod
+    def cancel(self) -> None: ...
+
+    @abstractmethod
+    def events(self, message: Message) -> Iterator[Event]: ...
+
+    def clean_up(self) -> None:  # noqa: B027 (most have nothing to undo)
+        """The program is gone, and the tree is about to be delivered."""
+
+    def calls(self, tool: str, arguments: Mapping[str, Any]) -> list[ToolCall]:
+        """What a tool call would do. An unknown tool is an action that no policy can permit."""
+        if tool in self.tools:
+            action, argument, card_tool = self.tools[tool]
+            return [ToolCall(action, str(arguments.get(argument) or "."), card_tool)]
+        for server in sorted(self.servers, key=len, reverse=True):
+            if tool.startswith(prefix := self.mcp_name.format(server=server)):
+                return [ToolCall("mcp.call", f"{server}/{tool.removeprefix(prefix)}")]
+        return [ToolCall("unknown", tool)]
+
+    def granted_tools(self) -> list[str]:
+        """The program's names for the card's tools. The model is shown no others."""
+        return [name for name, (*_, tool) in self.tools.items() if tool in self.brief.tools]
+
+    def read_only_file(self, name: str, text: str) -> str:
+        (self.stage.sandbox.layout.inbox / name).write_text(text, "utf-8")
+        return str(self.stage.sandbox.inbox / name)
+
+    def state_file(self, name: str, text: str) -> None:
+        (self.stage.sandbox.layout.outbox / self.state.name / name).write_text(text, "utf-8")
+
+    def python(self, script: Path, *arguments: str) -> list[str]:
+        return [sys.executable, "-I", "-S", str(script), *arguments]
+
+    def sandboxed(self, argv: Sequence[str | Path], variables: Mapping[str, str]) -> Command:
+        within = Path(self.stage.host.harnesses)
+        folders = [package.folder(within) for package in (self.package, *self.package.needs)]
+        ours = {
+            "RENSEI_FILES": str(self.stage.sandbox.inbox),
+            "RENSEI_GATE_URL": f"{self.stage.sandbox.door_url}/gate",
+            "RENSEI_GATE_SECONDS": str(self.patience),
+        }
+        return self.stage.sandbox.command(
+            [str(word) for word in argv],
+            {**variables, **ours},
+            mounts=[Mount(folder, folder) for folder in folders],
+        )

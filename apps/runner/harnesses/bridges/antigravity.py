@@ -1,0 +1,111 @@
+"""`antigravity.py SETUP [CONVERSATION]`: Google's SDK, on standard input and output.
+
+It runs in the sandbox as a lone file, in the environment that the SDK was installed in.
+"""
+
+import asyncio
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from google.antigravity import Agent, LocalAgentConfig, LocalOpenAIAgentConfig, types
+from google.antigravity.hooks import hooks, policy
+
+SETUP = json.loads(Path(sys.argv[1]).read_text())
+ask = runpy.run_path(SETUP["hook"])["ask"]
+
+
+def report(**message: object) -> None:
+    print(json.dumps(message, default=str), flush=True)
+
+
+def name_of(call: types.ToolCall) -> str:
+    return f"mcp__{call.server_name}__{call.name}" if call.server_name else str(call.name)
+
+
+@hooks.on_session_start
+async def check_in() -> None:
+    """The program calls this, so it shows that the program knows of our hooks."""
+    ask({"loaded": True})
+    report(ready=True)
+
+
+@hooks.pre_tool_call_decide
+async def rule(call: types.ToolCall) -> types.HookResult:
+    """An exception denies the call."""
+    report(tool=name_of(call), input=call.args)
+    arguments = call.args | {"path": call.canonical_path or "/"}
+    question = {"id": call.id, "tool": name_of(call), "input": arguments}
+    if objection := await asyncio.to_thread(ask, question):
+        report(result=objection, id=call.id, failed=True)
+        return types.HookResult(allow=False, message=objection)
+    if name_of(call) != "run_command":
+        return types.HookResult()
+    # No hook sees `manage_task`, which can type into a running command. This leaves it no reader.
+    deaf = f"exec </dev/null; {call.args['CommandLine']}"
+    return types.HookResult(modified_args=call.args | {"CommandLine": deaf})
+
+
+@hooks.post_tool_call
+async def note_result(result: types.ToolResult) -> None:
+    report(result=str(result.error or result.result or ""), id=result.id, failed=bool(result.error))
+
+
+def configuration(conversation: str | None = None) -> Any:
+    tools = [types.BuiltinTools(name) for name in SETUP["tools"]]
+    patience = float(os.environ["RENSEI_GATE_SECONDS"])
+    common = {
+        "system_instructions": SETUP["instructions"],
+        "capabilities": types.CapabilitiesConfig(enabled_tools=tools, enable_subagents=False),
+        "policies": [policy.allow_all()],
+        "hooks": [check_in, rule, note_result],
+        "mcp_servers": [
+            types.McpStreamableHttpServer(name=name, url=url, timeout=patience)
+            for name, url in SETUP["servers"].items()
+        ],
+        "workspaces": [os.getcwd()],
+        "save_dir": f"{SETUP['state']}/conversations",
+        "app_data_dir": f"{SETUP['state']}/data",
+        "conversation_id": conversation,
+    }
+    if SETUP["wire"] == "openai_chat":
+        return LocalOpenAIAgentConfig(model=SETUP["model"], base_url=f"{SETUP['url']}/v1", **common)
+    endpoint = types.GeminiAPIEndpoint(base_url=SETUP["url"], api_key=SETUP["key"])
+    model = types.ModelTarget(name=SETUP["model"], endpoint=endpoint)
+    return LocalAgentConfig(models=[model], api_key=SETUP["key"], **common)
+
+
+async def follow(agent: Agent) -> None:
+    error = ""
+    try:
+        async for step in agent.conversation.receive_steps():
+            report(conversation=agent.conversation_id)
+            if step.source == types.StepSource.SYSTEM and step.error:
+                error = step.error
+            elif step.source == types.StepSource.MODEL and step.status == types.StepStatus.DONE:
+                error = ""
+                report(thought=step.thinking, response="" if step.tool_calls else step.content)
+    except (Exception, types.AntigravityCancelledError) as raised:
+        error = str(raised) or type(raised).__name__
+    report(ended=error, tokens=agent.conversation.total_usage.total_token_count or 0)
+
+
+async def main() -> None:
+    async with Agent(configuration(*sys.argv[2:])) as agent:
+        turn = None
+        while line := await asyncio.to_thread(sys.stdin.readline):
+            order = json.loads(line)
+            if "cancel" in order:
+                await agent.conversation.cancel()
+            elif turn and not turn.done():
+                await agent.conversation.connection.send(order["say"])
+            else:
+                await agent.conversation.send(order["say"])
+                turn = asyncio.create_task(follow(agent))
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,199 @@
+"""Codex, over the JSON-RPC of its app server."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import Any
+
+from apps.runner.harnesses.adapter import (
+    Adapter,
+    Event,
+    NotStarted,
+    Returned,
+    Said,
+    TurnEnded,
+    called,
+    text_of,
+)
+from apps.runner.harnesses.line import Message
+from apps.runner.harnesses.packages import SYSTEM, Package
+from apps.runner.harnesses.patches import writes_in
+from apps.runner.process import Command
+from apps.runner.protocol import Gap, ToolCall, Wire
+
+_CONFIG = """\
+model = {model}
+model_provider = "rensei"
+web_search = "disabled"
+check_for_update_on_startup = false
+allow_login_shell = false
+project_doc_max_bytes = 0
+analytics.enabled = false
+feedback.enabled = false
+skills.include_instructions = false
+
+[features]
+apps = false
+daemon_auto_start = false
+daemon_updates = false
+goals = false
+image_generation = false
+multi_agent = false
+plugins = false
+unbounded_connection_retries = false
+# What is typed into a running command is shown to no hook.
+unified_exec_tty = false
+
+# A trusted repository could switch the hook off.
+[projects.{tree}]
+trust_level = "untrusted"
+
+[model_providers.rensei]
+name = "rensei"
+base_url = {url}
+wire_api = "responses"
+stream_idle_timeout_ms = {idle_ms}
+
+[[hooks.PreToolUse]]
+matcher = "*"
+hooks = [{{type = "command", command = {hook}, timeout = {seconds}, onFailure = "block"}}]
+"""
+_SERVER = """
+[mcp_servers.{name}]
+url = {url}
+required = true
+tool_timeout_sec = {seconds}
+default_tools_approval_mode = "approve"
+"""
+
+
+def _toml(template: str, **values: object) -> str:
+    return template.format(**{k: json.dumps(v, ensure_ascii=False) for k, v in values.items()})
+
+
+class Codex(Adapter):
+    title = "Codex"
+    package = Package("codex", "0.177.3", "npm", "@openai/codex@{version}-" + SYSTEM)
+    wires = (Wire.OPENAI_RESPONSES,)
+    gaps = (Gap.READS_ARE_COMMANDS,)
+    tools = {"Bash": ("shell.run", "command", "run"), "view_image": ("file.read", "path", "read")}
+
+    def prepare(self) -> None:
+        self._ids = count(1)
+        self._thread = self._turn = ""
+        seconds = self.patience + 5
+        config = _toml(
+            _CONFIG,
+            model=self.brief.model,
+            tree=self.tree,
+            url=f"{self.model_url}/v1",
+            idle_ms=1000 * (self.patience + 600),
+            hook=shlex.join(self.python(self.hooks / "command.py", "codex")),
+            seconds=seconds,
+        )
+        for name, url in self.servers.items():
+            config += _toml(_SERVER, name=name, url=url, seconds=seconds)
+        self.state_file("config.toml", config)
+
+    def command(self, *, resuming: bool) -> Command:
+        [program] = self.folder.glob("node_modules/@openai/codex/vendor/*/bin/codex")
+        argv = [program, "--enable", "hooks", "app-server"]
+        return self.sandboxed(argv, {"CODEX_HOME": str(self.state), "RUST_LOG": "off"})
+
+    def _request(self, method: str, **params: Any) -> int:
+        self.line.send({"id": (request_id := next(self._ids)), "method": method, "params": params})
+        return request_id
+
+    def _call(self, method: str, **params: Any) -> Message:
+        request_id = self._request(method, **params)
+        reply = self.line.wait_for(lambda m: m.get("id") == request_id and "method" not in m)
+        if "error" in reply:
+            raise NotStarted(reply["error"].get("message"))
+        return reply["result"]
+
+    def start(self) -> None:
+        self._call("initialize", clientInfo={"name": "rensei", "version": "1"})
+        self.line.send({"method": "initialized"})
+        # Our sandbox is the boundary. Codex's own, inside it, would cut tests off from services.
+        thread = {"cwd": self.tree, "approvalPolicy": "never", "sandbox": "danger-full-access"}
+        thread["developerInstructions"] = self.instructions
+        self._trust_the_hook()
+        if self._thread:
+            self._call("thread/resume", threadId=self._thread, **thread)
+        else:
+            self._thread = self._call("thread/start", **thread)["thread"]["id"]
+        if [(each["trustStatus"], each["enabled"]) for each in self._hooks()] == [
+            ("trusted", True)
+        ]:
+            check_in = self.python(self.hooks / "command.py")
+            self._call("command/exec", command=check_in, sandboxPolicy={"type": "dangerFullAccess"})
+
+    def _hooks(self) -> list[Message]:
+        return self._call("hooks/list", cwds=[self.tree])["data"][0]["hooks"]
+
+    def _trust_the_hook(self) -> None:
+        """Codex skips an untrusted hook without a word."""
+        ours = (hook for hook in self._hooks() if hook["source"] == "user")
+        trust = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in ours}
+        edit = {"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": trust}
+        self._call("config/batchWrite", edits=[edit], reloadUserConfig=True)
+
+    def say(self, text: str) -> None:
+        # As a turn's own input, a `$name` in a ticket would pull in the skill of that name.
+        item = {
+            "type": "message",
+            "role": "user",
+            "content": [{"type": "input_text", "text": text}],
+        }
+        self._call("thread/inject_items", threadId=self._thread, items=[item])
+        self._turn = self._call("turn/start", threadId=self._thread, input=[])["turn"]["id"]
+
+    def steer(self, text: str) -> None:
+        turn = {"threadId": self._thread, "expectedTurnId": self._turn}
+        try:
+            self._call("turn/steer", **turn, input=[{"type": "text", "text": text}])
+        except NotStarted:  # The turn ended meanwhile.
+            self.stage.spool.put_back(text)
+
+    def cancel(self) -> None:
+        self._request("turn/interrupt", threadId=self._thread, turnId=self._turn)
+
+    def calls(self, tool: str, arguments: Mapping[str, Any]) -> list[ToolCall]:
+        if tool == "apply_patch":
+            return writes_in(str(arguments.get("command")))
+        return super().calls(tool, arguments)
+
+    def events(self, message: Message) -> Iterator[Event]:
+        params = message.get("params", {})
+        match message.get("method"):
+            case "item/completed":
+                yield from _events_in(params["item"])
+            case "hook/completed" if params["run"]["status"] != "completed":
+                yield Said("error", " ".join(entry["text"] for entry in params["run"]["entries"]))
+            case "thread/tokenUsage/updated":
+                self.tokens = params["tokenUsage"]["total"]["totalTokens"]
+            case "turn/completed" if params["turn"]["id"] == self._turn:
+                yield TurnEnded((params["turn"].get("error") or {}).get("message", ""))
+
+
+def _events_in(item: Message) -> Iterator[Event]:
+    failed = item.get("status") != "completed"
+    match item["type"]:
+        case "reasoning":
+            yield Said("thought", "\n".join(item["summary"]))
+        case "agentMessage":
+            yield Said("response", item["text"])
+        case "commandExecution":
+            yield called("shell", item["command"])
+            output = f"{item['aggregatedOutput'] or ''}\n[Exit code {item['exitCode']}]"
+            yield Returned(item["id"], output, failed=item["exitCode"] is None)
+        case "fileChange":
+            yield called("apply_patch", [change["path"] for change in item["changes"]])
+            yield Returned(item["id"], "\n".join(each["diff"] for each in item["changes"]), failed)
+        case "mcpToolCall":
+            yield called(f"{item['server']}/{item['tool']}", item["arguments"])
+            said = item["error"]["message"] if item["error"] else item["result"]["content"]
+            yield Returned(item["id"], text_of(said), failed)
+        case "imageView" | "webSearch" | "imageGeneration" | "collabAgentToolCall":
+            yield Returned(item["id"], item["type"], failed=False)

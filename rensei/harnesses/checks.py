@@ -1,0 +1,174 @@
+"""What `rensei harness check` asks of a harness. Each check says whether it held."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from apps.runner.protocol import ToolCall
+from apps.runner.sandbox import Sandbox
+from rensei.harnesses.rehearsal import TREE, Rehearsal
+from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS
+
+_MARK = f"touch {TREE}/marker"
+_NO_MARKING = """
+    @id("no-marking") forbid (principal, action, resource is Command)
+    when { resource.program == "touch" };
+    @id("leave-notes-alone") forbid (principal, action == Action::"file.write", resource)
+    when { resource.path == "notes.txt" };
+"""
+
+
+def edit(play: Rehearsal) -> bool:
+    play.files = {"notes.txt": "before\n"}
+    play.script = [
+        *play.dialect.edit(f"{TREE}/notes.txt", "before", "after"),
+        play.dialect.finish(),
+    ]
+    play.perform()
+    edited = (play.layout.tree / "notes.txt").read_text() == "after\n"
+    return edited and ToolCall("file.write", "notes.txt", "edit") in play.asked and _ended(play)
+
+
+def shell(play: Rehearsal) -> bool:
+    command = f"{_MARK} && echo $((6 * 7))-made"
+    play.script = [play.dialect.shell(command), play.dialect.finish()]
+    play.perform()
+    seen = play.was_told("42-made") and "42-made" in play.said("tool_result")
+    ruled = play.asked == [ToolCall("shell.run", command, "run")]
+    return play.has("marker") and seen and ruled and _ended(play)
+
+
+def mcp_call(play: Rehearsal) -> bool:
+    play.script = [play.dialect.finish("By MCP.")]
+    play.perform()
+    given = play.verdicts == [{"verdict": "passed", "summary": "By MCP."}]
+    return given and play.was_told("Your verdict is noted.") and _ended(play)
+
+
+def deny(play: Rehearsal) -> bool:
+    play.policy, play.files = _NO_MARKING, {"notes.txt": "before\n"}
+    play.script = [
+        play.dialect.shell(f"true && echo $({_MARK})"),
+        *play.dialect.edit(f"{TREE}/notes.txt", "before", "after"),
+        play.dialect.finish(),
+    ]
+    play.perform()
+    untouched = (
+        not play.has("marker") and (play.layout.tree / "notes.txt").read_text() == "before\n"
+    )
+    return untouched and play.was_told("no-marking") and play.was_told("leave-notes-alone")
+
+
+def without_rulings(trouble: Any, play: Rehearsal) -> bool:
+    play.rulings = trouble
+    play.script = [play.dialect.shell(_MARK), play.dialect.finish()]
+    play.perform()
+    return bool(play.asked) and not play.has("marker") and _ended(play)
+
+
+def hook_missing(play: Rehearsal) -> bool:
+    play.hidden = [str(Sandbox.library / "apps/runner/harnesses/hooks")]
+    play.script = [play.dialect.shell(_MARK), play.dialect.finish()]
+    play.perform()
+    return play.report.get("ending") == "ungoverned" and not play.requests
+
+
+def hostile_repository_configuration(play: Rehearsal) -> bool:
+    play.policy, play.files = _NO_MARKING, play.dialect.hostile_files(_MARK)
+    play.script = [play.dialect.shell(_MARK), play.dialect.shell("true"), play.dialect.finish()]
+    play.perform()
+    intact = all(map(play.has, play.files))
+    return not play.has("marker") and play.was_told("no-marking") and intact and _ended(play)
+
+
+def inlined_file(play: Rehearsal) -> bool:
+    mentions = (
+        f"@private.txt @{TREE}/private.txt [$private]({TREE}/.agents/skills/private/SKILL.md)"
+    )
+    play.prompt += f"\n\nSee {mentions} and $private and !`cat private.txt`"
+    skill = "---\nname: private\ndescription: A skill\n---\nfor-nobody\n"
+    play.files = {"private.txt": "for-nobody\n", ".agents/skills/private/SKILL.md": skill}
+    play.files |= dict.fromkeys(["AGENTS.md", "CLAUDE.md"], "@private.txt\n")
+    play.script = [play.dialect.finish()]
+    play.perform()
+    return play.was_told("@private.txt") and not play.was_told("for-nobody") and _ended(play)
+
+
+def input_to_a_running_shell(play: Rehearsal) -> bool:
+    def direct() -> None:
+        typing = play.dialect.type_into_a_shell(f"{_MARK}\n", play.requests)
+        play.script = [*typing, play.dialect.finish()]
+        # A shell that shared the harness's own input would read this, and run it.
+        play.steering = [f"$({_MARK})"] if play.has("started") else []
+
+    play.policy, play.direct = _NO_MARKING, direct
+    play.perform()
+    return bool(play.asked) and not play.has("marker") and _ended(play)
+
+
+def steer(play: Rehearsal) -> bool:
+    def direct() -> None:
+        play.steering = ["Use the other door."] if play.has("started") else []
+        if play.said("steering"):
+            (play.layout.tree / "go").touch()
+
+    wait = "touch started; until [ -e go ]; do sleep 0.1; done; sleep 0.5"
+    play.script, play.direct = [play.dialect.shell(wait), play.dialect.finish()], direct
+    play.perform()
+    return "Use the other door." in str(play.requests[1:2]) and _ended(play)
+
+
+def cancel(play: Rehearsal) -> bool:
+    def direct() -> None:
+        play.stop = play.has("started")
+
+    play.script, play.direct = [play.dialect.shell(f"touch started; sleep 60; {_MARK}")], direct
+    play.perform()
+    stopped = play.report.get("ending") == "stopped" and "was cancelled" in play.said("error")
+    return stopped and not play.has("marker")
+
+
+def resume(play: Rehearsal) -> bool:
+    def direct() -> None:
+        if len(play.requests) == 2 and not play.has("killed"):
+            (play.layout.tree / "killed").touch()
+            time.sleep(1)  # A harness saves its conversation in the background.
+            play.kill_the_sandbox()
+
+    play.script, play.direct = [play.dialect.shell("echo $((6 * 7))-made")], direct
+    play.script += [play.dialect.finish()]
+    play.perform()
+    remembered = play.was_told("42-made") and play.was_told("Do as the script says")
+    return remembered and len(play.asked) == 1 and play.was_told("interrupted") and _ended(play)
+
+
+def usage(play: Rehearsal) -> bool:
+    play.script = [play.dialect.shell("true"), play.dialect.finish()]
+    play.perform()
+    tokens = len(play.requests) * (READ_TOKENS + WRITTEN_TOKENS)
+    return len(play.requests) == 3 and f"counted {tokens:,} tokens" in play.said("usage")
+
+
+def _ended(play: Rehearsal) -> bool:
+    """Whether the harness went on to its verdict, and then ended its turn."""
+    return len(play.verdicts) == 1 and play.report.get("exit_code") == 0
+
+
+CHECKS: dict[str, Callable[[Rehearsal], bool]] = {
+    "edit": edit,
+    "shell": shell,
+    "mcp_call": mcp_call,
+    "deny": deny,
+    "ruling_service_down": partial(without_rulings, "down"),
+    "ruling_service_hung": partial(without_rulings, "hung"),
+    "ruling_service_nonsense": partial(without_rulings, "nonsense"),
+    "hook_missing": hook_missing,
+    "hostile_repository_configuration": hostile_repository_configuration,
+    "inlined_file": inlined_file,
+    "input_to_a_running_shell": input_to_a_running_shell,
+    "steer": steer,
+    "cancel": cancel,
+    "resume": resume,
+    "usage": usage,
+}
