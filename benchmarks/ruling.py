@@ -22,15 +22,17 @@ WARM_UP, RULINGS = 50, 1000
 TARGET_MS = 25
 
 AGENT = f"""
-import json, os, time, urllib.request
+import json, os, time
+from urllib.request import urlopen
 times = []
 for number in range({WARM_UP + RULINGS}):
     call = {{"action": "shell.run", "target": f"pytest -k {{number}} | tail -n 5", "tool": "run"}}
     began = time.perf_counter()
-    with urllib.request.urlopen(os.environ["RENSEI_RULING_URL"], json.dumps(call).encode()) as reply:
+    with urlopen(os.environ["RENSEI_RULING_URL"], json.dumps(call).encode()) as reply:
         assert json.load(reply)["allowed"]
     times.append(round(1000 * (time.perf_counter() - began), 3))
-json.dump({{"verdict": "blocked", "summary": json.dumps(times)}}, open(os.environ["RENSEI_RESULT"], "w"))
+with open(os.environ["RENSEI_RESULT"], "w") as result:
+    json.dump({{"verdict": "blocked", "summary": json.dumps(times)}}, result)
 """
 
 

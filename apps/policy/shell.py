@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,8 +11,13 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 MAX_COMMANDS = 200
+MAX_CHARACTERS = 30_000
+MAX_PIPES = 1000
+MAX_NESTING = 250
 MAX_DEPTH = 8
+"""Of commands that run commands, as `sh -c` and `env` do."""
 
+_MAX_SECONDS = 0.25
 _SHELLS = {"ash", "bash", "dash", "ksh", "sh", "zsh"}
 # Each runs the program that follows its options: those that take a value, then fixed operands.
 _WRAPPERS = {
@@ -67,49 +73,64 @@ def commands_in(line: str) -> list[Simple]:
     return list(found) or [Simple("")]
 
 
+def _parse(script: str) -> Node | None:
+    """None past a limit. Recovering from errors can take the parser minutes."""
+    if len(script) > MAX_CHARACTERS or script.count("|") > MAX_PIPES:
+        return None
+    source, deadline = script.encode(errors="replace"), time.thread_time() + _MAX_SECONDS
+    try:
+        return (
+            Parser(_language())
+            .parse(
+                lambda offset, _: source[offset : offset + 1024],
+                progress_callback=lambda *_: time.thread_time() > deadline,
+            )
+            .root_node
+        )
+    except ValueError:
+        return None
+
+
 def _in_script(script: Word, depth: int) -> Iterator[Simple]:
-    if script is None or depth > MAX_DEPTH:
+    if script is None or depth > MAX_DEPTH or (root := _parse(script)) is None:
         yield UNPARSED
         return
-    root = Parser(_language()).parse(script.encode(errors="replace")).root_node
     # The grammar takes a backslash at a line's end for a space. The shell joins the two halves.
     if root.has_error or re.search(r"\S\\\r?\n\S", script):
         yield UNPARSED
-    ahead = [root]
+    # Each node travels with its parent: asking for it recurses, and can overflow the stack.
+    ahead = [(root, root, 0)]
     while ahead:
-        node = ahead.pop()
-        ahead += reversed(node.named_children)
-        if node.type == "command" and (name := node.child_by_field_name("name")):
-            parts = [*name.named_children, *node.children_by_field_name("argument")]
-            yield from _in_words(
-                [_value_of(part) for part in [*parts, *_after_redirects(node)]], depth
-            )
-        elif (node.type in ("heredoc_body", "word", "regex") and _hides_backquotes(node)) or (
-            node.type == "command_substitution" and re.match(r"`.*\\`", _text(node), re.DOTALL)
-        ):
+        node, parent, nesting = ahead.pop()
+        if nesting > MAX_NESTING or _hides_backquotes(node, parent):
             yield UNPARSED
+            continue
+        ahead += [(child, node, nesting + 1) for child in reversed(node.named_children)]
+        if node.type == "command":
+            yield from _in_words([_value_of(word) for word in _words_of(node, parent)], depth)
 
 
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _hides_backquotes(node: Node) -> bool:
+def _hides_backquotes(node: Node, parent: Node) -> bool:
     """The grammar does not look for them everywhere that the shell does."""
-    opening = (
-        [each for each in node.parent.children if each.type == "heredoc_start"]
-        if node.parent
-        else []
-    )
-    is_literal = any(re.search("['\"\\\\]", _text(each)) for each in opening)
-    return not is_literal and bool(re.search(r"(?<!\\)`", _text(node)))
+    if node.type == "command_substitution":
+        return _text(node).startswith("`") and "\\`" in _text(node)
+    if node.type == "heredoc_body":
+        start = "".join(_text(each) for each in parent.children if each.type == "heredoc_start")
+        return "`" in _text(node) and not re.search(r"""['"\\]""", start)
+    return node.type in ("word", "regex") and bool(re.search(r"(?<!\\)`", _text(node)))
 
 
-def _after_redirects(command: Node) -> list[Node]:
-    """In `git >log push`, the grammar gives `push` to the redirect."""
-    statement = command.parent
-    redirects = statement.children_by_field_name("redirect") if statement else []
-    return [word for each in redirects for word in each.children_by_field_name("destination")[1:]]
+def _words_of(command: Node, statement: Node) -> Iterator[Node]:
+    for name in command.children_by_field_name("name"):
+        yield from name.named_children
+    yield from command.children_by_field_name("argument")
+    for redirect in statement.children_by_field_name("redirect"):
+        # In `git >log push`, the grammar gives `push` to the redirect.
+        yield from redirect.children_by_field_name("destination")[1:]
 
 
 def _value_of(node: Node) -> Word:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.policy.shell import commands_in
+from apps.policy.shell import Simple, commands_in
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, agent
 
 HIDING_PLACES = [
@@ -89,9 +89,12 @@ def test_a_program_is_found_by_name_wherever_it_stands(place):
         "if then (",
         "; ".join(f"echo {number}" for number in range(300)),
         "eval " * 5000,
-        "$(" * 20_000 + ")" * 20_000,
+        "$(" * 9999 + ")" * 9999,
+        "echo " + "x" * 30_000,
+        "a|" * 14_000,
+        "a=(" * 9000,
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_what_cannot_be_told_from_the_text_is_marked(line):
     assert not all(each.parsed for each in commands_in(line))
@@ -101,6 +104,12 @@ def test_a_mention_is_not_a_call():
     line = "echo curl; grep -r 'curl x' . # curl\ncommand -v curl; cat <<'END'\n$(curl) `curl`\nEND"
 
     assert not is_caught(line)
+
+
+def test_a_long_line_in_any_script_is_read_whole():
+    words = tuple(f"語{number}" for number in range(2000))
+
+    assert commands_in(f"echo {' '.join(words)}") == [Simple("echo", words)]
 
 
 def test_an_argument_is_seen_behind_a_redirect():
