@@ -170,6 +170,8 @@ class _Visit(BaseHTTPRequestHandler):
         for name, value in reply.getheaders():
             if name.lower() not in _NOT_PASSED_ON:
                 self.send_header(name, value)
+        if self.command == "HEAD" and (length := reply.getheader("Content-Length")):
+            self.send_header("Content-Length", length)
         if self.command == "HEAD" or reply.status in _WITHOUT_A_BODY:
             self.end_headers()
             return

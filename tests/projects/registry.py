@@ -88,10 +88,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.send_header("Set-Cookie", "session=as-good-as-the-token")
         self.end_headers()
-        self.wfile.write(content)
+        self.wfile.write(b"" if self.command == "HEAD" else content)
 
-    def do_PUT(self):
-        self.do_GET()
+    do_HEAD = do_PUT = do_GET  # noqa: N815
 
     def log_message(self, *args):
         pass

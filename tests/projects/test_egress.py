@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote
@@ -91,7 +92,7 @@ def test_a_repositorys_npmrc_opens_neither_a_private_address_nor_a_file(
 
 
 @needs_npm
-def test_pip_and_npm_install_from_a_private_registry_whose_tokens_stay_out(team, place, registry):
+def test_pip_uv_and_npm_install_from_a_registry_whose_tokens_stay_out(team, place, registry):
     team.post("secrets", name="pip", value=PASSWORD)
     team.post("secrets", name="npm", value=f"{TOKEN}\n")
     place.repo.commit({"package.json": '{"dependencies": {"@acme/greeting": "1.0.0"}}'})
@@ -102,6 +103,7 @@ def test_pip_and_npm_install_from_a_private_registry_whose_tokens_stay_out(team,
         ],
         variables={
             "PIP_INDEX_URL": f"{registry.url}/python/simple/",
+            "UV_DEFAULT_INDEX": f"{registry.url}/python/simple/",
             "npm_config_@acme:registry": f"{registry.url}/npm/",
         },
         private_addresses=[registry.address],
@@ -109,13 +111,14 @@ def test_pip_and_npm_install_from_a_private_registry_whose_tokens_stay_out(team,
     )
     pip = f"{PYTHON} -m pip install -q --disable-pip-version-check --target lib greeting"
     npm = "npm install --no-audit --no-update-notifier"
+    uv = f"{Path(sys.executable).with_name('uv')} pip install -p {PYTHON} --target uv-lib greeting"
     use = python("from lib import greeting; print(greeting.WORD)") + "; node node_modules/@acme/*"
     everything = "grep -rahs '' . ~ /run/rensei/in /proc/[0-9]*/environ"
     wanted = "token-[0]|word@[0]|PRIVATE KE[Y]|PIP_INDEX_UR[L]"  # The last shows that it looks.
     search = f"{everything} | grep -aoE '{wanted}' | sort -u"
 
     run = place.run(
-        setup_command=f"{pip} && {npm} && {search} > ~/seen",
+        setup_command=f"{pip} && {uv} && {npm} && {search} > ~/seen",
         test_command=f"{use}; cat ~/seen",
         workflow=ONLY_TEST,
     )

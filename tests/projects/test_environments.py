@@ -5,10 +5,13 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
+from ruamel.yaml import YAML
 
+from apps.policy.judge import mistakes_in
 from apps.projects.declaration import Declaration
 from tests.projects.places import said_in
 from tests.support.agents import IMPLEMENT_AND_TEST, ONLY_TEST, agent
+from tests.test_docs import example
 
 KEY = "sk-payments-0123456789"
 
@@ -133,3 +136,10 @@ def test_an_operator_declares_in_the_admin(team, place):
     stored = team.get(place.path)
     assert (stored["services"], stored["variables"]) == ([{"name": "postgres"}], {})
     assert stored["private_addresses"] == ["10.0.0.0/8"]
+
+
+def test_the_manuals_examples_are_valid():
+    declared = Declaration.model_validate(YAML().load(example("environments.md", "yaml")))
+
+    assert [service.name for service in declared.services] == ["postgres", "search"]
+    assert mistakes_in(example("environments.md", "cedar")) == []
