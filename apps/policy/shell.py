@@ -66,9 +66,10 @@ def _language() -> Language:
 def commands_in(line: str) -> list[Simple]:
     """Each once, in order. Whatever cannot be told from the text stands as `UNPARSED`."""
     found: dict[Simple, None] = {}
+    deadline = time.thread_time() + _MAX_SECONDS
     for command in _in_script(line, depth=0):
         found[command] = None
-        if len(found) > MAX_COMMANDS:
+        if len(found) > MAX_COMMANDS or time.thread_time() > deadline:
             return [*found, UNPARSED]
     return list(found) or [Simple("")]
 
@@ -98,39 +99,45 @@ def _in_script(script: Word, depth: int) -> Iterator[Simple]:
     # The grammar takes a backslash at a line's end for a space. The shell joins the two halves.
     if root.has_error or re.search(r"\S\\\r?\n\S", script):
         yield UNPARSED
-    # Each node travels with its parent: asking for it recurses, and can overflow the stack.
-    ahead = [(root, root, 0)]
+    ahead: list[tuple[Node, int, list[Node]]] = [(root, 0, [])]
     while ahead:
-        node, parent, nesting = ahead.pop()
-        if nesting > MAX_NESTING or _hides_backquotes(node, parent):
+        node, nesting, strays = ahead.pop()
+        if nesting > MAX_NESTING or _hides_backquotes(node):
             yield UNPARSED
             continue
-        ahead += [(child, node, nesting + 1) for child in reversed(node.named_children)]
         if node.type == "command":
-            yield from _in_words([_value_of(word) for word in _words_of(node, parent)], depth)
+            names = [part for name in _field(node, "name") for part in name.named_children]
+            words = [*names, *_field(node, "argument"), *strays]
+            yield from _in_words(list(map(_value_of, words)), depth)
+        # In `git >log push`, the grammar gives `push` to the redirect. It goes back to the command.
+        strays += [
+            word for each in _field(node, "redirect") for word in _field(each, "destination")[1:]
+        ]
+        last = {"redirected_statement": 0, "pipeline": -1, "list": -1}.get(node.type)
+        heir = None if last is None else node.named_children[last]
+        ahead += [
+            (child, nesting + 1, strays if child == heir else [])
+            for child in reversed(node.named_children)
+        ]
+
+
+def _field(node: Node, name: str) -> list[Node]:
+    return node.children_by_field_name(name)
 
 
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _hides_backquotes(node: Node, parent: Node) -> bool:
+def _hides_backquotes(node: Node) -> bool:
     """The grammar does not look for them everywhere that the shell does."""
     if node.type == "command_substitution":
         return _text(node).startswith("`") and "\\`" in _text(node)
-    if node.type == "heredoc_body":
-        start = "".join(_text(each) for each in parent.children if each.type == "heredoc_start")
-        return "`" in _text(node) and not re.search(r"""['"\\]""", start)
+    if node.type == "heredoc_redirect":
+        parts = {each.type: _text(each) for each in node.children}
+        is_literal = re.search(r"""['"\\]""", parts.get("heredoc_start", ""))
+        return "`" in parts.get("heredoc_body", "") and not is_literal
     return node.type in ("word", "regex") and bool(re.search(r"(?<!\\)`", _text(node)))
-
-
-def _words_of(command: Node, statement: Node) -> Iterator[Node]:
-    for name in command.children_by_field_name("name"):
-        yield from name.named_children
-    yield from command.children_by_field_name("argument")
-    for redirect in statement.children_by_field_name("redirect"):
-        # In `git >log push`, the grammar gives `push` to the redirect.
-        yield from redirect.children_by_field_name("destination")[1:]
 
 
 def _value_of(node: Node) -> Word:

@@ -93,8 +93,9 @@ def test_a_program_is_found_by_name_wherever_it_stands(place):
         "echo " + "x" * 30_000,
         "a|" * 14_000,
         "a=(" * 9000,
+        "find -exec " * 2000,
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_cannot_be_told_from_the_text_is_marked(line):
     assert not all(each.parsed for each in commands_in(line))
@@ -113,7 +114,7 @@ def test_a_long_line_in_any_script_is_read_whole():
 
 
 def test_an_argument_is_seen_behind_a_redirect():
-    assert commands_in("git >log push")[0].arguments == ("push",)
+    assert commands_in("true | git >log push")[1].arguments == ("push",)
 
 
 def test_a_rule_on_a_program_stops_a_line_that_hides_it(team, repo):
