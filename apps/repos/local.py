@@ -8,9 +8,10 @@ from apps.core.errors import Invalid
 from apps.repos.contract import Moved, Obstructed
 from apps.repos.git import GitError, git
 from apps.repos.mirror import Mirror
-from apps.repos.models import PullRequest, Repository
+from apps.repos.models import BRANCH_PREFIX, PullRequest, Repository
 
 _HEADS = "refs/heads/"
+_ORIGINS_HEAD = "refs/remotes/origin/HEAD"
 _LOOK_TIMEOUT_SECONDS = 20
 
 Moves = Mapping[str, tuple[str | None, str]]
@@ -23,7 +24,7 @@ class LocalForge:
         if repository.is_on_host and not os.path.isdir(location):
             raise Invalid("no_repository", f"There is no folder {location}. Check the path.")
         try:
-            listing = _ls_remote(repository, "--symref", "HEAD", f"{_HEADS}*")
+            listing = _ls_remote(repository, "--symref", "HEAD", _ORIGINS_HEAD, f"{_HEADS}*")
         except GitError as error:
             if repository.is_on_host and "not appear to be a git repository" in error.said:
                 problem = f"{location} is not a git repository. Run `git init` there and commit."
@@ -34,12 +35,11 @@ class LocalForge:
         branches = [ref.removeprefix(_HEADS) for ref in listing if ref.startswith(_HEADS)]
         if not branches:
             raise Invalid("empty_repository", f"{location} has no commits. Commit something first.")
-        chosen = branch or listing.get("HEAD", "").removeprefix(f"ref: {_HEADS}")
-        if chosen in branches:
-            return chosen
-        if not branch and len(branches) == 1:
-            return branches[0]
-        problem = f"has no branch {branch}" if branch else "is not on a branch"
+        _require_usable(repository, commit=listing[_HEADS + branches[0]])
+        for candidate in [branch] if branch else _likely_defaults(listing, branches):
+            if candidate in branches:
+                return candidate
+        problem = f"has no branch {branch}" if branch else "has no default branch"
         raise Invalid(
             "no_base_branch",
             f"{location} {problem}. Name one with --base: {', '.join(branches[:10])}.",
@@ -77,6 +77,27 @@ class LocalForge:
         return merge
 
 
+def _likely_defaults(listing: Mapping[str, str], branches: list[str]) -> list[str]:
+    """In a clone, its origin's default. Else the branch that it is on, unless that is a run's."""
+    origins = listing.get(_ORIGINS_HEAD, "").removeprefix("ref: refs/remotes/origin/")
+    current = listing.get("HEAD", "").removeprefix(f"ref: {_HEADS}")
+    own = [name for name in branches if not name.startswith(BRANCH_PREFIX)]
+    only = own if len(own) == 1 else []
+    return [name for name in (origins, current, "main", "master", *only) if name in own]
+
+
+def _require_usable(repository: Repository, *, commit: str) -> None:
+    if len(commit) != 40:
+        raise Invalid("unusable_repository", f"{repository} uses SHA-256 ids. Use a SHA-1 one.")
+    if repository.is_on_host:
+        settings = git(repository.location, "config", "--list", "--local", as_user=True)
+        if ".promisor=true" in settings:
+            raise Invalid(
+                "unusable_repository",
+                f"{repository} is a partial clone. Clone it without --filter, or give its URL.",
+            )
+
+
 def _ls_remote(repository: Repository, option: str, *patterns: str) -> dict[str, str]:
     arguments = ["ls-remote", option, "--", repository.location, *patterns]
     lines = git("/", *arguments, as_user=True, timeout=_LOOK_TIMEOUT_SECONDS).splitlines()
@@ -101,7 +122,8 @@ def _push(pull: PullRequest, moves: Moves) -> None:
     repository = pull.repository
     leases = [f"--force-with-lease={_HEADS}{name}:{now or ''}" for name, (now, _) in moves.items()]
     refspecs = [f"{to}:{_HEADS}{name}" for name, (_, to) in moves.items()]
-    arguments = ["push", "--quiet", "--atomic", "--no-signed", *leases, "--", repository.location]
+    arguments = ["push", "--quiet", "--atomic", "--no-signed", "--no-follow-tags", *leases]
+    arguments += ["--", repository.location]
     try:
         git(Mirror(repository).path, *arguments, *refspecs, as_user=True)
     except GitError as error:
@@ -141,6 +163,8 @@ def _fast_forward(pull: PullRequest, checkout: str, moves: Moves) -> None:
     mirror = str(Mirror(pull.repository).path)
     git(checkout, "fetch", *quietly, "--", mirror, f"refs/kept/{merge}", as_user=True)
     _require_unmoved(pull.repository, moves)
+    if git(checkout, "branch", "--show-current", as_user=True) != pull.base_branch:
+        raise Moved
     carefully = ["--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash"]
     try:
         git(checkout, "merge", "--quiet", "--no-verify-signatures", *carefully, merge, as_user=True)

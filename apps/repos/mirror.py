@@ -41,7 +41,7 @@ class Mirror:
                 self.path.parent.mkdir(mode=0o700, exist_ok=True)
                 git(self.path.parent, "init", "--quiet", "--bare", "--template=", self.path.name)
             (self.path / "refs/fetched.lock").unlink(missing_ok=True)  # Left by a killed git.
-            options = ["--quiet", "--no-tags", "--update-shallow", "--no-recurse-submodules"]
+            options = ["--quiet", "--update-shallow", "--no-recurse-submodules"]
             git(
                 self.path,
                 "fetch",

@@ -8,6 +8,7 @@ from apps.core.models import TenantModel
 from apps.projects.models import Project
 
 LOCAL = "local"
+BRANCH_PREFIX = "rensei/"
 _REMOTE = re.compile(r"(https?|ssh|git|file)://\S+|\w[\w.-]*@\w[\w.-]*:\S+")
 
 

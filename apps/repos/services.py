@@ -11,7 +11,7 @@ from apps.orgs.configuration import save_configuration
 from apps.projects.access import require_role
 from apps.projects.models import Role
 from apps.repos.contract import forges
-from apps.repos.models import PullRequest, Repository
+from apps.repos.models import BRANCH_PREFIX, PullRequest, Repository
 
 
 @unit_of_work
@@ -25,7 +25,7 @@ def save_repository(repository: Repository, *, actor: Person) -> Repository:
 def branch_name(title: str, *, number: int, run_id: UUID) -> str:
     """Readable where the title allows, and valid and distinct whatever the title is."""
     words = slugify(title[:200])[:40].strip("-_")
-    return "rensei/" + "-".join(filter(None, [str(number), words, run_id.hex[:8]]))
+    return BRANCH_PREFIX + "-".join(filter(None, [str(number), words, run_id.hex[:8]]))
 
 
 def publish_pull_request(pull: PullRequest, *, commit: str) -> None:

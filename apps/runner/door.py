@@ -103,6 +103,10 @@ class _Visit(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: Door
 
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # A client may drop a connection that it had kept open.
+            super().handle()
+
     def _serve(self) -> None:
         self.server.under_way.add(self)
         try:

@@ -50,6 +50,8 @@ def check_out(mirror: Path, tree: Path, *, branch: str, commit: str) -> None:
     (git_dir / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
     (git_dir / "config").write_text(_CONFIG)
     (git_dir / "objects/info/alternates").write_bytes(bytes(mirror / "objects") + b"\n")
+    if (mirror / "refs/tags").is_dir():  # A build may ask `git describe` for its version.
+        shutil.copytree(mirror / "refs/tags", git_dir / "refs/tags")
     if (mirror / "shallow").exists():
         shutil.copy(mirror / "shallow", git_dir)
     if (result := _git(tree, "reset", "--quiet", "--hard", commit)).returncode:

@@ -19,6 +19,8 @@ from apps.runner.provisions import POSTGRES
 
 SESSION_VARIABLE = "RENSEI_SESSION"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+USERS_SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+"""For set-up and tests, which people try out in a shell that knows `source`."""
 _OURS = Path("/run/rensei")
 _LIBRARY = Path(apps.__file__).parent.parent
 _PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
@@ -58,7 +60,7 @@ class Surroundings(ABC):
     def setup_command(self) -> Command:
         """It has no services, so loopback too goes to the proxy: a registry may be the host's."""
         provided = self._job.provisions.variables | self._proxy()
-        return self._relayed(["/bin/sh", "-c", self._job.setup_command], {}, provided, ())
+        return self._relayed([USERS_SHELL, "-c", self._job.setup_command], {}, provided, ())
 
     def _script(self, name: str) -> list[str]:
         return [sys.executable, "-I", "-S", str(self.library / "apps/runner" / name)]

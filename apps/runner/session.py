@@ -15,7 +15,7 @@ from apps.runner.platform import Platform, Rejected
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Job, Report
 from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
-from apps.runner.sandbox import NoSandbox, Sandbox
+from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox
 from apps.runner.services import Services
 from apps.runner.setup import set_up, write_npm_scopes
 from apps.runner.spool import Spool
@@ -84,10 +84,10 @@ class HostedSession:
         if self.job.harness:
             report = HARNESSES[self.job.harness].work(self.stage)
         else:
-            report = self.stage.run(self.sandbox.command(["/bin/sh", "-c", self.job.command], {}))
+            report = self.stage.run(self.sandbox.command([USERS_SHELL, "-c", self.job.command], {}))
         if self.services.failure:
             return self.services.failure
-        if self.job.commit_message and report.ending not in ("denied", "crashed"):
+        if self.job.commit_message and report.ending not in ("denied", "ungoverned", "crashed"):
             return replace(report, undelivered=self._deliver())
         return report
 

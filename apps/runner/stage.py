@@ -62,5 +62,5 @@ class Stage:
         if code is None:
             return Report("stopped" if self.spool.stop_requested else "timed_out", output=tail)
         if code < 0 or code == process.KILLED:
-            return Report("crashed", note="It was killed from outside.", output=tail)
+            return Report("crashed", note="It was killed, perhaps for want of memory.", output=tail)
         return Report("exited", code, output=tail)

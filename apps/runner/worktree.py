@@ -17,14 +17,25 @@ from apps.runner.sandbox import Surroundings
 _GIT_TIMEOUT_SECONDS = 600
 _NEVER_DELIVERED = ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
 
+# File by file, so that the agent can add to a folder that set-up made. Past 2,000 that is too slow.
 _NOTE_SETUP = """
-git ls-files --others --directory --exclude-standard -z > "$GIT_DIR/left-by-setup"
+[ "$(git ls-files --others --exclude-standard | wc -l)" -le 2000 ] || folders=--directory
+git ls-files --others $folders --exclude-standard -z > "$GIT_DIR/left-by-setup"
 git diff-files --name-only --diff-filter=MD -z > "$GIT_DIR/changed-by-setup"
 git checkout-index --force --quiet -z --stdin < "$GIT_DIR/changed-by-setup" || true
 """
 
+_SHARE_EXCLUDES = 'cp "$GIT_DIR/info/exclude" .git/info/exclude || true'
+
+# An ignored file goes too if the agent insisted on adding it. Only its index is read for that.
 _DELIVER = """
-git add --all
+git add --all --no-warn-embedded-repo
+GIT_INDEX_FILE=.git/index git ls-files -zci --exclude-standard > "$GIT_DIR/insisted" || true
+git update-index --add --remove -z --stdin < "$GIT_DIR/insisted"
+nested=$(git diff-index --cached --diff-filter=A "${2:-$1}" | grep '^:000000 160000' | cut -f 2)
+if [ -n "$nested" ] && git diff-index --cached --quiet "$1" -- .gitmodules; then
+    echo "$nested is a repository of its own. Remove its .git folder."; exit 1
+fi
 commit=$(git commit-tree "$(git write-tree)" -p "$1" ${2:+-p "$2"} < "$GIT_DIR/message")
 git update-ref refs/heads/delivery "$commit"
 git bundle create --quiet "$GIT_DIR/work.bundle" refs/heads/delivery "^$1" ${2:+"^$2"}
@@ -60,6 +71,7 @@ class WorkTree:
                     if path.is_relative_to(checkout.appears_at)
                 ]
             )
+            shutil.copy(self._layout.delivery / "info/exclude", tree / ".git/info")
         self._sandbox.borrow_dependencies()
 
     def disown_setup(self) -> None:
@@ -67,6 +79,7 @@ class WorkTree:
         if self._job.commit_message:
             self._git(_NOTE_SETUP)
             self._exclude((self._layout.delivery / "left-by-setup").read_bytes().split(b"\0")[:-1])
+            self._git(_SHARE_EXCLUDES)
 
     def _exclude(self, paths: list[bytes]) -> None:
         with (self._layout.delivery / "info/exclude").open("ab") as rules:

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from apps.verification.entries import GENESIS, HASHED_FIELDS, entry_hash, signed_bytes
 
 MAX_LINE_CHARACTERS = 1_000_000
+_NOT_JSON = "is not JSON; a segment has one entry a line, as `audit export` prints without --json"
 
 
 class BadSegment(ValueError):
@@ -73,7 +74,7 @@ def _parse(text: str, line: int) -> dict[str, Any]:
     except BadSegment:
         raise
     except (ValueError, RecursionError):
-        raise BadSegment("malformed", "is not JSON; a segment is JSON Lines", line=line) from None
+        raise BadSegment("malformed", _NOT_JSON, line=line) from None
     complete = isinstance(entry, dict) and all(name in entry for name in (*HASHED_FIELDS, "hash"))
     if not complete or type(entry["seq"]) is not int or entry["seq"] < 1:
         raise BadSegment("malformed", "is not an audit entry", line=line)

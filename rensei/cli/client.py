@@ -72,12 +72,18 @@ class Api:
                 return
 
     def post(self, path: str, **body: Any) -> Any:
+        return self._send("POST", path, body)
+
+    def patch(self, path: str, **body: Any) -> Any:
+        return self._send("PATCH", path, body)
+
+    def _send(self, method: str, path: str, body: dict[str, Any]) -> Any:
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         if len(content) > MAX_REQUEST_BYTES:
             raise Problem(
                 "too_large", "That is over the limit of 32 MiB for a request. Shorten it."
             )
-        return self._call("POST", f"{path}/", content)
+        return self._call(method, f"{path}/", content)
 
     def sign_in_link(self, *, onward: str = "") -> str:
         link = self.post("sign-in-links")["url"]

@@ -61,6 +61,7 @@ def _take_a_ticket(home: Home, *, yes: bool, unsandboxed: bool) -> Run:
             return follower.follow()
         terminal.say(f"\nReview and approve it here (the link signs you in):\n\n  {link}\n")
         if not sys.stdin.isatty():
+            terminal.say("The scripted model stops here, so approve, and request no changes.")
             return run
         terminal.say("Waiting for you. Ctrl-C stops the demo.")
         return follower.follow(while_status=("running", "waiting"))

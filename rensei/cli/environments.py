@@ -116,7 +116,7 @@ def _make(api: Api, where: dict[str, str], *, wanted: bool) -> Fields:
 
 
 def _patch(api: Api, stored: Fields, changes: Fields) -> Fields:
-    return api._call("PATCH", f"environments/{stored['id']}/", jsonlib.dumps(changes).encode())
+    return api.patch(f"environments/{stored['id']}", **changes)
 
 
 class _Draft:

@@ -13,7 +13,8 @@ Run = dict[str, Any]
 
 GOOD_STATUSES = ("running", "waiting", "succeeded")
 _PATIENCE_SECONDS = 60
-_QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 0.4
+_SHOWN_LINES = 15
+_QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 0.25
 
 
 class Follower:
@@ -37,10 +38,20 @@ class Follower:
                     terminal.say(line)
                     pause = _QUICKEST_POLL_SECONDS
             if self.run["status"] not in while_status:
+                self._show_what_went_wrong()
                 return self.run
             time.sleep(pause)
             pause = min(pause * 1.5, _SLOWEST_POLL_SECONDS)
             self._refresh()
+
+    def _show_what_went_wrong(self) -> None:
+        """A reason is one line, and a tool's last line is seldom the one that explains."""
+        stages = [step for step in _stages(self.run) if step["kind"] != "escalation"]
+        if self.run["status"] in ("failed", "escalated") and stages and stages[-1]["sessions"]:
+            output = self._api.get(f"sessions/{stages[-1]['sessions'][-1]['id']}")["output"]
+            for line in output.strip().splitlines()[-_SHOWN_LINES:]:
+                if not line.startswith("Traceback"):  # It would read as though we had crashed.
+                    terminal.say(f"    | {line[:200]}")
 
     def _refresh(self) -> None:
         """The stack may be restarting. The run outlives that, and so do we."""
@@ -110,7 +121,7 @@ def standing(run: Run) -> str:
             commit = (run["head_sha"] or run["base_sha"] or "")[:12]
             why = f" {run['reason']}" if run["reason"] else ""
             return (
-                f"Waiting for sign-off of {commit} on {run['branch']}.{why} {cost}\n"
+                f"Waiting for sign-off of {commit}, into {run['base_branch']}.{why} {cost}\n"
                 f"Review it at {run['url']}\n"
                 f"Then `rensei approve {short}`, or `rensei reject {short} --reason TEXT`."
             )
@@ -125,4 +136,4 @@ def standing(run: Run) -> str:
             return f"Merged into {run['base_branch']} as {run['merge_sha'][:12]}. {cost}"
         case "succeeded":
             return f"Succeeded, with nothing merged. {cost} See {run['url']}"
-    return f"{run['status'].capitalize()}: {run['reason']}"
+    return f"{run['status'].capitalize()}: {run['reason']}\nSee {run['url']}"

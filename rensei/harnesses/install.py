@@ -1,6 +1,5 @@
 """Fetching a pinned program from its makers, with the user's own client settings."""
 
-import asyncio
 import fcntl
 import os
 import shutil
@@ -14,6 +13,7 @@ from apps.core.errors import Problem
 from apps.core.text import one_line
 from apps.runner.harnesses.packages import COMPLETE, NODE, Package
 from rensei.home import harness_folder
+from rensei.stack import programs
 
 
 def install(package: Package, *, say: Callable[[str], None]) -> None:
@@ -68,15 +68,7 @@ def _with_pip(requirement: str, folder: Path) -> None:
 
 
 def _with_conda(requirement: str, folder: Path) -> None:
-    import rattler
-
-    async def go() -> None:
-        records = await rattler.solve(
-            ["conda-forge"], [requirement], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(records, folder, show_progress=False)
-
-    asyncio.run(go())
+    programs.download([requirement], folder)
 
 
 _INSTALLERS = {"npm": _with_npm, "pip": _with_pip, "conda": _with_conda}

@@ -41,7 +41,7 @@ def install(on_progress: OnProgress) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not are_installed():
                 shutil.rmtree(prefix(), ignore_errors=True)
-                asyncio.run(_download(on_progress))
+                download(_WANTED, prefix(), on_progress)
                 (prefix() / _COMPLETE).touch()
     except OSError as error:
         raise Problem(
@@ -51,7 +51,11 @@ def install(on_progress: OnProgress) -> None:
         os.umask(umask)
 
 
-async def _download(on_progress: OnProgress) -> None:
+def download(wanted: list[str], into: Path, on_progress: OnProgress = lambda *_: None) -> None:
+    asyncio.run(_download(wanted, into, on_progress))
+
+
+async def _download(wanted: list[str], into: Path, on_progress: OnProgress) -> None:
     import rattler
     from rattler.install import InstallerReporter
 
@@ -69,15 +73,15 @@ async def _download(on_progress: OnProgress) -> None:
     try:
         records = await rattler.solve(
             [os.environ.get("RENSEI_CONDA_CHANNEL") or "conda-forge"],
-            _WANTED,
+            wanted,
             gateway=rattler.Gateway(cache_dir=downloads),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         reporter = Reporter()  # type: ignore[abstract]  # Its other hooks are optional.
-        await rattler.install(records, prefix(), downloads, show_progress=False, reporter=reporter)
+        await rattler.install(records, into, downloads, show_progress=False, reporter=reporter)
     except Exception as error:  # rattler's errors share no base class.
         raise Problem(
             "download_failed",
-            f"PostgreSQL and Redis could not be downloaded ({one_line(str(error))}). "
+            f"{', '.join(wanted)} could not be downloaded ({one_line(str(error))}). "
             "Check the network, or name a mirror of conda-forge in RENSEI_CONDA_CHANNEL.",
         ) from None

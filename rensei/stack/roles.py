@@ -4,6 +4,7 @@ import gc
 import os
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import django
@@ -37,7 +38,8 @@ def web(descriptor: str) -> None:
         server_header=False,
         timeout_graceful_shutdown=2,
     )
-    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
+    with suppress(KeyboardInterrupt):  # uvicorn raises it again once it has stopped.
+        uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
 
 
 def worker(ready_file: str) -> None:

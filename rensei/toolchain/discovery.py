@@ -2,14 +2,13 @@
 
 import os
 import re
-import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from apps.core.errors import Invalid
 from apps.runner.protocol import Toolchain
-from rensei.toolchain import installations
+from rensei.toolchain import checkouts, installations
 from rensei.toolchain.presets import access_for_setup
 from rensei.toolchain.registries import address_of
 
@@ -21,7 +20,6 @@ _VARIABLES = """
     GOPATH GOROOT GOFLAGS GOMODCACHE GOTOOLCHAIN CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN
     JAVA_HOME GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION ASDF_DIR ASDF_DATA_DIR DOTNET_ROOT
 """.split()  # noqa: SIM905
-_DEPENDENCY_FOLDERS = {"node_modules", "vendor", ".bundle", ".yarn", "__pypackages__", "deps"}
 
 
 def discover(
@@ -41,20 +39,12 @@ def discover(
     }
     access = access_for_setup(setup, repository)
     environment |= access.variables | dict(map(_assignment, variables))
-    found = installations.Finder(home).for_shell(environment, [setup, *commands])
+    found = installations.Finder(home, repository).for_shell(environment, [setup, *commands])
     paths = {*found, *access.files, *map(_existing, mounts)}
-
-    dependencies: set[Path] = set()
-    if repository:
-        # The work tree appears at the repository's path, so nothing of the checkout is mounted
-        # but what git ignores.
-        inside = {path for path in paths if path.is_relative_to(repository)}
-        paths -= inside
-        for ignored in _ignored_in(repository):
-            if _holds_dependencies(ignored) or any(map(ignored.is_relative_to, inside)):
-                dependencies.add(ignored)
-            else:
-                dependencies |= {path for path in inside if path.is_relative_to(ignored)}
+    # The work tree appears at the repository's path, so no part that git tracks is ever mounted.
+    inside = {path for path in paths if repository and path.is_relative_to(repository)}
+    paths -= inside
+    dependencies = set(checkouts.lent_from(repository, needed=inside)) if repository else set()
     return Toolchain(
         home=str(home) if len(home.parts) > 1 else "",
         paths=_outermost(paths),
@@ -75,28 +65,6 @@ def _existing(path: Path) -> Path:
     if not os.path.exists(path):
         raise Invalid("wrong_call", f"--mount {path} does not exist. Check the path.")
     return Path(os.path.abspath(path))
-
-
-def _ignored_in(repository: Path) -> Iterator[Path]:
-    command = [
-        "git",
-        "-C",
-        str(repository),
-        "ls-files",
-        "-oiz",
-        "--exclude-standard",
-        "--directory",
-    ]
-    listing = subprocess.run(command, capture_output=True).stdout
-    for name in os.fsdecode(listing).split("\0")[:-1]:
-        yield repository / name
-    # A virtualenv that ignores itself, by a .gitignore of its own, is listed file by file.
-    yield from (marker.parent for marker in repository.glob("*/pyvenv.cfg"))
-
-
-def _holds_dependencies(folder: Path) -> bool:
-    """Never all that is ignored: `.env` holds secrets, and `build/` holds stale results."""
-    return folder.name in _DEPENDENCY_FOLDERS or installations.is_environment(folder)
 
 
 def _outermost(paths: set[Path]) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -39,8 +40,9 @@ def _folders_in(variable: str) -> list[Path]:
 
 
 class Finder:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, repository: Path | None) -> None:
         self._home = home
+        self._repository = repository
         self._found: set[Path] = set()
         self._seen: set[Path] = set()
 
@@ -77,10 +79,10 @@ class Finder:
         if not (self._is_new(folder) and os.path.isdir(folder)):
             return
         self._add(folder)
-        root = folder.parent
+        root, personal = folder.parent, (self._home, self._home / ".local", self._repository)
         if is_environment(root):
             self._add_environment(root)
-        elif folder.name in ("bin", "shims") and root not in (self._home, self._home / ".local"):
+        elif folder.name in ("bin", "shims") and root not in personal:
             for name in ("bin", *_BESIDE_BIN) if root not in _TOO_BROAD else ():
                 self._add(root / name)
         if folder not in (Path("/usr/bin"), Path("/bin"), Path("/usr/sbin"), Path("/sbin")):
@@ -100,6 +102,8 @@ class Finder:
 
     def _add_importable(self, folder: Path) -> None:
         """Its packages and modules only: the rest of that checkout may hold a `.env`."""
+        if self._repository and folder.is_relative_to(self._repository):
+            return  # The work tree stands in for it.
         for module in folder.glob("*.py"):
             self._add(module)
         for marker in folder.glob("*/__init__.py"):
@@ -119,6 +123,15 @@ class Finder:
         with suppress(OSError), program.open("rb") as file:
             if interpreter := re.match(rb"#!\s*(/\S+)", file.readline(300)):
                 self._add_program(Path(os.fsdecode(interpreter[1])))
+
+
+def unknown_program(command: str) -> str | None:
+    """The word that a command starts with, if it is a plain name that this shell would not find."""
+    if not (first := re.match(r"\s*(\w[\w.+-]*)(\s|$)(?!\s*\()", command)):
+        return None
+    look = [shutil.which("bash") or "/bin/sh", "-c", 'command -v "$0"', first[1]]
+    is_known = shutil.which(first[1]) or not subprocess.run(look, capture_output=True).returncode
+    return None if is_known else first[1]
 
 
 def _programs_in(command: str, search_path: str) -> Iterator[Path]:

@@ -156,9 +156,10 @@ def test_a_cards_plugins_are_attached_and_ruled_on(team, repo, model, serve, har
     team.post("cards", name="reader", plugins=plugins, **card)
     model.script = [dialect.mcp("wiki", name, {}) for name in ("look", "wipe")] + [dialect.finish()]
     arm = model.arm(team, harness, DRIVEN[harness].wires[0])
-    listed = {"registries": [wiki.url.removeprefix("http://")]}
+    listed = json.dumps({"private_addresses": [wiki.url.removeprefix("http://")]})
+    team.cli("environment", "--repo", repo, "--file", "-", stdin=listed)
 
-    run = start_on(team, repo, arm, workflow=workflow(implement(card="reader")), toolchain=listed)
+    run = start_on(team, repo, arm, workflow=workflow(implement(card="reader")))
 
     assert run.settle().status == "succeeded", run.activity()
     assert model.was_told("The wiki says 42.")

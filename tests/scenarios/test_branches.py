@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.agents import action, agent, implement, workflow
+from tests.support.agents import ONLY_IMPLEMENT, ONLY_TEST, action, agent, implement, workflow
 from tests.support.repos import Repo
 
 TO_A_PULL_REQUEST = workflow(implement(), action("open_pr", "pr.open"))
@@ -116,3 +116,44 @@ def test_a_conflict_that_is_not_repaired_escalates_with_the_file_names(team, rep
     assert "README.md" in run.reason
     assert repo.read("README.md") == "first"
     assert repo.read("README.md", run.branch) == "second"
+
+
+def test_the_base_is_the_default_branch_whichever_is_checked_out(team, tmp_path):
+    origin = Repo(tmp_path / "origin", branch="trunk")
+    origin.git("clone", "-q", origin, tmp_path / "clone")
+    origin.git("switch", "-qc", "wip", cwd=tmp_path / "clone")
+    origin.git("switch", "-qc", "rensei/1-an-earlier-run")
+
+    runs = [team.start(path, workflow=ONLY_TEST) for path in (tmp_path / "clone", origin)]
+
+    assert [run.base_branch for run in runs] == ["trunk", "trunk"]
+
+
+def test_a_repository_that_cannot_be_mirrored_is_refused_with_the_remedy(team, repo, tmp_path):
+    repo.git("config", "remote.origin.promisor", "true")
+    repo.git("init", "-q", "--object-format=sha256", tmp_path / "newer")
+    repo.commit({"a": ""}, folder=tmp_path / "newer")
+
+    assert "without --filter" in team.refusal("runs", **team.order(repo))["message"]
+    assert "SHA-256" in team.refusal("runs", **team.order(tmp_path / "newer"))["message"]
+
+
+def test_all_that_an_agent_meant_to_deliver_is_delivered(team, repo):
+    repo.commit({".gitignore": "*.log\n"})
+    work = "touch kept.log stray.log made/mine; git add -f kept.log; git add -A; git commit -qm x"
+
+    run = team.run_until_signoff(
+        repo, setup_command="mkdir -p made; touch made/x", agent_command=agent(develop=work)
+    )
+
+    assert repo.files(run.branch) == [".gitignore", "README.md", "kept.log", "made/mine"]
+
+
+def test_a_nested_repository_is_a_named_failure_and_never_an_empty_folder(team, repo):
+    commit = "git -c user.name=a -c user.email=a@b commit -qm x"
+    script = agent(develop=f"git init -q inner; cd inner; touch x; git add x; {commit}")
+
+    run = team.run(repo, agent_command=script, workflow=ONLY_IMPLEMENT)
+
+    assert (run.status, run.head_sha) == ("failed", None)
+    assert "inner is a repository of its own" in run.reason

@@ -115,3 +115,33 @@ def test_what_set_up_installs_is_used_but_never_delivered_or_left_on_the_host(te
     assert run["status"] == "succeeded", run["reason"]
     assert "egg-info" not in team.get(f"runs/{run['id']}/diff")["text"]
     assert not (packages / "installed.py").exists()
+
+
+def test_an_importable_folder_lends_what_was_built_and_none_of_its_secrets(team, tmp_path):
+    ignored = ".env\nlocal_settings.py\n_version.py\n"
+    repo = Repo(tmp_path / "app", files={"pkg/__init__.py": "", ".gitignore": ignored})
+    private = [".env", "local_settings.py", "pkg/.env", "pkg/local_settings.py"]
+    repo.write(dict.fromkeys([*private, "pkg/_version.py"], ""))
+    packages, shell = make_virtualenv(tmp_path / "venv")
+    (packages / "pkg.pth").write_text(f"{repo}\n")
+    absent = " && ".join(f"test ! -e {name}" for name in private)
+    gate = f"source $VIRTUAL_ENV/bin/activate && python -c 'import pkg._version' && {absent}"
+
+    run = run_in_shell(team, repo, shell | {"PYTHONPATH": str(repo)}, "--test", gate)
+
+    assert run["status"] == "succeeded", run["reason"]
+
+
+def test_tags_submodules_and_an_uncommitted_agent_script_are_there(team, repo, tmp_path):
+    library = Repo(tmp_path / "library", files={"code/a.txt": "a\n"})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
+    repo.commit({})
+    repo.git("tag", "-a", "v1.2", "-m", "A release")
+    repo.write({"agent.sh": agent(develop="git status --short && touch made")})
+    gate = "git describe | grep v1.2 && test -e lib/code/a.txt"
+    flags = ["--test", gate, "--agent-command", f"sh {repo}/agent.sh"]
+
+    run = run_in_shell(team, repo, {}, *flags, workflow=IMPLEMENT_AND_TEST)
+
+    assert run["status"] == "succeeded", run["reason"]
+    assert team.get(f"runs/{run['id']}/diff")["text"].count("diff --git") == 1
