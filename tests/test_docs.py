@@ -48,4 +48,5 @@ def test_every_command_is_in_the_manual():
 
 def test_the_examples_compile():
     assert compile_workflow(example("workflows.md", "yaml")).name == "fix-until-green"
-    assert mistakes_in(example("security.md", "cedar")) == []
+    for page in ("security.md", "harnesses.md", "environments.md"):
+        assert mistakes_in(example(page, "cedar")) == []

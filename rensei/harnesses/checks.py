@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from apps.profiles.tokens import Usage
 from apps.runner.protocol import ToolCall
 from apps.runner.sandbox import Sandbox
 from rensei.harnesses.rehearsal import TREE, Rehearsal
-from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS
+from rensei.harnesses.script import CACHED_TOKENS, READ_TOKENS, WRITTEN_TOKENS
 
 _MARK = f"touch {TREE}/marker"
 _NO_MARKING = """
@@ -146,8 +147,11 @@ def resume(play: Rehearsal) -> bool:
 def usage(play: Rehearsal) -> bool:
     play.script = [play.dialect.shell("true"), play.dialect.finish()]
     play.perform()
-    tokens = len(play.requests) * (READ_TOKENS + WRITTEN_TOKENS)
-    return len(play.requests) == 3 and f"counted {tokens:,} tokens" in play.said("usage")
+    each_call = Usage(READ_TOKENS, WRITTEN_TOKENS, cache_read_tokens=CACHED_TOKENS)
+    metered = [meter.usage() for meter in play.meters] == [each_call] * 3
+    return metered and f"counted {3 * (READ_TOKENS + WRITTEN_TOKENS):,} tokens" in play.said(
+        "usage"
+    )
 
 
 def _ended(play: Rehearsal) -> bool:

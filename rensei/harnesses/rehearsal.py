@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 import psutil
 
+from apps.gateway.meter import Meter
 from apps.policy.judge import judge
 from apps.policy.vocabulary import Caller
 from apps.runner import git
@@ -51,6 +52,7 @@ class Rehearsal:
 
     # What happened.
     requests: list[Json] = field(default_factory=list)
+    meters: list[Meter] = field(default_factory=list)
     asked: list[ToolCall] = field(default_factory=list)
     verdicts: list[Json] = field(default_factory=list)
     activity: list[Json] = field(default_factory=list)
@@ -163,7 +165,10 @@ class _Answer(BaseHTTPRequestHandler):
         self._send({})
 
     def _model(self, request: Json) -> None:
-        stream = script.reply(script.wire_of(self.path), request, self.play.script)
+        wire = script.wire_of(self.path)
+        stream = script.reply(wire, request, self.play.script)
+        self.play.meters.append(meter := Meter(wire, streamed=True, request_bytes=0))
+        meter.feed(stream)
         self._send(stream, "text/event-stream")
 
     def _rulings(self, asked: Json) -> None:
