@@ -1,6 +1,7 @@
 """Whether a session may spend any more: under its own cap, its run's, its project's, its org's."""
 
-from functools import cache, cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import F, Q, Sum
@@ -12,30 +13,35 @@ from apps.profiles.spend import Limit, Spend
 _SAVED = "Its work is saved."
 
 
-class Ledger:
-    """The current org's caps at one moment. However many sessions ask, each is read once."""
+@dataclass(frozen=True)
+class Allowance:
+    """A project's or an org's cap, with what has been spent under it in this period."""
 
-    def __init__(self) -> None:
-        self._spend_under = cache(Cap.spend)
+    project_id: UUID | None
+    period: str
+    limit: Limit
+    spend: Spend
 
-    @cached_property
-    def _caps(self) -> list[Cap]:
-        return list(Cap.objects.all())
 
-    def why_spent(self, spender: Spender) -> str | None:
-        """Why this session may make no further call, or None if it may."""
-        return _run_spent(spender) or _session_spent(spender) or self._shared_spent(spender)
+def allowances_of(project_id: UUID) -> list[Allowance]:
+    caps = Cap.objects.filter(Q(project=None) | Q(project_id=project_id))
+    return [Allowance(cap.project_id, cap.period, cap.limit, cap.spend()) for cap in caps]
 
-    def _shared_spent(self, spender: Spender) -> str | None:
-        for cap in self._caps:
-            applies = cap.project_id in (None, spender.project_id)
-            if applies and (reached := cap.limit.reached_by(self._spend_under(cap))):
-                return (
-                    f"The {'project' if cap.project_id else 'org'} has reached its cap of "
-                    f"{reached} a {cap.period}. The run's work is saved. "
-                    f"It goes on once an admin raises that cap, or the next {cap.period} begins."
-                )
-        return None
+
+def why_spent(spender: Spender, allowances: Iterable[Allowance]) -> str | None:
+    """Why this session may make no further call, or None if it may."""
+    return _run_spent(spender) or _session_spent(spender) or _shared_spent(allowances)
+
+
+def _shared_spent(allowances: Iterable[Allowance]) -> str | None:
+    for cap in allowances:
+        if reached := cap.limit.reached_by(cap.spend):
+            return (
+                f"The {'project' if cap.project_id else 'org'} has reached its cap of "
+                f"{reached} a {cap.period}. The run's work is saved. "
+                f"It goes on once an admin raises that cap, or the next {cap.period} begins."
+            )
+    return None
 
 
 def _run_spent(spender: Spender) -> str | None:

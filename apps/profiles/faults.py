@@ -14,9 +14,12 @@ from apps.runner.redaction import Redactor
 
 # Anthropic says so with a 400. Its other 400s quote the request, ahead of a colon.
 _NO_CREDIT = re.compile(r"(Your credit balance is too low|You have reached your )(?!.*: )")
-_NO_QUOTA = re.compile(rb"insufficient_quota|used all available credits|Insufficient balance")
+_NO_QUOTA = re.compile(
+    rb"insufficient_quota|credit_balance_exhausted|billing_hard_limit|(spend|usage)_limit_"
+    rb"|used all available credits|Insufficient balance"
+)
 _WRONG_KEY = re.compile(rb"API_KEY_INVALID|Incorrect API key")  # A 400 from Google, and from xAI.
-_LIMITED_IN_A_STREAM = re.compile(rb'rate_limit|insufficient_quota|"code": ?429')
+_LIMITED_IN_A_STREAM = re.compile(rb'rate_limit|too_many_requests|"code": "?429')
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,16 @@ class Complaint:
     @classmethod
     def in_a_stream(cls, event: bytes) -> "Complaint":
         """The reply had begun with a 200, so only the event says what is wrong."""
-        return cls(429 if _LIMITED_IN_A_STREAM.search(event) else 503, event)
+        limited = _LIMITED_IN_A_STREAM.search(event) or _NO_QUOTA.search(event)
+        return cls(429 if limited else 503, event)
 
     @property
     def is_out_of_quota(self) -> bool:
         if self.status == 400:
             return bool(_NO_CREDIT.match(self._message))
-        return self.status == 402 or (self.status < 500 and bool(_NO_QUOTA.search(self.body)))
+        return self.status == 402 or (
+            self.status in (403, 429) and bool(_NO_QUOTA.search(self.body))
+        )
 
     @property
     def fault(self) -> Fault:

@@ -48,9 +48,12 @@ def access_for(arm: Arm) -> ModelAccess | None:
 
 def key_for(access: ModelAccess) -> str | None:
     """Empty if the profile needs no key, and None if it needs one that is missing or malformed."""
+    return key_in(Secret.objects.filter(name=access.secret_name).first(), access)
+
+
+def key_in(secret: Secret | None, access: ModelAccess) -> str | None:
     if not access.secret_name:
         return ""
-    secret = Secret.objects.filter(name=access.secret_name).first()
     key = secret.reveal().strip() if secret else ""
     return key if key and is_well_formed(access, key) else None
 

@@ -13,7 +13,7 @@ from apps.core.unit import unit_of_work
 from apps.pools.contract import providers
 from apps.pools.models import Pool
 from apps.pools.services import open_work_area
-from apps.profiles.caps import Ledger
+from apps.profiles.caps import allowances_of, why_spent
 from apps.profiles.metering import Spender
 from apps.profiles.pauses import pause_on
 from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Job
@@ -57,7 +57,7 @@ def _stop_if_it_has_no_calls_left(session_id: UUID) -> None:
     """While it was queued, a cap may have been reached or its credential paused."""
     if (spender := spender_of(Session.objects.get(id=session_id))) is None:
         return
-    if reason := Ledger().why_spent(spender):
+    if reason := why_spent(spender, allowances_of(spender.project_id)):
         stop_session(session_id, stop_as=State.OUT_OF_BUDGET, reason=reason)
     elif pause := pause_on(spender.access):
         stop_session(session_id, stop_as=State.RATE_LIMITED, reason=str(pause))

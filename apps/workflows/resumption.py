@@ -1,6 +1,7 @@
 """A run that a cap stopped goes on by itself once that cap is raised, or its period is over."""
 
 from dataclasses import replace
+from functools import cache
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
@@ -10,7 +11,7 @@ from apps.core import events
 from apps.core.actors import SYSTEM
 from apps.core.locks import lock_until_commit
 from apps.core.unit import unit_of_work
-from apps.profiles.caps import Ledger
+from apps.profiles.caps import allowances_of, why_spent
 from apps.profiles.events import CapsChanged
 from apps.profiles.selectors import access_for
 from apps.sessions.launching import spender_of
@@ -38,11 +39,13 @@ def _resume_on_news(event: CapsChanged) -> None:
 
 
 def resume_runs() -> None:
-    ledger = Ledger()
+    allowances = cache(allowances_of)
     for session in stopped_sessions().select_related("budget", "routing").order_by("created_at"):
         spender = spender_of(session)
-        as_it_is_now = session.routing and access_for(session.routing.arm)
-        if spender and as_it_is_now and not ledger.why_spent(replace(spender, access=as_it_is_now)):
+        as_it_is_now = access_for(session.routing.arm) if session.routing else None
+        if spender is None or as_it_is_now is None:
+            continue
+        if not why_spent(replace(spender, access=as_it_is_now), allowances(session.project_id)):
             _resume(session)
 
 

@@ -63,6 +63,23 @@ def test_a_new_period_resumes_a_run_and_gives_it_no_more_retries(team, repo, mod
     assert len(model.calls) == 2
 
 
+def test_a_call_meets_only_its_own_orgs_caps_and_only_this_periods_spend(caller, stack):
+    Team.in_a_new_org(stack).post("caps", limit_tokens=0)
+    session = caller()
+    team = session.run.team
+    team.post("caps", period="month", limit_tokens=1000)
+    assert session.post().status_code == 200
+
+    last_month = "UPDATE profiles_dailyspend SET day = day - 31 WHERE org_id = %s"
+    stack.sql(last_month, [team.me["org"]])
+
+    assert [session.post().json().get("code") for _ in range(3)] == [
+        None,
+        "out_of_budget",
+        "stopping",
+    ]
+
+
 def test_a_projects_cap_binds_no_other_project(team, repo, model):
     other = team.post("projects", name="Other", slug="other")
     cap = team.post("caps", project=other["id"], period="week", limit_usd="0")

@@ -58,7 +58,7 @@ def test_a_long_limit_holds_for_every_org_with_that_key_until_it_is_lifted(team,
     assert other.all("pauses") == []
     assert team.colleague().refusal(f"pauses/{pause['id']}", method="DELETE")["status"] == 403
 
-    team.request("DELETE", f"pauses/{pause['id']}")
+    team.browser().submit(f"/admin/profiles/pause/{pause['id']}/delete/", post="yes")
 
     assert [run.settle().status for run in (ours, theirs)] == ["succeeded"] * 2
     assert (ours.attempts, ours.reason) == (1, "")

@@ -3,6 +3,7 @@ import io
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
 from hypothesis import given
@@ -107,6 +108,18 @@ def test_an_operator_reads_the_same_in_the_admin(spender):
     assert "Enter a valid date" in browser.get("/admin/usage/?since=soon").text
     assert 'href="/admin/usage/"' in browser.get("/admin/profiles/modelcall/").text
     assert spender.colleague(org_role="admin").browser().get(page).url.path == "/sign-in/"
+
+
+def test_an_upgrade_counts_earlier_calls_toward_a_cap(spender):
+    cap = spender.post("caps", limit_tokens=10**6)
+    spender.stack.sql("DELETE FROM profiles_dailyspend WHERE org_id = %s", [spender.me["org"]])
+
+    migration = import_module("apps.workflows.migrations.0003_daily_spend")
+    spender.stack.sql(migration.ADD_UP_EARLIER_CALLS)
+
+    assert spender.get(f"caps/{cap['id']}")["spend"] == cap["spend"]
+    assert cap["spend"] == {"cost": "unknown (3,300 tokens)", "cost_usd": None, "tokens": 3300}
+    assert "unknown (3,300 tokens)" in spender.browser().get("/admin/profiles/cap/").text
 
 
 @given(st.text("=+-@\t\r\n ,;\"'＝1e.a", min_size=1) | st.text(min_size=1))
