@@ -8,13 +8,10 @@ and the medians over all their streams are compared.
 import asyncio
 import json
 import shlex
-import shutil
 import statistics
 import sys
-import tempfile
 import time
 from multiprocessing import Process
-from pathlib import Path
 from socket import create_server, socket
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,8 +21,7 @@ import psycopg
 from aiohttp import web
 
 from apps.runner.protocol import AGENT_ROUTES
-from benchmarks.ticket import Bench
-from rensei.home import Home
+from benchmarks.stack import Stack, running
 
 STREAMS = 20
 ROUNDS = 15
@@ -90,16 +86,14 @@ async def one_round(url: str, tokens: list[str]) -> list[float]:
     return await asyncio.gather(*(seconds_to_first_token(url, token, began) for token in tokens))
 
 
-def start_sessions(bench: Bench, home: Home, api: httpx.Client, model_url: str) -> list[str]:
+def start_sessions(stack: Stack, api: httpx.Client, model_url: str) -> list[str]:
     """Returns their agents' tokens, once each has made a call."""
-    with psycopg.connect(home.state()["settings"]["DATABASE_URL"]) as database:
+    with psycopg.connect(stack.home.state()["settings"]["DATABASE_URL"]) as database:
         database.execute("UPDATE pools_pool SET capacity = %s", [STREAMS])
-    repo = Path(tempfile.mkdtemp(dir=bench.folder))
-    bench.call("sh", "-ec", "git init -qb main; git commit -qm Start --allow-empty", cwd=repo)
     api.post("caps/", json={"limit_usd": "1000"}).raise_for_status()
     order: dict[str, Any] = {
         "title": "Fix it",
-        "repository": str(repo),
+        "repository": str(stack.repository()),
         "test_command": "true",
         "agent_command": shlex.join([sys.executable, "-c", HAND_OVER]),
         "model": {"provider": "local", "model": "slow", "base_url": model_url, "api_key": "a-key"},
@@ -114,14 +108,14 @@ def start_sessions(bench: Bench, home: Home, api: httpx.Client, model_url: str) 
     return tokens
 
 
-def measure(bench: Bench, model_url: str) -> tuple[list[float], list[float]]:
-    home = Home(bench.folder / "state")
+def measure(stack: Stack, model_url: str) -> tuple[list[float], list[float]]:
+    home = stack.home
     url, key = home.state()["url"], {"Authorization": f"Bearer {home.api_key.read_text()}"}
     ours: list[float] = []
     direct: list[float] = []
     with httpx.Client(base_url=f"{url}/api/v1/", headers=key, trust_env=False, timeout=60) as api:
         try:
-            tokens = start_sessions(bench, home, api, model_url)
+            tokens = start_sessions(stack, api, model_url)
             for _ in range(ROUNDS):
                 direct += asyncio.run(one_round(model_url + ROUTE, tokens))
                 ours += asyncio.run(one_round(f"{url}{AGENT_ROUTES}/model{ROUTE}", tokens))
@@ -145,17 +139,14 @@ def stop_sessions(api: httpx.Client) -> None:
 
 
 def main() -> int:
-    bench = Bench(Path(tempfile.mkdtemp(prefix="rensei-bench-")))
     listener = create_server(("127.0.0.1", 0))
     model = Process(target=serve_model, args=[listener])
     model.start()
     try:
-        bench.rensei("up", "--detach", "--port", "0")
-        times = measure(bench, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        with running() as stack:
+            times = measure(stack, f"http://127.0.0.1:{listener.getsockname()[1]}")
     finally:
         model.kill()
-        bench.rensei("down")
-        shutil.rmtree(bench.folder)
 
     ours, direct = (statistics.median(each) * 1000 for each in times)
     met = ours <= TARGET_RATIO * direct

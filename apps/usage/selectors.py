@@ -6,6 +6,7 @@ from django.db.models import Count, F, Max, Q, QuerySet, Sum, TextChoices
 
 from apps.orgs.access import Person
 from apps.profiles.models import ModelCall
+from apps.profiles.spend import Spend
 from apps.projects.access import projects_for
 
 _MICRODOLLAR = Decimal("0.000001")
@@ -53,7 +54,8 @@ class Line:
 
     @property
     def cost_usd(self) -> Decimal | None:
-        return None if self.unpriced_tokens else self.priced_usd
+        tokens = self.input_tokens + self.output_tokens
+        return Spend(self.priced_usd, tokens, self.unpriced_tokens).cost_usd
 
     @property
     def cost_per_merged_ticket_usd(self) -> Decimal | None:
