@@ -12,7 +12,7 @@ demo: $(READY)  ## Take one ticket through a sample repository
 test: $(READY)  ## Run the tests, on servers that they start
 	$(BIN)/pytest -n 3 --dist loadfile -m "not harnesses" $(ARGS)
 
-harnesses: $(READY)  ## Install the five outside harnesses (1.4 GB), check each, and test on them
+harnesses: $(READY)  ## Install the five outside harnesses (1.5 GB), check each, and test on them
 	for name in $(HARNESSES); do $(BIN)/rensei harness install $$name || exit; done
 	for name in $(HARNESSES); do $(BIN)/rensei harness check $$name || exit; done
 	$(BIN)/pytest -n 2 -m harnesses $(ARGS)

@@ -36,6 +36,7 @@ class Surroundings(ABC):
     outbox: Path
     delivery: Path
     library: Path
+    harnesses: Path
 
     def __init__(self, job: Job, host: Host) -> None:
         self._job = job
@@ -134,6 +135,7 @@ class NoSandbox(Surroundings):
         self.outbox = self.layout.outbox
         self.delivery = self.layout.delivery
         self.library = _LIBRARY
+        self.harnesses = Path(host.harnesses)
 
     def _toolchain_variables(self) -> Mapping[str, str]:
         """The tree cannot stand at the checkout's path, so it must be found before the checkout."""
@@ -171,6 +173,7 @@ class Sandbox(Surroundings):
     outbox = _OURS / "out"
     delivery = _OURS / "delivery"
     library = _OURS / "lib"
+    harnesses = _OURS / "harnesses"
 
     def __init__(self, job: Job, host: Host) -> None:
         super().__init__(job, host)

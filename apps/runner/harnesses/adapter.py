@@ -84,7 +84,7 @@ class Adapter(ABC):
         self.brief = stage.job.brief
         self.wire = Wire(self.brief.wire)
         sandbox, door = stage.sandbox, stage.sandbox.door_url
-        self.folder = self.package.folder(Path(stage.host.harnesses))
+        self.folder = self.package.folder(sandbox.harnesses)
         self.tree = str(sandbox.tree)
         self.model_url = f"{door}/model"
         self.servers = {name: f"{door}/plugins/{name}" for name in self.brief.plugins}
@@ -154,8 +154,8 @@ class Adapter(ABC):
         return [sys.executable, "-I", "-S", str(script), *arguments]
 
     def sandboxed(self, argv: Sequence[str | Path], variables: Mapping[str, str]) -> Command:
-        within = Path(self.stage.host.harnesses)
-        folders = [package.folder(within) for package in (self.package, *self.package.needs)]
+        on_host, inside = Path(self.stage.host.harnesses), self.stage.sandbox.harnesses
+        packages = (self.package, *self.package.needs)
         ours = {
             "RENSEI_FILES": str(self.stage.sandbox.inbox),
             "RENSEI_GATE_URL": f"{self.stage.sandbox.door_url}/gate",
@@ -164,5 +164,5 @@ class Adapter(ABC):
         return self.stage.sandbox.command(
             [str(word) for word in argv],
             {**variables, **ours},
-            mounts=[Mount(folder, folder) for folder in folders],
+            mounts=[Mount(each.folder(on_host), each.folder(inside)) for each in packages],
         )

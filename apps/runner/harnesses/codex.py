@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any
@@ -17,11 +18,13 @@ from apps.runner.harnesses.adapter import (
     text_of,
 )
 from apps.runner.harnesses.line import Message
-from apps.runner.harnesses.packages import SYSTEM, Package
+from apps.runner.harnesses.packages import ARCHITECTURE, SYSTEM, Package
 from apps.runner.harnesses.patches import writes_in
 from apps.runner.process import Command
 from apps.runner.protocol import Gap, ToolCall, Wire
 
+_PROCESSOR = {"x64": "x86_64", "arm64": "aarch64"}[ARCHITECTURE]
+_TARGET = _PROCESSOR + ("-apple-darwin" if sys.platform == "darwin" else "-unknown-linux-musl")
 _CONFIG = """\
 model = {model}
 model_provider = "rensei"
@@ -97,8 +100,12 @@ class Codex(Adapter):
         self.state_file("config.toml", config)
 
     def command(self, *, resuming: bool) -> Command:
-        [program] = self.folder.glob("node_modules/@openai/codex/vendor/*/bin/codex")
-        argv = [program, "--enable", "hooks", "app-server"]
+        argv = [
+            self.folder / f"node_modules/@openai/codex/vendor/{_TARGET}/bin/codex",
+            "--enable",
+            "hooks",
+            "app-server",
+        ]
         return self.sandboxed(argv, {"CODEX_HOME": str(self.state), "RUST_LOG": "off"})
 
     def _request(self, method: str, **params: Any) -> int:

@@ -10,13 +10,13 @@ from apps.runner.harnesses.gate import Gate
 from apps.runner.harnesses.line import Exited, Interrupted, Line
 from apps.runner.harnesses.plugins import Plugins
 from apps.runner.output import PlainOutput
-from apps.runner.protocol import PLATFORM_SERVER, Report, ToolCall
+from apps.runner.process import KILLED
+from apps.runner.protocol import Report
 from apps.runner.stage import Stage
 
 MAX_REMINDERS = 2
 MAX_RESTARTS = 2
 _CANCEL_SECONDS = 3
-_FINISH = ToolCall("mcp.call", f"{PLATFORM_SERVER}/finish")
 _REMINDER = "Go on with the work. When you are done, call `finish` with your verdict."
 _AFTER_A_RESTART = "You were interrupted. Look at the state of the work, and go on with it."
 
@@ -76,7 +76,7 @@ class _Driver:
             except Exited as exited:
                 if self._finished:
                     return 0
-                if not self._prompted and exited.code > 0:
+                if not self._prompted and 0 < exited.code != KILLED:
                     said = one_line(self._tail()[-300:], 300)
                     raise _Ungoverned(f"{exited} before its hook had loaded ({said})") from None
                 if not self._has_answered or (restarts := restarts + 1) > MAX_RESTARTS:
@@ -155,4 +155,4 @@ class _Driver:
                 self._stage.spool.add("error" if failed else "tool_result", text)
                 if not failed and call_id not in self._gate.allowed:
                     raise _Ungoverned("it reported a tool call that no ruling had allowed")
-                self._finished |= not failed and _FINISH in self._gate.allowed[call_id]
+                self._finished |= not failed and call_id in self._gate.verdicts

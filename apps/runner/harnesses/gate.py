@@ -8,10 +8,11 @@ from typing import Any
 
 from apps.runner.door import Knock
 from apps.runner.harnesses.adapter import Adapter
-from apps.runner.protocol import ToolCall
+from apps.runner.protocol import PLATFORM_SERVER, ToolCall
 from apps.runner.stage import Stage
 
 _MAX_LINKS = 40
+_FINISH = ToolCall("mcp.call", f"{PLATFORM_SERVER}/finish")
 
 
 class Gate:
@@ -19,15 +20,19 @@ class Gate:
         self._stage = stage
         self._adapter = adapter
         self.hook_is_loaded = False
-        self.allowed: dict[str, list[ToolCall]] = {}
-        """By the harness's own id for the call."""
+        self.allowed: set[str] = set()
+        """The harness's own id for each call."""
+        self.verdicts: set[str] = set()
+        """Those among them that call `finish`."""
 
     def answer(self, knock: Knock) -> dict[str, Any]:
         match json.loads(knock.body):
             case {"loaded": True}:
                 self.hook_is_loaded = True
                 return {"allowed": True}
-            case {"id": str(call_id), "tool": str(tool), "input": dict(arguments)}:
+            case {"id": str(call_id), "tool": str(tool), "input": dict(arguments)} if (
+                len(call_id) < 1000
+            ):
                 calls = [self._resolved(call) for call in self._adapter.calls(tool, arguments)]
             case _:
                 raise ValueError("The gate takes an id, a tool and its input.")
@@ -35,7 +40,9 @@ class Gate:
         for call in calls:
             if call.action != "mcp.call" and (objection := self._stage.platform.objection_to(call)):
                 return {"allowed": False, "reason": objection}
-        self.allowed[call_id] = calls
+        self.allowed.add(call_id)
+        if _FINISH in calls:
+            self.verdicts.add(call_id)
         return {"allowed": True}
 
     def _resolved(self, call: ToolCall) -> ToolCall:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
 from apps.runner.harnesses.adapter import (
     NO_KEY,
@@ -56,7 +55,7 @@ class Pi(Adapter):
         self._card = self.read_only_file("card.md", self.instructions)
 
     def command(self, *, resuming: bool) -> Command:
-        node = NODE.folder(Path(self.stage.host.harnesses)) / "bin/node"
+        node = NODE.folder(self.stage.sandbox.harnesses) / "bin/node"
         argv = [node, self.folder / "node_modules" / _NAME / "dist/bundle/cli.js"]
         argv += ["--mode", "rpc", "--provider", "rensei", "--model", self.brief.model]
         argv += ["--session-id", self.stage.job.session_id, "--append-system-prompt", self._card]

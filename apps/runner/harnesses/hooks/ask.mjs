@@ -1,4 +1,4 @@
-// Asks the gate, and throws unless the answer is a plain yes. Pi and OpenCode both block on a throw.
+// Asks the gate, and throws unless the answer is a plain yes. A throw blocks the call.
 export async function ask(question) {
   const reply = await fetch(process.env.RENSEI_GATE_URL, {
     method: "POST",

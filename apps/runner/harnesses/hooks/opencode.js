@@ -3,8 +3,13 @@ import { ask } from "./ask.mjs";
 export async function Gate() {
   await ask({ loaded: true });
   return {
-    "tool.execute.before": (call, { args }) => ask({ id: call.callID, tool: call.tool, input: args }),
-    // With the password, a command could ask the server for a shell that no hook sees.
-    "shell.env": async (_, { env }) => void (env.OPENCODE_SERVER_PASSWORD = ""),
+    async "tool.execute.before"(call, { args }) {
+      await ask({ id: call.callID, tool: call.tool, input: args });
+    },
+    async "shell.env"(_, { env }) {
+      // With the password, a command could ask the server for a shell that no hook sees.
+      env.OPENCODE_SERVER_PASSWORD = "";
+      env.npm_config_offline = "false";
+    },
   };
 }
