@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.stack import Stack, running
 from rensei.cli.client import Api
+from rensei.stack.control import live_runners
 
 POLICIES = 100
 WARM_UP, RULINGS = 50, 1000
@@ -48,7 +49,9 @@ def ours(stack: Stack) -> list[float]:
         agent_command=shlex.join([sys.executable, "-c", AGENT]),
     )
     while run["status"] == "running":
-        time.sleep(2)
+        time.sleep(1)
+        if live_runners(stack.home):
+            continue  # Asking the API would add a load of our own to what is being timed.
         run = api.get(f"runs/{run['id']}")
     entries = api.get("audit/entries", limit=5000)["entries"]
     if sum(entry["type"] == "ruling.allowed" for entry in entries) <= WARM_UP + RULINGS:

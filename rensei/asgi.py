@@ -1,4 +1,4 @@
-"""One port. The gateway and the MCP door stream, so they bypass Django's request cycle."""
+"""One port. What runners and agents call must stream or be quick, so it bypasses Django."""
 
 import os
 
@@ -13,6 +13,8 @@ from apps.core.limits import limit_body  # noqa: E402
 from apps.doors import asgi as doors  # noqa: E402
 from apps.gateway import asgi as gateway  # noqa: E402
 from apps.runner.protocol import MAX_BUNDLE_BYTES, MAX_REQUEST_BYTES, RUNNER_ROUTES  # noqa: E402
+from apps.sessions import asgi as sessions  # noqa: E402
+from apps.sessions import calls  # noqa: E402
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -21,6 +23,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         serve = gateway.application
     elif path.rstrip("/") == doors.ROUTE:
         serve = doors.application
+    elif path in calls.ROUTES:
+        serve = sessions.application
     else:
         serve = _django
         limit = MAX_BUNDLE_BYTES if path == f"{RUNNER_ROUTES}/bundle" else limit

@@ -1,23 +1,37 @@
 import base64
 from decimal import Decimal
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.db import connections
 from django.utils import timezone
 
 from apps.audit.models import Entry, SigningKey
 from apps.core import crypto
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.core.locks import lock_until_commit
-from apps.core.tenancy import require_org_id
+from apps.core.tenancy import current_database, require_org_id
 from apps.core.text import storable
 from apps.core.unit import before_commit
 from apps.verification.entries import GENESIS, entry_hash, signed_bytes
 from apps.verification.keys import to_jwk
+
+Signer = tuple[str, Ed25519PrivateKey]
+
+# One round trip, since every change in the org waits while the lock is held. The second statement
+# takes its snapshot after the first has the lock. Sorting is off for the rest of the unit, or the
+# planner, which takes a new org to have one entry, would read its whole chain to find the last.
+_LOCK_HEAD = """
+SELECT pg_advisory_xact_lock(hashtextextended(%(lock)s, 0)), set_config('enable_sort', 'off', true);
+SELECT head.seq, head.hash, key.id, key.key_id, key.encrypted_private_key FROM (SELECT) AS one
+LEFT JOIN (SELECT * FROM audit_entry WHERE org_id = %(org)s ORDER BY seq DESC LIMIT 1) head ON true
+LEFT JOIN audit_signingkey key ON key.org_id = %(org)s
+    AND key.created_at = (SELECT max(created_at) FROM audit_signingkey WHERE org_id = %(org)s)
+"""
 
 
 def append(actor: Actor, entry_type: str, /, **data: Any) -> None:
@@ -53,10 +67,8 @@ def _plain(value: Any) -> Any:
 def _seal(queued: list[Entry]) -> None:
     by_org = attrgetter("org_id")
     for org_id, entries in groupby(sorted(queued, key=by_org), key=by_org):
-        lock_until_commit(f"audit:{org_id}")
-        key_id, private_key = _signing_key(org_id)
-        head = Entry.objects.filter(org_id=org_id).order_by("-seq").values_list("seq", "hash")
-        seq, prev = head.first() or (0, GENESIS)
+        seq, prev, key = _lock_head(org_id)
+        key_id, private_key = key or _first_key(org_id)
         time = timezone.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         for entry in entries:
             seq += 1
@@ -66,12 +78,22 @@ def _seal(queued: list[Entry]) -> None:
     Entry.objects.bulk_create(queued)
 
 
-def _signing_key(org_id: UUID) -> tuple[str, Ed25519PrivateKey]:
-    key = SigningKey.objects.filter(org_id=org_id).order_by("-created_at").first()
-    if key is not None:
-        seed = crypto.decrypt(key.encrypted_private_key, bound_to=key.id)
-        return key.key_id, Ed25519PrivateKey.from_private_bytes(seed)
+def _lock_head(org_id: UUID) -> tuple[int, str, Signer | None]:
+    """The chain's last number and hash, and its key. Nobody else can append until we commit."""
+    with connections[current_database()].cursor() as cursor:
+        cursor.execute(_LOCK_HEAD, {"lock": f"audit:{org_id}", "org": org_id})
+        cursor.nextset()
+        seq, last_hash, row_id, key_id, encrypted = cursor.fetchone()
+    key = row_id and (key_id, _opened(encrypted, row_id))
+    return seq or 0, last_hash or GENESIS, key
 
+
+@lru_cache(maxsize=256)
+def _opened(encrypted: str, row_id: UUID) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(crypto.decrypt(encrypted, bound_to=row_id))
+
+
+def _first_key(org_id: UUID) -> Signer:
     private_key = Ed25519PrivateKey.generate()
     public_key = private_key.public_key().public_bytes_raw()
     key = SigningKey(org_id=org_id, key_id=to_jwk(public_key)["kid"], public_key=public_key)

@@ -7,15 +7,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Send
 
+from apps.core.tenancy import tenant
+from apps.core.threads import in_thread
 from apps.runner.protocol import AGENT_ROUTES
-from apps.sessions.asgi import for_agents
-from apps.sessions.models import Session
+from apps.sessions.asgi import door
+from apps.sessions.selectors import SessionOver, presented_token, session_of_agent
 
 ROUTE = f"{AGENT_ROUTES}/mcp"
 
 
-@for_agents
-async def application(session: Session, request: Request, send: Send) -> None:
+@door
+async def application(request: Request, send: Send) -> None:
+    session = await in_thread(session_of_agent, presented_token(request.headers))
+    if session is None or session.ended_at:
+        raise SessionOver
     if request.method != "POST":  # A stateless server has no stream to listen to.
         await Response(status_code=405, headers={"Allow": "POST"})(
             request.scope, request.receive, send
@@ -23,4 +28,5 @@ async def application(session: Session, request: Request, send: Send) -> None:
         return
     # The SDK takes a second or two to load, which would otherwise delay every `rensei up`.
     server = await asyncio.to_thread(import_module, "apps.doors.mcp_server")
-    await server.serve(session, request, send)
+    with tenant(session.org_id):
+        await server.serve(session, request, send)

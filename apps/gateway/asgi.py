@@ -5,10 +5,9 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from django.db import OperationalError
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Send
 
 from apps.core.errors import Invalid, Problem
 from apps.core.tenancy import tenant
@@ -22,8 +21,8 @@ from apps.gateway.services import AdmittedCall, Hold
 from apps.profiles.faults import redactor_of
 from apps.profiles.models import Fault
 from apps.runner.protocol import AGENT_ROUTES, FROM_PROVIDER_HEADER
-from apps.sessions.selectors import presented_token
-from apps.sessions.services import SessionOver
+from apps.sessions.asgi import door, error_reply
+from apps.sessions.selectors import SessionOver, presented_token
 
 if TYPE_CHECKING:
     import aiohttp
@@ -34,27 +33,8 @@ _PASSED_BACK = ("content-type", "retry-after")
 _standings = Batched(standings_of)
 
 
-async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
-    try:
-        await _serve(Request(scope, receive), send)
-    except Problem as problem:
-        await _error(problem.code, problem.message, problem.status)(scope, receive, send)
-    except OperationalError:  # The runner holds the call and tries again.
-        await _error("unavailable", "The database is not answering.", 503)(scope, receive, send)
-    except ClientDisconnect:
-        pass
-
-
-application: ASGIApp = _answer
-
-
-def _error(code: str, message: str, status: int, headers: Mapping[str, str] = {}) -> Response:
-    """In our own shape, and in the one where every model client looks."""
-    theirs = {"type": "error", "error": {"type": code, "message": message}}
-    return JSONResponse({"code": code, "message": message, **theirs}, status, headers)
-
-
-async def _serve(request: Request, send: Send) -> None:
+@door
+async def application(request: Request, send: Send) -> None:
     """A call that is held, or that meets a rate limit, comes round to be admitted afresh."""
     await request.body()
     began = time.monotonic()
@@ -93,7 +73,8 @@ async def _forward(call: AdmittedCall, request: Request, send: Send) -> bool:
     except (aiohttp.ClientError, TimeoutError) as error:
         said = one_line(str(error))
         message = await in_thread(services.record_fault, call, Fault.UNAVAILABLE, said)
-        answer = _error(Fault.UNAVAILABLE, message, 502, _headers_back({}))
+        answer: Response = error_reply(Fault.UNAVAILABLE, message, 502)
+        answer.headers.update(_headers_back({}))
     else:
         if complaint is None:
             await _pass_reply(call, reply, send)

@@ -1,40 +1,40 @@
-"""What the doors that bypass Django's request cycle share: the caller, and errors as JSON."""
+"""What runners and agents call, outside Django's request cycle, which costs more than a ruling."""
 
 from collections.abc import Awaitable, Callable
 
 from django.db import OperationalError
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from apps.core.errors import Problem
-from apps.core.tenancy import tenant
 from apps.core.threads import in_thread
-from apps.sessions import selectors
-from apps.sessions.models import Session
-from apps.sessions.services import SessionOver
+from apps.sessions import calls
+from apps.sessions.selectors import presented_token
 
 
-def for_agents(door: Callable[[Session, Request, Send], Awaitable[None]]) -> ASGIApp:
-    """Let only a running session's agent through, and serve it inside its org."""
+def error_reply(code: str, message: str, status: int) -> JSONResponse:
+    """In our own shape, and in the one where every model client looks."""
+    theirs = {"type": "error", "error": {"type": code, "message": message}}
+    return JSONResponse({"code": code, "message": message, **theirs}, status)
 
+
+def door(serve: Callable[[Request, Send], Awaitable[None]]) -> ASGIApp:
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
         try:
-            token = selectors.presented_token(request.headers)
-            session = await in_thread(selectors.session_of_agent, token)
-            if session is None or session.ended_at:
-                raise SessionOver
-            with tenant(session.org_id):
-                await door(session, request, send)
+            await serve(Request(scope, receive), send)
         except Problem as problem:
-            # Model clients look for the message under `error`.
-            body = {
-                **problem.as_json(),
-                "error": {"type": problem.code, "message": problem.message},
-            }
-            await JSONResponse(body, problem.status)(scope, receive, send)
+            await error_reply(problem.code, problem.message, problem.status)(scope, receive, send)
         except OperationalError:  # The runner holds the call and tries again.
-            await JSONResponse({"code": "unavailable"}, 503)(scope, receive, send)
+            await error_reply("unavailable", "The database is away.", 503)(scope, receive, send)
+        except ClientDisconnect:
+            pass
 
     return application
+
+
+@door
+async def application(request: Request, send: Send) -> None:
+    token, body = presented_token(request.headers), await request.body()
+    answer = await in_thread(calls.answer, request.scope["path"], token, body)
+    await JSONResponse(answer)(request.scope, request.receive, send)

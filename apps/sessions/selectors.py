@@ -1,13 +1,27 @@
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
 
+from apps.core.errors import Problem
 from apps.core.tenancy import across_orgs
 from apps.core.text import digest
 from apps.orgs.access import Person
+from apps.policy.vocabulary import Caller
 from apps.projects.access import projects_for
-from apps.sessions.models import Session
+from apps.projects.provisions import reach_of
+from apps.sessions.models import Context, Session
+
+Holder = Literal["runner", "agent"]
+
+
+class SessionOver(Problem):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__("session_over", "This token belongs to no running session.")
 
 
 def sessions_for(person: Person) -> QuerySet[Session]:
@@ -19,9 +33,33 @@ def sessions_from(*origins: UUID) -> QuerySet[Session]:
     return Session.objects.filter(origin__in=origins).order_by("created_at")
 
 
-def session_of_runner(token: str) -> Session | None:
-    with across_orgs("look up a runner's token"):
-        return Session.objects.filter(runner_token_hash=digest(token)).first()
+@lru_cache(maxsize=4096)
+def owner_of(token: str, holder: Holder) -> tuple[UUID, UUID]:
+    """The org and the session that a token was made for. That never changes."""
+    with across_orgs("look up a session's token"):
+        sessions = Session.objects.filter(**{f"{holder}_token_hash": digest(token)})
+        if owner := sessions.values_list("org_id", "id").first():
+            return owner
+    raise SessionOver
+
+
+@lru_cache(maxsize=4096)
+def caller_of(session_id: UUID) -> Caller:
+    """A session as Cedar sees it. Later edits, such as to its project's slug, need not reach it."""
+    session = Session.objects.select_related("project", "card").get(id=session_id)
+    reach = reach_of(*Context.objects.values_list("toolchain", "provisions").get(session=session))
+    return Caller(
+        session_id=str(session.id),
+        project_id=str(session.project_id),
+        project_slug=session.project.slug,
+        work_type=session.work_type,
+        harness=session.harness,
+        sandboxed=session.sandboxed,
+        tools=session.card.tools if session.card else [],
+        registries=reach.during_setup,
+        hosts=reach.always,
+        plugins=[server.name for server in session.card.mcp_servers] if session.card else [],
+    )
 
 
 def session_of_agent(token: str) -> Session | None:

@@ -1,36 +1,34 @@
 """What a running session may do. Every write first checks that the session is still live."""
 
 from dataclasses import asdict, dataclass
-from typing import IO
+from typing import IO, Any
 from uuid import UUID
 
 from django.conf import settings
 
 from apps.audit import services as audit
-from apps.core.errors import Invalid, Problem
+from apps.core.errors import Invalid
 from apps.core.text import clip, digest, storable
 from apps.core.unit import unit, unit_of_work
+from apps.orgs.models import Secret
 from apps.orgs.selectors import secret_values
 from apps.policy.judge import Judgement, judge, policy_hash
-from apps.policy.selectors import policy_in_force
-from apps.policy.vocabulary import Caller
-from apps.projects.provisions import reach_of
 from apps.repos.mirror import Mirror
 from apps.runner import protocol
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Checkout, ToolCall, Verdict
 from apps.runner.redaction import Redactor
-from apps.sessions.models import Activity, Context, Ruling, Session
+from apps.sessions.models import Activity, Ruling, Session
+from apps.sessions.selectors import SessionOver, caller_of
 
 MAX_TARGET_CHARACTERS = 200_000
 _SHOWN_TARGET_CHARACTERS = 2000
 _FROM_A_PERSON = "A person who is following your work writes:"
-
-
-class SessionOver(Problem):
-    status = 401
-
-    def __init__(self) -> None:
-        super().__init__("session_over", "This token belongs to no running session.")
+_FOR_A_RULING = """
+SELECT id, org_id, stop_as,
+    (SELECT text FROM policy_policyrevision ORDER BY number DESC LIMIT 1) AS policy,
+    (SELECT array_agg(ARRAY[id::text, ciphertext]) FROM orgs_secret) AS secrets
+FROM agent_sessions_session WHERE id = %s AND ended_at IS NULL FOR UPDATE
+"""
 
 
 def redact(text: str) -> str:
@@ -40,10 +38,19 @@ def redact(text: str) -> str:
 
 def _hold(session_id: UUID) -> Session:
     """The fence: lock the session, so that it cannot end before this unit commits."""
-    live = Session.objects.select_for_update(of=["self"]).filter(id=session_id, ended_at=None)
-    if (session := live.select_related("project", "card").first()) is None:
+    live = Session.objects.select_for_update().filter(id=session_id, ended_at=None)
+    if (session := live.only("org", "stop_as").first()) is None:
         raise SessionOver
     return session
+
+
+def _hold_for_a_ruling(session_id: UUID) -> tuple[Session, str, list[str]]:
+    """The fence, the org's policy and its secrets, in one round trip: an agent is waiting."""
+    row: Any = next(iter(Session.objects.raw(_FOR_A_RULING, [session_id])), None)
+    if row is None:
+        raise SessionOver
+    secrets = [Secret(id=key, ciphertext=text).reveal() for key, text in row.secrets or []]
+    return row, row.policy or "", secrets
 
 
 @dataclass(frozen=True)
@@ -68,17 +75,18 @@ def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Orders:
 @unit_of_work
 def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Ruling:
     """Rule on a tool call. The answer leaves only once its entry is on the chain."""
-    session = _hold(session_id)
+    session, org_policy, secrets = _hold_for_a_ruling(session_id)
     call = ToolCall(storable(call.action[:40]), storable(call.target), storable(call.tool[:100]))
-    org_policy = policy_in_force()
     if session.stop_as:
         judgement = Judgement(False, "Denied: this session has been told to stop.")
     elif len(call.target) > MAX_TARGET_CHARACTERS:
         judgement = Judgement(False, f"Denied: it is over {MAX_TARGET_CHARACTERS:,} characters.")
     else:
-        judgement = judge(_caller(session), call, org_policy=org_policy, during_setup=during_setup)
+        judgement = judge(
+            caller_of(session.id), call, org_policy=org_policy, during_setup=during_setup
+        )
 
-    redactor = Redactor(secret_values())
+    redactor = Redactor(secrets)
     ruling = Ruling.objects.create(
         session=session,
         action=redactor(call.action),
@@ -102,22 +110,6 @@ def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Rul
     return ruling
 
 
-def _caller(session: Session) -> Caller:
-    reach = reach_of(*Context.objects.values_list("toolchain", "provisions").get(session=session))
-    return Caller(
-        session_id=str(session.id),
-        project_id=str(session.project_id),
-        project_slug=session.project.slug,
-        work_type=session.work_type,
-        harness=session.harness,
-        sandboxed=session.sandboxed,
-        tools=session.card.tools if session.card else [],
-        registries=reach.during_setup,
-        hosts=reach.always,
-        plugins=[server.name for server in session.card.mcp_servers] if session.card else [],
-    )
-
-
 @unit_of_work
 def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str) -> None:
     session = _hold(session_id)
@@ -125,7 +117,9 @@ def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str) -> None:
     session.save(update_fields=["verdict", "summary"])
 
 
-def accept_delivery(session: Session, bundle: IO[bytes]) -> None:
+def accept_delivery(session_id: UUID, bundle: IO[bytes]) -> None:
+    if (session := Session.objects.filter(id=session_id, ended_at=None).first()) is None:
+        raise SessionOver
     if not session.context.commit_message:
         raise Invalid("no_delivery", "Only a development session delivers work.")
     checkout = Checkout(**session.context.checkout)

@@ -29,6 +29,7 @@ def web(descriptor: str) -> None:
 
     _require_confined_role()
     get_resolver().check()  # Loads every view now, and not during the first request.
+    gc.freeze()  # Or a full collection would walk all that, and stall a call.
     config = uvicorn.Config(
         application,
         lifespan="off",

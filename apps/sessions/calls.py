@@ -1,0 +1,70 @@
+"""The small, frequent calls of runners and agents. `asgi` serves each in one hop to a thread."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, TypeVar
+from uuid import UUID
+
+import pydantic
+
+from apps.core.errors import Invalid
+from apps.core.tenancy import tenant
+from apps.core.validation import adapter_for, describe
+from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Heartbeat, Report, ToolCall
+from apps.sessions import selectors, services
+from apps.sessions.ending import accept_report
+
+T = TypeVar("T")
+Answer = dict[str, Any]
+
+
+def _parsed(body: bytes, shape: type[T]) -> T:
+    try:
+        return adapter_for(shape).validate_python(json.loads(body))
+    except pydantic.ValidationError as error:
+        raise Invalid("invalid", describe(error)) from None
+    except (ValueError, RecursionError):
+        raise Invalid("invalid", "The body is not JSON.") from None
+
+
+def _rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Answer:
+    ruling = services.rule(session_id, call, during_setup=during_setup)
+    return {"allowed": ruling.allowed, "reason": ruling.reason}
+
+
+def _sync(session_id: UUID, body: bytes) -> Answer:
+    return asdict(services.sync(session_id, _parsed(body, Heartbeat)))
+
+
+def _report(session_id: UUID, body: bytes) -> Answer:
+    accept_report(session_id, _parsed(body, Report))
+    return {}
+
+
+def _runners_ruling(session_id: UUID, body: bytes) -> Answer:
+    """Only the runner knows whether set-up is under way, so only it may say so."""
+    call = _parsed(body, ToolCall)
+    if call.tool == "setup":
+        return _rule(session_id, replace(call, tool=""), during_setup=True)
+    return _rule(session_id, call)
+
+
+def _agents_ruling(session_id: UUID, body: bytes) -> Answer:
+    return _rule(session_id, _parsed(body, ToolCall))
+
+
+ROUTES: dict[str, tuple[selectors.Holder, Callable[[UUID, bytes], Answer]]] = {
+    f"{RUNNER_ROUTES}/sync": ("runner", _sync),
+    f"{RUNNER_ROUTES}/rulings": ("runner", _runners_ruling),
+    f"{RUNNER_ROUTES}/report": ("runner", _report),
+    f"{AGENT_ROUTES}/rulings": ("agent", _agents_ruling),
+}
+
+
+def answer(path: str, token: str, body: bytes) -> Answer:
+    """Whether the session is still live is for each service to check, as it writes."""
+    holder, respond = ROUTES[path]
+    org_id, session_id = selectors.owner_of(token, holder)
+    with tenant(org_id):
+        return respond(session_id, body)
