@@ -10,7 +10,7 @@ import dj_database_url
 import django_stubs_ext
 
 from apps.core.text import digest
-from rensei.home import Home, cache_folder
+from rensei.home import Home, harness_folder
 
 django_stubs_ext.monkeypatch()
 
@@ -22,7 +22,8 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent  # 
 RENSEI_HOME = _home.path
 RENSEI_URL = _given.get("RENSEI_URL", "http://127.0.0.1:8700")
 RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")
-RENSEI_HARNESSES = str(cache_folder() / "harnesses")
+RENSEI_HARNESSES = str(harness_folder())
+RENSEI_PROGRAMS = _given.get("RENSEI_PROGRAMS", "")
 RENSEI_BWRAP = _given.get("RENSEI_BWRAP", "bwrap")
 RENSEI_PRIVATE_FOLDERS = list(filter(None, [str(RENSEI_HOME), _given.get("RENSEI_SOCKETS")]))
 RENSEI_LEASE_SECONDS = float(_given.get("RENSEI_LEASE_SECONDS", 60))

@@ -38,7 +38,7 @@ class _LocalProvider:
             self.bwrap,
             harnesses=settings.RENSEI_HARNESSES,
             hidden=settings.RENSEI_PRIVATE_FOLDERS,
-            programs=os.environ.get("RENSEI_PROGRAMS", ""),
+            programs=settings.RENSEI_PROGRAMS,
             setup_cache=str(SETUP_CACHE),
         )
         # The runner inherits the lock, so there is no moment at which it runs and seems not to.

@@ -234,6 +234,9 @@ class Assignment(SharedModel):
         validators=[validate_arms],
         help_text='In order of preference: [{"harness": "native", "profile": "NAME"}]',
     )
+    is_remembered = models.BooleanField(
+        default=False, editable=False, help_text="From a run's flags. The next run's replace it."
+    )
 
     class Meta:
         constraints = [

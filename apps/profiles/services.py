@@ -59,6 +59,7 @@ def _require_say_over(project_id: UUID | None, actor: Person, to: str, what: str
 @unit_of_work
 def save_assignment(assignment: Assignment, *, actor: Person) -> Assignment:
     _require_say_over(assignment.project_id, actor, "assign", "models")
+    assignment.is_remembered = False
     return save_configuration(assignment, actor=actor)
 
 
@@ -68,12 +69,14 @@ def delete_assignment(assignment: Assignment, *, actor: Person) -> None:
     delete_configuration(assignment, actor=actor)
 
 
-def assign_if_unassigned(project_id: UUID, arms: list[Arm], *, actor: Person) -> None:
-    """The first arms named for a project become its own, unless some scope already has a say."""
-    assigned = Assignment.objects.filter(Q(project=None) | Q(project_id=project_id)).exists()
-    if arms and not assigned and has_role(actor, project_id, Role.ADMIN):
-        stored = arm_list.dump_python(arms, mode="json")
-        save_assignment(Assignment(project_id=project_id, arms=stored), actor=actor)
+def remember_arms(project_id: UUID, arms: list[Arm], *, actor: Person) -> None:
+    """The arms last named for a project are its own, unless someone has made an assignment."""
+    assignments = Assignment.objects.filter(Q(project=None) | Q(project_id=project_id))
+    chosen = assignments.filter(is_remembered=False).exists()
+    if arms and not chosen and has_role(actor, project_id, Role.ADMIN):
+        assignment = assignments.first() or Assignment(project_id=project_id, is_remembered=True)
+        assignment.arms = arm_list.dump_python(arms, mode="json")
+        save_configuration(assignment, actor=actor)
 
 
 @unit_of_work

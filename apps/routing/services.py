@@ -17,6 +17,12 @@ from apps.routing.fitness import harness_exclusion
 from apps.routing.models import Candidate, Decision, Exclusion, candidate_list
 from apps.runner.harnesses import HARNESSES
 
+_REMEDIES: dict[Exclusion | None, str] = {
+    Exclusion.NOT_INSTALLED: "Run `rensei harness install {harness}` on Rensei's host.",
+    Exclusion.NO_PROFILE: "Name a model for {harness}, as with --model PROVIDER:MODEL.",
+    Exclusion.NO_COMMON_WIRE: "Choose a provider that {harness} speaks to: `rensei harness list`.",
+}
+
 
 class Unroutable(Refusal):
     pass
@@ -92,10 +98,11 @@ def weigh(work: Work) -> Decision:
     if chosen is None:
         _require_no_wait(candidates)
         reasons = "; ".join(map(str, candidates))
+        first = candidates[0]
+        remedy = _REMEDIES.get(first.excluded, "Correct the arms at the {scope} scope.")
+        remedy = remedy.format(harness=first.arm.harness, scope=resolution.scope)
         raise Unroutable(
-            "no_candidate",
-            f"No arm can do {work.work_type} work ({reasons}). "
-            f"Correct the arms at the {resolution.scope} scope.",
+            "no_candidate", f"No arm can do {work.work_type} work ({reasons}). {remedy}"
         )
     return Decision(
         project_id=work.project_id,

@@ -12,6 +12,7 @@ from apps.orgs.rest import ReadViewSet, TextField
 from apps.profiles.api import BudgetSerializer
 from apps.profiles.choices import ModelChoice
 from apps.profiles.credentials import CLOUD_ADVICE
+from apps.runner.protocol import MAX_COMMAND_CHARACTERS
 from apps.sessions.api import SessionSerializer
 from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
@@ -137,6 +138,8 @@ class RetrySerializer(serializers.Serializer):
     guidance = TextField(required=False)
     budget_usd = _dollars()
     budget_tokens = serializers.IntegerField(required=False)
+    test_command = serializers.CharField(required=False, max_length=MAX_COMMAND_CHARACTERS)
+    setup_command = _optional(max_length=MAX_COMMAND_CHARACTERS)
 
 
 class DiffSerializer(serializers.Serializer):

@@ -83,7 +83,7 @@ def start_run(order: Order, *, actor: Person) -> Run:
         assert environment.repository is not None
         if order.model:
             adopt_choice(order.model, actor=actor)
-        profiles.assign_if_unassigned(environment.project_id, arms, actor=actor)
+        profiles.remember_arms(environment.project_id, arms, actor=actor)
         _require_workable(graph, environment, arms)
         ticket = file_ticket(
             actor=actor, environment=environment, title=order.title, body=order.body

@@ -65,13 +65,25 @@ def retry_run(
     guidance: str = "",
     budget_usd: Decimal | None = None,
     budget_tokens: int | None = None,
+    test_command: str | None = None,
+    setup_command: str | None = None,
 ) -> Run:
     """Go on from the step that escalated, with every loop's count reset."""
     run = _held(actor, run_id, "retry a run")
     gate = _open_gate(run, Status.ESCALATED)
     if limit := Limit(budget_usd, budget_tokens):
         set_budget_limit(run.budget, limit, actor=actor)
+    for name, command in {"test_command": test_command, "setup_command": setup_command}.items():
+        if command is not None:
+            _correct(run, name, command, actor)
     return _decide(run, gate, Gate.Decision.RETRIED, actor, guidance)
+
+
+def _correct(run: Run, name: str, command: str, actor: Person) -> None:
+    """What a run is tested with is the environment's to say, so it takes the same role."""
+    require_role(actor, run.project_id, Role.ADMIN, "change what a run is tested with")
+    setattr(run, name, command)
+    audit.append(actor, "run.corrected", run=run.id, field=name, command=digest(command))
 
 
 @unit_of_work

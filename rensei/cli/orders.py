@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from apps.profiles.catalog import SHIPPED, key_variables
 from rensei.cli import terminal
 from rensei.cli.client import Api, names_another_host
 from rensei.cli.terminal import WrongCall
+from rensei.toolchain.checkouts import caveats
 from rensei.toolchain.discovery import discover
+from rensei.toolchain.installations import unknown_program
 
 MAX_BODY_CHARACTERS = 10_000_000
 _AWS_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
@@ -37,6 +40,14 @@ def _location(repo: str) -> str:
     except OSError:
         top = b""
     return os.fsdecode(top) or str(path.resolve())
+
+
+def notes_on(repo: str, location: str) -> Iterator[str]:
+    """What may surprise someone who has just named this checkout."""
+    if os.path.isdir(location):
+        if Path(repo).expanduser().resolve() != Path(location):
+            yield f"Commands run at the repository's root, {location}. Begin with `cd` if need be."
+        yield from caveats(Path(location))
 
 
 def model_choice(model: str, *, base_url: str) -> dict[str, str] | None:
@@ -109,6 +120,10 @@ def toolchain(
         stored.get(name, "") if order[name] is None else order[name]
         for name in ("setup_command", "test_command")
     )
+    if not (setup or mounts or variables) and (
+        word := unknown_program(order["test_command"] or "")
+    ):
+        raise WrongCall(f"This shell has no program {word}. Correct --test, or add --setup.")
     found = discover(
         repository=Path(location) if location.startswith("/") else None,
         setup=setup,

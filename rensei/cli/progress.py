@@ -75,6 +75,8 @@ class Follower:
                 session = step["sessions"][-1]
                 lines[session["id"]] = f"  {step['node']:<11}{_worker_of(session)} ..."
                 lines |= {call: call for call in _calls_for_attention(step)}
+        if self.run["status"] == "running" and (reason := self.run["reason"]):
+            lines[reason] = f"  {reason}"
         return lines
 
 

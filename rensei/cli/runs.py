@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from apps.core.errors import NotFound
+from apps.core.errors import NotFound, Problem
 from apps.pools.diagnosis import EXPOSURE
 from rensei.cli import orders, progress, terminal
 from rensei.cli.client import Api
@@ -73,6 +73,8 @@ def run(
         api, order, mounts=mount or [], variables=env or [], registries=registry or []
     )
     started = start(api, order)
+    for note in orders.notes_on(repo, order["repository"]):
+        terminal.say(note)
     conclude(started if no_wait else Follower(api, started).follow())
 
 
@@ -80,6 +82,7 @@ def start(api: Api, order: dict[str, Any]) -> Run:
     run = api.post("runs", **{name: value for name, value in order.items() if value is not None})
     budget = run["budget"]
     terminal.say(f"Run {run['id'][:8]}: {run['title']}")
+    terminal.say(f"It starts from {run['base_branch']}, and merges into it (--base).")
     terminal.say(
         f"Spending cap: {progress.dollars(budget['limit_usd'])}, or "
         f"{budget['unpriced_token_limit']:,} tokens of a model with no known price (--budget)."
@@ -181,13 +184,34 @@ def retry(
     guidance: Annotated[str, _text("TEXT", "What the agents should do differently.")] = "",
     budget: Budget = None,
     budget_tokens: BudgetTokens = None,
+    test: Annotated[str | None, _text("CMD", "Correct this run's test command.")] = None,
+    setup: Annotated[str | None, _text("CMD", "Correct this run's set-up command.")] = None,
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
     """Send an escalated run on from where it stopped."""
-    caps = {"budget_usd": orders.amount(budget), "budget_tokens": orders.count(budget_tokens)}
-    given = {name: cap for name, cap in caps.items() if cap is not None}
+    corrections = {
+        "budget_usd": orders.amount(budget),
+        "budget_tokens": orders.count(budget_tokens),
+        "test_command": test,
+        "setup_command": setup,
+    }
+    given = {name: value for name, value in corrections.items() if value is not None}
     _act(reference, "retry", then_wait=then_wait, guidance=guidance, **given)
+
+
+@commands.command()
+def steer(
+    reference: RunId,
+    text: Annotated[str, Argument(help="What the agent should do differently.")],
+    json: Json = False,
+) -> None:
+    """Send a message to the agent that is at work on a run."""
+    api = Api.current()
+    if not (sessions := api.get(_path_of(api, reference))["steps"][-1]["sessions"]):
+        raise Problem("cannot_steer", "No agent is at work on this run. See `rensei show`.")
+    sent = api.post(f"sessions/{sessions[-1]['id']}/steer", text=text)
+    terminal.result(sent, "Sent. The agent reads it once its current tool call has ended.")
 
 
 @commands.command()

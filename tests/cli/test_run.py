@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.agents import ONLY_IMPLEMENT, agent, verdict
+from tests.support.agents import ESCALATE, ONLY_IMPLEMENT, action, agent, verdict, workflow
 from tests.support.servers import Server
 
 
@@ -48,12 +48,27 @@ def test_a_ticket_goes_from_run_to_merge_on_the_command_line(team, repo, tmp_pat
 
 
 def test_the_next_run_on_a_repository_needs_only_a_title(team, repo):
-    first = team.cli("run", "One", *flags_for(repo), "--no-wait", "--json").json()
+    flags = ["--workflow", "-", "--json"]
+    for script in ("exit 1", agent()):
+        team.cli("run", "One", *flags_for(repo, script), *flags, stdin=ONLY_IMPLEMENT)
 
-    second = team.cli("run", "Two", "--repo", repo, "--json").json()
+    last = team.cli("run", "Two", "--repo", repo, *flags, stdin=ONLY_IMPLEMENT).json()
 
-    assert (first["status"], second["status"]) == ("running", "waiting")
-    assert first["project"] == second["project"]
+    assert (last["status"], len(team.all("projects"))) == ("succeeded", 1)
+
+
+def test_a_wrong_test_command_is_shown_failing_and_corrected_without_a_new_run(team, repo):
+    gate = workflow(action("test", "repo.test", branches={"failed": "escalate"}), ESCALATE)
+    flags = ["--repo", repo, "--test", "echo no such suite; echo bye; false", "--workflow", "-"]
+
+    outcome = team.cli("run", "Fix it", *flags, "--json", stdin=gate)
+
+    run = outcome.json()
+    assert "| no such suite" in outcome.stderr
+    member = team.colleague(project=run["project"], role="member")
+    assert member.refusal(f"runs/{run['id']}/retry", test_command="true")["status"] == 403
+    assert team.cli("retry", run["id"], "--test", "true", "--wait").returncode == 0
+    assert len(team.chain("run.corrected")) == 1
 
 
 def test_a_run_that_needs_help_exits_with_1_and_an_agent_cannot_drive_the_terminal(team, repo):
@@ -100,6 +115,7 @@ def test_only_the_named_providers_key_is_read_and_it_is_kept_encrypted(team, rep
         ({"--budget-tokens": "1e6"}, 2, "as a whole number"),
         ({"--model": "test-model"}, 2, "PROVIDER:MODEL"),
         ({"--test": None}, 2, "Give one with --test CMD."),
+        ({"--test": "pytets -q"}, 2, "This shell has no program pytets."),
         ({"--body-file": "{folder}/missing"}, 2, "Check the path."),
     ],
 )

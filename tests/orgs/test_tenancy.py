@@ -9,6 +9,7 @@ from rensei.urls import api
 from tests.support.team import Team
 
 TENANT_TABLES = [each._meta.db_table for each in apps.get_models() if issubclass(each, OrgScoped)]
+WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "sign-in-links", "usage"}
 
 
 def orgs_seen_in(table):
@@ -30,6 +31,7 @@ def test_one_org_sees_nothing_of_another_in_sql_in_the_api_or_on_a_page(team, re
     run = team.run_until_signoff(repo)
     team.post("secrets", name="token", value="a secret value")
     team.post("profiles", name="p", provider="openai", model="m", secret_name="token")
+    team.post("caps", limit_usd="10")
     team.post("policies", text="")
     team.post("cards", name="c", work_type="qa", system_prompt="Review.")
     team.colleague(project=run.project, role="viewer")
@@ -39,7 +41,7 @@ def test_one_org_sees_nothing_of_another_in_sql_in_the_api_or_on_a_page(team, re
         assert orgs_seen_in(table) == set()
         with stranger.inside():
             assert orgs_seen_in(table) <= {stranger.me["org"]}
-    for prefix in {prefix for prefix, _, _ in api.registry} - {"audit", "sign-in-links"}:
+    for prefix in {prefix for prefix, _, _ in api.registry} - WITHOUT_ROWS_HERE:
         visible = {row["id"] for row in stranger.all(prefix)}
         ours = [row["id"] for row in team.all(prefix) if row.get("org", True)]
         assert ours, prefix
