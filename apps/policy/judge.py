@@ -66,7 +66,7 @@ def judge(caller: Caller, call: ToolCall, *, org_policy: str, during_setup: bool
         unknown = one_line(f"{call.action} {call.target}", 80)
         return Judgement(False, f"Denied: {unknown!r} is not a known action.")
     context = {"tool": call.tool, "during_setup": during_setup}
-    entities, rules = caller_entities(caller), set()
+    entities, rules = caller_entities(caller), set[str]()
     for resource in resources:
         if not (judgement := _ask(call.action, [*entities, resource], context, org_policy)):
             return judgement

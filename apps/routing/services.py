@@ -19,6 +19,7 @@ from apps.runner.harnesses import HARNESSES
 
 _REMEDIES: dict[Exclusion | None, str] = {
     Exclusion.NOT_INSTALLED: "Run `rensei harness install {harness}` on Rensei's host.",
+    Exclusion.POLICY: "The org's policy does not allow {harness} here. Choose another harness.",
     Exclusion.NO_PROFILE: "Name a model for {harness}, as with --model PROVIDER:MODEL.",
     Exclusion.NO_COMMON_WIRE: "Choose a provider that {harness} speaks to: `rensei harness list`.",
 }

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,7 +36,7 @@ def list_harnesses(json: Json = False) -> None:
     """Show each harness, whether it is installed, and the wire formats that it speaks."""
     from apps.runner.harnesses import DRIVEN, HARNESSES
 
-    found = [
+    found: list[dict[str, Any]] = [
         {
             "name": name,
             "version": _package_of(name).version if name in DRIVEN else "built in",

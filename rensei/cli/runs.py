@@ -73,7 +73,7 @@ def run(
         api, order, mounts=mount or [], variables=env or [], registries=registry or []
     )
     started = start(api, order)
-    for note in orders.notes_on(repo, order["repository"]):
+    for note in orders.notes_on(repo, str(order["repository"])):
         terminal.say(note)
     conclude(started if no_wait else Follower(api, started).follow())
 

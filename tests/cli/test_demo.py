@@ -52,14 +52,22 @@ def snapshot(folder):
     return copy
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Both ways of installing use it, so that the dependencies are compiled once."""
+    folder = tmp_path_factory.mktemp("venv")
+    uv("venv", "--python", sys.executable, folder)
+    return folder
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_the_demo_merges(new_stack, tmp_path, source):
-    copy, venv = snapshot(tmp_path / "source"), tmp_path / "venv"
+def test_installed_outside_the_checkout_the_demo_merges(new_stack, tmp_path, venv, source):
+    copy = snapshot(tmp_path / "source")
     package = f"git+file://{copy}"
     if source == "wheel":
         uv("build", "--wheel", "--out-dir", tmp_path, copy)
         [package] = tmp_path.glob("*.whl")
-    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "uninstall", "--python", venv, "rensei")
     uv("pip", "install", "--python", venv, "--constraints", CHECKOUT / "requirements.txt", package)
     shutil.rmtree(copy.path)
     stack = new_stack(program=str(venv / "bin/rensei"))

@@ -13,7 +13,7 @@ from tests.support.agents import IMPLEMENT_OR_ESCALATE, agent
 DEVELOPER = Caller(
     "s", "p", "app", "development", "native", True, ["write"], ["mirror.test:443"], [], []
 )
-OVERFLOWS = "forbid (principal, action, resource) when { 9223372036854775807 + 1 > 0 };"
+OVERFLOWS = "forbid (principal is Session, action, resource) when { 9223372036854775807 + 1 > 0 };"
 
 
 def allowed(action, target, *, tool="", caller=DEVELOPER, policy="", during_setup=False):

@@ -153,7 +153,7 @@ class Adapter(ABC):
     def python(self, script: Path, *arguments: str) -> list[str]:
         return [sys.executable, "-I", "-S", str(script), *arguments]
 
-    def sandboxed(self, argv: Sequence[str | Path], variables: Mapping[str, str]) -> Command:
+    def sandboxed(self, argv: Sequence[object], variables: Mapping[str, str]) -> Command:
         on_host, inside = Path(self.stage.host.harnesses), self.stage.sandbox.harnesses
         packages = (self.package, *self.package.needs)
         ours = {

@@ -56,7 +56,7 @@ class Pi(Adapter):
 
     def command(self, *, resuming: bool) -> Command:
         node = NODE.folder(self.stage.sandbox.harnesses) / "bin/node"
-        argv = [node, self.folder / "node_modules" / _NAME / "dist/bundle/cli.js"]
+        argv: list[object] = [node, self.folder / "node_modules" / _NAME / "dist/bundle/cli.js"]
         argv += ["--mode", "rpc", "--provider", "rensei", "--model", self.brief.model]
         argv += ["--session-id", self.stage.job.session_id, "--append-system-prompt", self._card]
         argv += ["--tools", ",".join([*self.granted_tools(), "mcp__*"])]
