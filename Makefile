@@ -25,7 +25,7 @@ lint: $(READY)  ## Check style, types, layers and migrations
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
 bench: $(READY)  ## Run one benchmark beside its baseline: make bench NAME=ticket
-	@test -f "benchmarks/$(NAME).py" || { echo "Name a file in benchmarks/: make bench NAME=ticket"; exit 2; }
+	@test -f "benchmarks/$(NAME).py" || { echo "Name a file in benchmarks/: NAME=ticket"; exit 2; }
 	@$(BIN)/python -m benchmarks.$(NAME)
 
 install: $(READY)  ## Put the rensei command in .venv/bin

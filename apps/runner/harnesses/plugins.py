@@ -42,7 +42,7 @@ class Plugins:
         url = urlsplit(plugin.url)
         connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc)
         target = Target(connection.host, connection.port, "")
-        connection._create_connection = lambda *_: self._stage.door.dial(target)  # type: ignore[attr-defined]
+        vars(connection)["_create_connection"] = lambda *_: self._stage.door.dial(target)
         headers = {k: v for k, v in knock.headers.items() if k.lower().startswith(_PASSED_ON)}
         headers |= {"Authorization": f"Bearer {plugin.token}"} if plugin.token else {}
         path = url._replace(scheme="", netloc="").geturl() or "/"
