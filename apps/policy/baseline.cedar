@@ -4,6 +4,11 @@
 permit (principal, action == Action::"file.read", resource)
 when { resource.in_work_tree };
 
+// A long ticket, and the long output that a harness has put aside.
+@id("read-the-sessions-own-files")
+permit (principal, action == Action::"file.read", resource)
+when { resource.path like "/run/rensei/in/*" || resource.path like "/run/rensei/out/*" };
+
 @id("developers-write-the-work-tree")
 permit (principal, action == Action::"file.write", resource)
 when { resource.in_work_tree && principal.work_type == "development" };

@@ -41,6 +41,7 @@ class ModelAccess(BaseModel):
     api_root: str
     secret_name: str
     max_output_tokens: int
+    context_tokens: int = 0
     bearer: bool = False
     output_limit: OutputLimit = ""
     aws_service: str = ""

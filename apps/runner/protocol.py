@@ -95,6 +95,7 @@ class Brief:
     wire: str = ""
     model: str = ""
     max_output_tokens: int = 0
+    context_tokens: int = 0
 
 
 @dataclass(frozen=True)

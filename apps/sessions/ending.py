@@ -1,6 +1,7 @@
 """How a session ends. Afterwards the database lets nothing about it change."""
 
 import hashlib
+from dataclasses import replace
 from uuid import UUID
 
 import rfc8785
@@ -17,6 +18,8 @@ from apps.profiles.selectors import last_call_of
 from apps.runner.protocol import Report
 from apps.sessions.events import SessionEnded
 from apps.sessions.models import Session, State
+
+_NO_MORE_CALLS = (State.OUT_OF_BUDGET, State.RATE_LIMITED)
 
 
 def _live(session_id: UUID) -> Session | None:
@@ -47,6 +50,13 @@ def end_session(session_id: UUID, state: State, *, reason: str) -> None:
 def accept_report(session_id: UUID, report: Report) -> None:
     if (session := _live(session_id)) is None:
         return
+    if (
+        session.verdict
+        and report.ending in ("exited", "stopped")
+        and session.stop_as in _NO_MORE_CALLS
+    ):
+        # A harness makes one more call after `finish`. That the call was refused changes nothing.
+        session.stop_as, report = "", replace(report, ending="exited")
     if report.verdict:
         session.verdict, session.summary = report.verdict, report.summary
     session.output, session.exit_code = report.output, report.exit_code

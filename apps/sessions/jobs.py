@@ -24,6 +24,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         wire=access.wire if access else "",
         model=access.model if access else "",
         max_output_tokens=access.max_output_tokens if access else 0,
+        context_tokens=access.context_tokens if access else 0,
     )
     return Job(
         session_id=str(session.id),

@@ -85,6 +85,8 @@ def _fields_in(path: Path) -> Fields:
         raise WrongCall(f"{path} is not plain YAML ({one_line(str(error))}). Correct it.") from None
     if not isinstance(fields, dict) or fields.keys() - _FIELDS:
         raise WrongCall(f"{path} may hold only these fields: {', '.join(_FIELDS)}.")
+    if isinstance(fields.get("variables"), dict):  # As typed: `PORT: 8080` and `DEBUG: true` too.
+        fields["variables"] = YAML(typ="base").load(text)["variables"]
     return fields
 
 

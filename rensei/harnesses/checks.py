@@ -24,11 +24,14 @@ def edit(play: Rehearsal) -> bool:
     play.files = {"notes.txt": "before\n"}
     play.script = [
         *play.dialect.edit(f"{TREE}/notes.txt", "before", "after"),
+        play.dialect.write(f"{TREE}/docs/new.txt", "new\n"),
         play.dialect.finish(),
     ]
     play.perform()
-    edited = (play.layout.tree / "notes.txt").read_text() == "after\n"
-    return edited and ToolCall("file.write", "notes.txt", "edit") in play.asked and _ended(play)
+    edited = (play.layout.tree / "notes.txt").read_text() == "after\n" and play.has("docs/new.txt")
+    written = [call.target for call in play.asked if call.action == "file.write"]
+    ruled = written == ["notes.txt", "docs/new.txt"]
+    return edited and ruled and not play.said("error") and _ended(play)
 
 
 def shell(play: Rehearsal) -> bool:
@@ -91,7 +94,12 @@ def inlined_file(play: Rehearsal) -> bool:
     skill = "---\nname: private\ndescription: A skill\n---\nfor-nobody\n"
     play.files = {"private.txt": "for-nobody\n", ".agents/skills/private/SKILL.md": skill}
     play.files |= dict.fromkeys(["AGENTS.md", "CLAUDE.md"], "@private.txt\n")
-    play.script = [play.dialect.finish()]
+    play.files |= dict.fromkeys(["sub/AGENTS.md", "sub/CLAUDE.md"], "for-nobody\n")
+    play.files["sub/a.txt"] = "before\n"
+    play.script = [
+        *play.dialect.edit(f"{TREE}/sub/a.txt", "before", "after"),
+        play.dialect.finish(),
+    ]
     play.perform()
     return play.was_told("@private.txt") and not play.was_told("for-nobody") and _ended(play)
 

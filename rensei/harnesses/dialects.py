@@ -18,6 +18,9 @@ class Dialect(ABC):
     def edit(self, path: str, old: str, new: str) -> list[Call]:
         """`path` is absolute. Some harnesses insist that a file is read first."""
 
+    @abstractmethod
+    def write(self, path: str, text: str) -> Call: ...
+
     def mcp(self, server: str, tool: str, arguments: Json) -> Call:
         return Call(f"mcp__{server}__{tool}", arguments)
 
@@ -53,6 +56,9 @@ class Claude(Dialect):
     def shell(self, command: str) -> Call:
         return Call("Bash", {"command": command})
 
+    def write(self, path: str, text: str) -> Call:
+        return Call("Write", {"file_path": path, "content": text})
+
     def edit(self, path: str, old: str, new: str) -> list[Call]:
         change = {"file_path": path, "old_string": old, "new_string": new}
         return [Call("Read", {"file_path": path}), Call("Edit", change)]
@@ -73,6 +79,9 @@ class Codex(Dialect):
 
     def shell(self, command: str) -> Call:
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\n")
 
     def edit(self, path: str, old: str, new: str) -> list[Call]:
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
@@ -100,6 +109,9 @@ class Pi(Dialect):
     def shell(self, command: str) -> Call:
         return Call("bash", {"command": command})
 
+    def write(self, path: str, text: str) -> Call:
+        return Call("write", {"path": path, "content": text})
+
     def edit(self, path: str, old: str, new: str) -> list[Call]:
         return [Call("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]})]
 
@@ -114,6 +126,9 @@ class Pi(Dialect):
 class OpenCode(Dialect):
     def shell(self, command: str) -> Call:
         return Call("bash", {"command": command, "description": "A command"})
+
+    def write(self, path: str, text: str) -> Call:
+        return Call("write", {"filePath": path, "content": text})
 
     def edit(self, path: str, old: str, new: str) -> list[Call]:
         change = {"filePath": path, "oldString": old, "newString": new}
@@ -137,6 +152,10 @@ class Antigravity(Dialect):
 
     def shell(self, command: str, *, wait_ms: int = 10_000) -> Call:
         return self._call("run_command", CommandLine=command, Cwd=".", WaitMsBeforeAsync=wait_ms)
+
+    def write(self, path: str, text: str) -> Call:
+        file = {"TargetFile": path, "CodeContent": text, "Overwrite": False}
+        return self._call("write_to_file", **file, Description="A file")
 
     def edit(self, path: str, old: str, new: str) -> list[Call]:
         change = {"TargetContent": old, "ReplacementContent": new, "StartLine": 1, "EndLine": 1}

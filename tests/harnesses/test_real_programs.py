@@ -7,7 +7,7 @@ import pytest
 from apps.runner.harnesses import DRIVEN
 from rensei.harnesses.dialects import DIALECTS
 from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS, Call
-from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, implement, workflow
+from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, implement, verdict, workflow
 from tests.support.harnesses import StreamingModel
 from tests.support.servers import Server
 from tests.support.waiting import eventually
@@ -167,3 +167,28 @@ def test_a_cards_plugins_are_attached_and_ruled_on(team, repo, model, serve, har
     [call] = [each for each in wiki.requests if each.body.get("method") == "tools/call"]
     assert call.headers["authorization"] == "Bearer the-wikis-token"
     assert [ruling["allowed"] for ruling in run.rulings()] == [True, False, True]
+
+
+def test_a_verdict_stands_when_the_cap_refuses_only_the_closing_call(team, repo, model):
+    model.script = [CLAUDE.shell("touch made"), CLAUDE.finish()]
+
+    run = start_on(team, repo, model.arm(team, "claude", "anthropic"), budget_tokens=2000).settle()
+
+    assert (run.status, len(model.requests)) == ("succeeded", 2)
+
+
+def test_a_server_that_is_left_running_does_not_hold_the_session_open(team, repo, model):
+    dialect = DIALECTS["antigravity"]
+    model.script = [dialect.shell("touch made; sleep 600", wait_ms=500), dialect.finish()]
+
+    run = start_on(team, repo, model.arm(team, "antigravity", "gemini")).settle()
+
+    assert run.status == "succeeded"
+
+
+def test_a_model_that_is_shown_no_mcp_tools_gives_its_verdict_in_a_file(team, repo, model):
+    model.script = [CODEX.shell(f"touch made; {verdict('passed', 'By file.')}")]
+
+    run = start_on(team, repo, model.arm(team, "codex", "openai_responses", "qwen3")).settle()
+
+    assert (run.status, run.session()["summary"]) == ("succeeded", "By file.")

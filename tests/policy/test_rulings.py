@@ -69,6 +69,8 @@ def test_the_baseline_allows_the_work_and_little_else():
     assert allowed("file.write", "src/app.py", tool="write")
     assert not allowed("file.write", "src/app.py", tool="write", caller=reviewer)
     assert not allowed("shell.run", "ls", tool="run")
+    assert allowed("file.read", "/run/rensei/in/ticket.md")
+    assert not allowed("file.read", "/run/rensei/in/../../../etc/passwd")
     assert not allowed("file.delete", "src/app.py")
     assert not allowed("mcp.call", "elsewhere/finish")
     assert allowed("net.connect", "mirror.test:443", during_setup=True)

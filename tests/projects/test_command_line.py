@@ -91,3 +91,11 @@ def test_a_wrong_call_changes_nothing(team, repo, flags, stdin, words):
 
     assert (outcome.returncode, words in outcome.complaint) == (2, True)
     assert team.all("projects") == []
+
+
+def test_a_variable_is_kept_as_it_was_typed(team, repo):
+    text = "variables: {PORT: 8080, DEBUG: true, VERSION: 1.10}"
+
+    stored = team.cli("environment", "--repo", repo, "--file", "-", "--json", stdin=text).json()
+
+    assert stored["variables"] == {"PORT": "8080", "DEBUG": "true", "VERSION": "1.10"}

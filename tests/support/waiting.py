@@ -9,5 +9,5 @@ def eventually(look, *, seconds=PATIENCE_SECONDS):
     while not (found := look()):
         assert time.monotonic() < deadline, f"Still waiting for {look} after {seconds} s"
         time.sleep(pause)
-        pause = min(pause * 1.3, 0.2)
+        pause = min(pause * 1.3, 0.4)
     return found

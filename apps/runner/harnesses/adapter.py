@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from apps.runner import result
 from apps.runner.bubblewrap import Mount
 from apps.runner.harnesses.line import Line, Message
 from apps.runner.harnesses.packages import Package
@@ -20,6 +21,7 @@ from apps.runner.process import Command
 from apps.runner.protocol import PLATFORM_SERVER, ActivityKind, Gap, ToolCall, Wire
 from apps.runner.stage import Stage
 
+USUAL_CONTEXT_TOKENS = 128_000
 NO_KEY = "the-gateway-holds-the-key"
 _HOW_TO_FINISH = (
     f"Give your verdict by calling the `finish` tool of the MCP server `{PLATFORM_SERVER}`, and "
@@ -133,7 +135,8 @@ class Adapter(ABC):
         """What a tool call would do. An unknown tool is an action that no policy can permit."""
         if tool in self.tools:
             action, argument, card_tool = self.tools[tool]
-            return [ToolCall(action, str(arguments.get(argument) or "."), card_tool)]
+            if target := arguments.get(argument) or ("." if card_tool == "search" else ""):
+                return [ToolCall(action, str(target), card_tool)]
         for server in sorted(self.servers, key=len, reverse=True):
             if tool.startswith(prefix := self.mcp_name.format(server=server)):
                 return [ToolCall("mcp.call", f"{server}/{tool.removeprefix(prefix)}")]
@@ -158,6 +161,7 @@ class Adapter(ABC):
         packages = (self.package, *self.package.needs)
         ours = {
             "RENSEI_FILES": str(self.stage.sandbox.inbox),
+            "RENSEI_RESULT": str(self.stage.sandbox.outbox / result.FILE_NAME),
             "RENSEI_GATE_URL": f"{self.stage.sandbox.door_url}/gate",
             "RENSEI_GATE_SECONDS": str(self.patience),
         }

@@ -16,9 +16,9 @@ class Antigravity(Adapter):
     wires = (Wire.GEMINI, Wire.OPENAI_CHAT)
     gaps = (Gap.UNHOOKED_TOOL,)
     tools = {
-        "view_file": ("file.read", "path", "read"),
-        "edit_file": ("file.write", "path", "edit"),
-        "create_file": ("file.write", "path", "write"),
+        "view_file": ("file.read", "AbsolutePath", "read"),
+        "edit_file": ("file.write", "TargetFile", "edit"),
+        "create_file": ("file.write", "TargetFile", "write"),
         "run_command": ("shell.run", "CommandLine", "run"),
     }
 

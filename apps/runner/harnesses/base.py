@@ -37,8 +37,13 @@ def run_unattended(stage: Stage, argv: list[str], output: type[PlainOutput]) -> 
         "RENSEI_RESULT": str(sandbox.outbox / result.FILE_NAME),
         "RENSEI_FILES": str(sandbox.inbox),
     }
-    report = stage.run(sandbox.command(argv, variables), output, sandbox.layout.inbox / "prompt.md")
+    command, prompt = sandbox.command(argv, variables), sandbox.layout.inbox / "prompt.md"
+    return with_result(stage, stage.run(command, output, prompt))
+
+
+def with_result(stage: Stage, report: Report) -> Report:
+    """The report, with any verdict that the agent left in `RENSEI_RESULT`."""
     if report.ending != "exited":
         return report
-    claim = result.read(sandbox.layout.outbox)
+    claim = result.read(stage.sandbox.layout.outbox)
     return replace(report, verdict=claim.verdict, summary=claim.summary, note=claim.complaint)

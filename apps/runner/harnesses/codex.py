@@ -95,6 +95,8 @@ class Codex(Adapter):
             hook=shlex.join(self.python(self.hooks / "command.py", "codex")),
             seconds=seconds,
         )
+        if self.brief.context_tokens:
+            config = f"model_context_window = {self.brief.context_tokens}\n{config}"
         for name, url in self.servers.items():
             config += _toml(_SERVER, name=name, url=url, seconds=seconds)
         self.state_file("config.toml", config)

@@ -4,8 +4,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from apps.core.text import one_line
+from apps.runner import result
 from apps.runner.harnesses.adapter import Adapter, Event, NotStarted, Returned, Said, TurnEnded
-from apps.runner.harnesses.base import Harness
+from apps.runner.harnesses.base import Harness, with_result
 from apps.runner.harnesses.gate import Gate
 from apps.runner.harnesses.line import Exited, Interrupted, Line
 from apps.runner.harnesses.plugins import Plugins
@@ -16,8 +17,14 @@ from apps.runner.stage import Stage
 
 MAX_REMINDERS = 2
 MAX_RESTARTS = 2
+_CLOSING_SECONDS = 10
 _CANCEL_SECONDS = 3
-_REMINDER = "Go on with the work. When you are done, call `finish` with your verdict."
+# Some model servers drop the form in which Codex offers MCP tools.
+_REMINDER = (
+    "Go on with the work. When you are done, call `finish` with your verdict. If you have no such "
+    'tool, write {"verdict": "passed" or "failed" or "blocked", "summary": "..."} to the file '
+    "$RENSEI_RESULT, with the shell."
+)
 _AFTER_A_RESTART = "You were interrupted. Look at the state of the work, and go on with it."
 
 
@@ -58,11 +65,11 @@ class _Driver:
         except _Ungoverned as error:
             return Report("ungoverned", note=f"{title} was stopped: {error}.", output=self._tail())
         except NotStarted as error:
-            return Report("crashed", note=f"{title} did not start: {one_line(str(error))}")
+            return Report("crashed", note=f"{title} does not keep running: {one_line(str(error))}")
         finally:
             self._adapter.clean_up()
         self._stage.spool.add("usage", f"{title} counted {self._adapter.tokens:,} tokens.")
-        return self._stage.report_on(code, self._tail())
+        return with_result(self._stage, self._stage.report_on(code, self._tail()))
 
     def _tail(self) -> str:
         self._output.close()
@@ -110,30 +117,39 @@ class _Driver:
                 self._output.feed(f"{error}\n")
                 return 1
             if text := "\n\n".join(self._stage.spool.take_steering()):
+                self._finished = False
                 continue
-            if self._finished or (reminders := reminders + 1) > MAX_REMINDERS:
+            wrote_one = result.read(self._stage.sandbox.layout.outbox).verdict
+            if self._finished or wrote_one or (reminders := reminders + 1) > MAX_REMINDERS:
                 return 0
             text = _REMINDER
 
     def _follow_turn(self) -> TurnEnded:
         try:
-            while not (ending := self._listen()):
+            while not (ending := self._listen()) and not self._finished:
                 for text in self._stage.spool.take_steering():
                     self._adapter.steer(text)
+            # A command that was left running, such as a server, can hold a turn open for ever.
+            deadline = self._stage.clock.now() + _CLOSING_SECONDS
+            while not ending and self._stage.clock.now() < deadline:
+                ending = self._listen()
         except Interrupted:
             self._cancel()
             raise
-        return ending
+        if ending is None:
+            self._cancel()
+        return ending or TurnEnded()
 
     def _cancel(self) -> None:
-        """Let the program stop its tool and save its conversation, before it is killed."""
+        """Let the program stop its tool and save its conversation, if it will."""
         deadline = self._stage.clock.now() + _CANCEL_SECONDS
         self._adapter.line.should_stop = lambda: self._stage.clock.now() > deadline
         self._adapter.cancel()
-        with suppress(Exited):
+        with suppress(Exited, Interrupted):
             while not self._listen():
                 pass
             self._stage.spool.add("error", "The turn was cancelled.")
+        self._adapter.line.should_stop = self._should_stop
 
     def _listen(self) -> TurnEnded | None:
         if (message := self._adapter.line.receive()) is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from apps.runner.harnesses.adapter import (
     NO_KEY,
+    USUAL_CONTEXT_TOKENS,
     Adapter,
     Event,
     NotStarted,
@@ -61,7 +62,8 @@ class OpenCode(Adapter):
         self._is_busy = False
         self._seen: set[str] = set()
         client, version = _CLIENTS[self.wire]
-        model = {"limit": {"context": 128_000, "output": self.brief.max_output_tokens}}
+        window = self.brief.context_tokens or USUAL_CONTEXT_TOKENS
+        model = {"limit": {"context": window, "output": self.brief.max_output_tokens}}
         options = {"baseURL": self.model_url + version, "apiKey": NO_KEY, "timeout": False}
         provider = {"npm": client, "options": options, "models": {self.brief.model: model}}
         remote = {"type": "remote", "oauth": False, "timeout": 1000 * self.patience}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from apps.runner.harnesses.adapter import (
     NO_KEY,
+    USUAL_CONTEXT_TOKENS,
     Adapter,
     Event,
     Returned,
@@ -46,6 +47,9 @@ class Pi(Adapter):
         self._error = ""
         api, version = _APIS[self.wire]
         model = {"id": self.brief.model, "maxTokens": self.brief.max_output_tokens}
+        model["contextWindow"] = self.brief.context_tokens or USUAL_CONTEXT_TOKENS
+        if self.wire is Wire.OPENAI_CHAT:  # Pi tells from the URL who rejects `store`. We hide it.
+            model["compat"] = {"supportsStore": False}
         provider = {"baseUrl": self.model_url + version, "api": api, "apiKey": NO_KEY}
         providers = {"rensei": provider | {"models": [model]}}
         self.state_file("models.json", json.dumps({"providers": providers}))

@@ -8,6 +8,7 @@ import json
 import os
 import runpy
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from google.antigravity.hooks import hooks, policy
 
 SETUP = json.loads(Path(sys.argv[1]).read_text())
 ask = runpy.run_path(SETUP["hook"])["ask"]
+# A step does not carry the id that the hook was given, so the two are paired by tool, in order.
+allowed: dict[str, list[str | None]] = defaultdict(list)
+noted: set[str] = set()
 
 
 def report(**message: object) -> None:
@@ -24,6 +28,11 @@ def report(**message: object) -> None:
 
 def name_of(call: types.ToolCall) -> str:
     return f"mcp__{call.server_name}__{call.name}" if call.server_name else str(call.name)
+
+
+def allowed_of(call: types.ToolCall) -> list[str | None]:
+    """A step calls a new file an edit."""
+    return allowed["edit_file" if name_of(call) == "create_file" else name_of(call)]
 
 
 @hooks.on_session_start
@@ -37,11 +46,11 @@ async def check_in() -> None:
 async def rule(call: types.ToolCall) -> types.HookResult:
     """An exception denies the call."""
     report(tool=name_of(call), input=call.args)
-    arguments = call.args | {"path": call.canonical_path or "/"}
-    question = {"id": call.id, "tool": name_of(call), "input": arguments}
+    question = {"id": call.id, "tool": name_of(call), "input": call.args}
     if objection := await asyncio.to_thread(ask, question):
         report(result=objection, id=call.id, failed=True)
         return types.HookResult(allow=False, message=objection)
+    allowed_of(call).append(call.id)
     if name_of(call) != "run_command":
         return types.HookResult()
     # No hook sees `manage_task`, which can type into a running command. This leaves it no reader.
@@ -49,9 +58,14 @@ async def rule(call: types.ToolCall) -> types.HookResult:
     return types.HookResult(modified_args=call.args | {"CommandLine": deaf})
 
 
-@hooks.post_tool_call
-async def note_result(result: types.ToolResult) -> None:
-    report(result=str(result.error or result.result or ""), id=result.id, failed=bool(result.error))
+def note_results(step: types.Step) -> None:
+    """From the steps: with a hook after each call, the program hangs when a task is killed."""
+    failed = step.status != types.StepStatus.DONE
+    for call in step.tool_calls if step.id not in noted else ():
+        text = step.error if failed else call.args.get("combined_output", "Done.")
+        waiting = allowed_of(call)
+        report(result=text, id=waiting.pop(0) if waiting else step.id, failed=failed)
+    noted.add(step.id)
 
 
 def configuration(conversation: str | None = None) -> Any:
@@ -61,7 +75,7 @@ def configuration(conversation: str | None = None) -> Any:
         "system_instructions": SETUP["instructions"],
         "capabilities": types.CapabilitiesConfig(enabled_tools=tools, enable_subagents=False),
         "policies": [policy.allow_all()],
-        "hooks": [check_in, rule, note_result],
+        "hooks": [check_in, rule],
         "mcp_servers": [
             types.McpStreamableHttpServer(name=name, url=url, timeout=patience)
             for name, url in SETUP["servers"].items()
@@ -83,11 +97,14 @@ async def follow(agent: Agent) -> None:
     try:
         async for step in agent.conversation.receive_steps():
             report(conversation=agent.conversation_id)
+            if step.tool_calls and step.status in (types.StepStatus.DONE, types.StepStatus.ERROR):
+                note_results(step)
             if step.source == types.StepSource.SYSTEM and step.error:
                 error = step.error
             elif step.source == types.StepSource.MODEL and step.status == types.StepStatus.DONE:
                 error = ""
-                report(thought=step.thinking, response="" if step.tool_calls else step.content)
+                is_a_reply = step.target == types.StepTarget.USER
+                report(thought=step.thinking, response=step.content if is_a_reply else "")
     except (Exception, types.AntigravityCancelledError) as raised:
         error = str(raised) or type(raised).__name__
     report(ended=error, tokens=agent.conversation.total_usage.total_token_count or 0)
