@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from apps.runner.signin import Doorman
 
 _MAX_CONNECTIONS = 128
+_SMALL_REPLY_BYTES = 65536
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _NOT_PASSED_ON = {
     "connection",
@@ -179,6 +180,9 @@ class _Visit(BaseHTTPRequestHandler):
         if self.command == "HEAD" or reply.status in _WITHOUT_A_BODY:
             self.end_headers()
             return
+        if reply.length is not None and reply.length <= _SMALL_REPLY_BYTES:
+            self._end_with(reply.read())
+            return
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         while chunk := reply.read1(65536):
@@ -246,10 +250,13 @@ class _Visit(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.send_response_only(status)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
             self.send_header("Connection", "close")
-            self.end_headers()
-            self.wfile.write(body)
+            self._end_with(body)
+
+    def _end_with(self, body: bytes) -> None:
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *args: Any, **kwargs: Any) -> None:
         """A request line is the agent's text, and may hold a secret."""

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
@@ -14,6 +15,8 @@ from apps.runner.clock import AwakeClock
 from apps.runner.protocol import FROM_PROVIDER_HEADER, RUNNER_ROUTES, Job, ToolCall
 
 _RETRY_SECONDS = 0.5
+_KEEP_OPEN_SECONDS = 3
+"""uvicorn closes an idle connection after 5."""
 _TRIES_ON_SERVER_ERROR = 10
 _CALL_TIMEOUT_SECONDS = 30
 SLOW_CALL_TIMEOUT_SECONDS = 900
@@ -27,13 +30,31 @@ class Rejected(Exception):
     """The platform answered, and the answer was no."""
 
 
+def _try(
+    connection: HTTPConnection,
+    method: str,
+    path: str,
+    headers: Mapping[str, str],
+    body: bytes | BinaryIO,
+) -> HTTPResponse | None:
+    if not isinstance(body, bytes):
+        body.seek(0)
+    try:
+        connection.request(method, path, body, headers)
+        return connection.getresponse()
+    except (OSError, HTTPException):
+        return None
+
+
 class Platform:
     def __init__(self, job: Job, clock: AwakeClock) -> None:
         self._url = urlsplit(job.platform_url)
         self._authorization = {"Authorization": f"Bearer {job.runner_token}"}
         self._patience = job.patience_seconds
         self._clock = clock
+        self._idle: list[tuple[float, HTTPConnection]] = []
 
+    @contextmanager
     def send(
         self,
         method: str,
@@ -41,38 +62,37 @@ class Platform:
         headers: Mapping[str, str],
         body: bytes | BinaryIO,
         timeout: float,
-    ) -> HTTPResponse:
+    ) -> Iterator[HTTPResponse]:
         """Repeat a request until the platform itself answers it."""
         deadline = self._clock.now() + self._patience
         server_errors = 0
         while self._clock.now() < deadline:
-            if response := self._try(method, path, headers, body, timeout):
-                server_errors += response.status == HTTPStatus.INTERNAL_SERVER_ERROR
-                away = response.status >= 500 and not response.getheader(FROM_PROVIDER_HEADER)
-                if not away or server_errors == _TRIES_ON_SERVER_ERROR:
-                    return response
-                response.close()
+            connection = self._connection(timeout)
+            with ExitStack() as unless_kept:
+                unless_kept.callback(connection.close)
+                if response := _try(connection, method, path, headers, body):
+                    server_errors += response.status == HTTPStatus.INTERNAL_SERVER_ERROR
+                    away = response.status >= 500 and not response.getheader(FROM_PROVIDER_HEADER)
+                    if not away or server_errors == _TRIES_ON_SERVER_ERROR:
+                        yield response
+                        if response.isclosed() and connection.sock:  # It was read to its end.
+                            unless_kept.pop_all()
+                            self._idle.append((time.monotonic(), connection))
+                        return
             time.sleep(_RETRY_SECONDS)
         raise Fenced("the platform did not come back in time")
 
-    def _try(
-        self,
-        method: str,
-        path: str,
-        headers: Mapping[str, str],
-        body: bytes | BinaryIO,
-        timeout: float,
-    ) -> HTTPResponse | None:
+    def _connection(self, timeout: float) -> HTTPConnection:
+        """One that was used a moment ago, if there is one: opening one is a tenth of a ruling."""
+        with suppress(IndexError):
+            while True:
+                since, connection = self._idle.pop()
+                if time.monotonic() - since < _KEEP_OPEN_SECONDS:
+                    connection.sock.settimeout(timeout)
+                    return connection
+                connection.close()
         kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
-        connection = kind(self._url.netloc, timeout=timeout)
-        if not isinstance(body, bytes):
-            body.seek(0)
-        try:
-            connection.request(method, path, body, {**headers, "Connection": "close"})
-            return connection.getresponse()
-        except (OSError, HTTPException):
-            connection.close()
-            return None
+        return kind(self._url.netloc, timeout=timeout)
 
     def post(self, route: str, payload: object) -> dict[str, Any]:
         headers = {"Content-Type": "application/json"}
