@@ -137,7 +137,7 @@ class Profile(SharedModel):
         default=16_000, validators=[MinValueValidator(1)]
     )
     context_tokens = models.PositiveIntegerField(
-        default=0, help_text="The model's window, for a harness that cannot tell. 0 if not known."
+        null=True, blank=True, help_text="The model's window, for a harness that cannot tell."
     )
     session_cap_usd = dollars(null=True, blank=True)
     session_cap_tokens = models.PositiveBigIntegerField(null=True, blank=True)
@@ -212,7 +212,7 @@ class Profile(SharedModel):
             api_root=api_root(endpoint.wire, url),
             secret_name="" if self.auth_mode == self.Auth.NONE else self.secret_name,
             max_output_tokens=self.max_output_tokens,
-            context_tokens=self.context_tokens,
+            context_tokens=self.context_tokens or 0,
             bearer=endpoint.bearer,
             output_limit=endpoint.output_limit,
             aws_service=entry.aws_service if self.auth_mode == self.Auth.CLOUD else "",
