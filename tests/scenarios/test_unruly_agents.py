@@ -3,10 +3,11 @@
 import json
 from uuid import uuid4
 
+import psutil
 import pytest
 
 from tests.support.agents import ONLY_IMPLEMENT, agent, call, python
-from tests.support.stack import is_gone
+from tests.support.stack import ask_each, descendants_of, is_gone
 from tests.support.team import Team
 from tests.support.waiting import eventually
 
@@ -43,8 +44,8 @@ def test_a_detached_child_does_not_outlive_its_session(team, repo, latch, unsand
         toolchain=latch.toolchain,
         unsandboxed=unsandboxed,
     ).until_held("implement")
-    family = [each for runner in team.stack.runners() for each in runner.children(recursive=True)]
-    [child] = [each for each in family if each.cmdline()[-1:] == [f"sleep 600; : {mark}"]]
+    commands = ask_each(descendants_of(team.stack.runners()), psutil.Process.cmdline)
+    [child] = [each for each, words in commands.items() if words[-1:] == [f"sleep 600; : {mark}"]]
 
     latch.release()
 
@@ -66,7 +67,7 @@ def test_wild_output_and_a_huge_ticket_end_normally_in_bounded_memory(team, repo
         repo, body=body, agent_command=script, test_command=noise, toolchain=latch.toolchain
     )
     eventually(lambda: list(team.stack.home.glob("work/*/tree/size.txt")))
-    peak = max(map(peak_megabytes, team.stack.runners()))
+    peak = max(ask_each(team.stack.runners(), peak_megabytes).values())
     latch.release()
 
     assert run.settle().status == "waiting"

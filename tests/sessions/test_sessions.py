@@ -6,7 +6,7 @@ import pytest
 import rfc8785
 
 from tests.support.agents import ONLY_IMPLEMENT, ONLY_TEST, agent, implement, python, workflow
-from tests.support.stack import is_gone
+from tests.support.stack import descendants_of, is_gone
 from tests.support.waiting import eventually
 
 
@@ -47,7 +47,7 @@ def test_a_session_that_runs_out_of_time_is_stopped_with_its_work_saved(team, re
 def test_cancelling_a_run_ends_its_sandbox(team, repo, latch):
     run = team.start(repo, agent_command=agent(plan=latch.hold()), toolchain=latch.toolchain)
     run.until_held("plan")
-    family = [each for runner in team.stack.runners() for each in runner.children(recursive=True)]
+    family = descendants_of(team.stack.runners())
 
     cancelled = team.cli("cancel", run.id[:8], "--json").json()
 

@@ -12,7 +12,7 @@ import pytest
 from apps.pools.diagnosis import sandbox_obstacle
 from tests.support.agents import ONLY_TEST
 from tests.support.browser import Browser
-from tests.support.stack import is_gone
+from tests.support.stack import ask_each, is_gone
 from tests.support.team import Team
 from tests.support.waiting import eventually
 
@@ -28,7 +28,8 @@ def test_up_makes_its_own_world_on_loopback_and_ctrl_c_stops_all_of_it(new_stack
     with subprocess.Popen(command, env=stack.environment, stdout=subprocess.PIPE, text=True) as up:
         link = up.stdout.readline() and up.stdout.readline().split()[-1]
         processes = stack.every_process()
-        sockets = [each for process in processes for each in process.net_connections("inet")]
+        held = ask_each(processes, lambda process: process.net_connections("inet"))
+        sockets = [each for sockets in held.values() for each in sockets]
 
         assert "No runs here" in Browser(stack.url).get(link).text
         assert [each["slug"] for each in Team(stack, stack.owner_key).all("projects")] == [

@@ -109,8 +109,21 @@ class Stack:
     def every_process(self):
         """The supervisor first, then all that it and the runners started."""
         roots = [self.process("supervisor"), *self.runners()]
-        family = [each for root in roots for each in (root, *root.children(recursive=True))]
-        return list(dict.fromkeys(family))
+        return list(dict.fromkeys([*roots, *descendants_of(roots)]))
+
+
+def ask_each(processes, question):
+    """A process may end between being listed and being asked."""
+    answers = {}
+    for process in processes:
+        with suppress(psutil.NoSuchProcess, FileNotFoundError):
+            answers[process] = question(process)
+    return answers
+
+
+def descendants_of(processes):
+    families = ask_each(processes, lambda process: process.children(recursive=True))
+    return [each for family in families.values() for each in family]
 
 
 def signal_all(processes, number):
