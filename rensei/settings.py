@@ -21,6 +21,7 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent  # 
 
 RENSEI_HOME = _home.path
 RENSEI_URL = _given.get("RENSEI_URL", "http://127.0.0.1:8700")
+RENSEI_PUBLIC_URL = _given.get("RENSEI_PUBLIC_URL", "").rstrip("/") or RENSEI_URL
 RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")
 RENSEI_HARNESSES = str(harness_folder())
 RENSEI_PROGRAMS = _given.get("RENSEI_PROGRAMS", "")
@@ -28,6 +29,7 @@ RENSEI_BWRAP = _given.get("RENSEI_BWRAP", "bwrap")
 RENSEI_PRIVATE_FOLDERS = list(filter(None, [str(RENSEI_HOME), _given.get("RENSEI_SOCKETS")]))
 RENSEI_LEASE_SECONDS = float(_given.get("RENSEI_LEASE_SECONDS", 60))
 RENSEI_RECONCILE_SECONDS = float(_given.get("RENSEI_RECONCILE_SECONDS", 5))
+RENSEI_POLL_SECONDS = float(_given.get("RENSEI_POLL_SECONDS", 30))
 RENSEI_RUNNER_PATIENCE_SECONDS = int(_given.get("RENSEI_RUNNER_PATIENCE_SECONDS", 1800))
 RENSEI_WORKER_THREADS = 8
 REDIS_URL = _given.get("REDIS_URL", "")
@@ -35,7 +37,9 @@ REDIS_URL = _given.get("REDIS_URL", "")
 # With no stack there is nothing to sign, and a key that nobody knows will do.
 SECRET_KEY = _given.get("RENSEI_SECRET_KEY") or secrets.token_hex(32)
 DEBUG = False
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(RENSEI_URL).hostname]
+_public = urlsplit(RENSEI_PUBLIC_URL)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(RENSEI_URL).hostname, _public.hostname]
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 ROOT_URLCONF = "rensei.urls"
 USE_I18N = False
 TIME_ZONE = "UTC"
@@ -65,6 +69,7 @@ INSTALLED_APPS = [
     "apps.sessions",
     "apps.workflows",
     "apps.console",
+    "apps.integrations",
 ]
 
 MIDDLEWARE = [

@@ -56,6 +56,7 @@ for prefix, viewset in {
 
 urlpatterns = [
     path("", include("apps.console.urls")),
+    path("", include("apps.integrations.urls")),
     path("", include("apps.sessions.urls")),
     path("admin/usage/", usage_page, name="usage"),
     path("admin/", site.urls),

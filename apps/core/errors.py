@@ -39,3 +39,12 @@ class Forbidden(Refusal):
     """A refusal because of who is asking."""
 
     status = 403
+
+
+class Unavailable(Problem):
+    """An outside service cannot be used just now. Whatever needs it waits, and tries again."""
+
+    status = 503
+
+    def __init__(self, message: str, *, code: str = "service_unavailable") -> None:
+        super().__init__(code, message)

@@ -30,6 +30,12 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
+def fenced(text: str) -> str:
+    """In a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""
+
+
 def digest(content: str | bytes) -> str:
     """The hex SHA-256 by which the chain refers to a prompt, a file or a personal detail."""
     data = content.encode(errors="replace") if isinstance(content, str) else content

@@ -25,6 +25,12 @@ def validate_toolchain(value: Any) -> None:
 class Project(TenantModel):
     name = models.CharField(max_length=200)
     slug = models.SlugField(max_length=80)
+    concurrency = models.PositiveIntegerField(
+        null=True, blank=True, help_text="The runs that may be at work at once. Empty for any."
+    )
+    sessions_per_ticket = models.PositiveIntegerField(
+        default=60, help_text="The agent sessions that one ticket can use, over all of its runs."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["org", "slug"], name="one_project_per_slug")]

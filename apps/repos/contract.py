@@ -1,6 +1,7 @@
 """What the platform asks of a forge. A call that is repeated adopts what the first one did."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Literal, Protocol
 
 from apps.core.errors import Problem
 from apps.core.registry import Registry
@@ -13,6 +14,52 @@ class Moved(Exception):
 
 class Obstructed(Problem):
     """Something that only a person can clear is in the way. Nothing was changed."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["pending", "passed", "failed"]
+    url: str = ""
+    id: str = ""
+    """What its forge needs in order to find its log."""
+
+
+@dataclass(frozen=True)
+class Review:
+    id: str
+    account_id: str
+    handle: str
+    approves: bool
+    """If it does not, it asks for changes."""
+    head_sha: str
+    """The commit that the reviewer saw. Empty if the forge cannot say."""
+    text: str = ""
+    """With each comment on the code, and its file and line."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A pull request as its forge sees it."""
+
+    head_sha: str
+    state: Literal["open", "merged", "closed"] = "open"
+    merge_sha: str = ""
+    ended_by: str = ""
+    checks: tuple[Check, ...] = ()
+    """The required ones, on the head. One that has not reported is here, as pending."""
+    reviews: tuple[Review, ...] = ()
+    """Those that still stand, oldest first: not dismissed, and not outdone by their author."""
+    missing_approvals: tuple[str, ...] = ()
+    """Whose approval the forge's rules still want: `@acme/owners`, `1 more reviewer`."""
+    has_queue: bool = False
+    is_queued: bool = False
+    """The forge has taken the merge on, and has not finished."""
+    queue_failures: tuple[Check, ...] = ()
+    """What failed, if the queue last put it out."""
+
+    def named(self, state: str) -> list[Check]:
+        return [check for check in self.checks if check.state == state]
 
 
 class Forge(Protocol):

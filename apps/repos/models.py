@@ -60,6 +60,7 @@ class PullRequest(TenantModel):
     body = models.TextField(blank=True)
     head_sha = models.CharField(max_length=64, help_text="Where we last saw the branch.")
     merge_sha = models.CharField(max_length=64, blank=True)
+    url = models.CharField(max_length=1000, blank=True, help_text="Its page on a hosted forge.")
 
     class Meta:
         constraints = [

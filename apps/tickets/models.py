@@ -9,6 +9,16 @@ BUILT_IN = "builtin"
 MAX_TICKET_CHARACTERS = 10_000_000
 
 
+class Priority(models.IntegerChoices):
+    """The lower the number, the sooner it starts."""
+
+    URGENT = 1
+    HIGH = 2
+    MEDIUM = 3
+    NONE = 4
+    LOW = 5
+
+
 class Tracker(TenantModel):
     project = models.ForeignKey(Project, models.PROTECT, related_name="trackers")
     name = models.CharField(max_length=100)
@@ -30,6 +40,11 @@ class Ticket(TenantModel):
     body = models.TextField(blank=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
     reporter = models.ForeignKey(Member, models.PROTECT, null=True, blank=True, related_name="+")
+    reference = models.CharField(max_length=300, blank=True, help_text="In an outside tracker.")
+    url = models.CharField(max_length=1000, blank=True)
+    priority = models.PositiveSmallIntegerField(choices=Priority, default=Priority.NONE)
+    labels = models.JSONField(default=list, blank=True)
+    blockers = models.JSONField(default=list, blank=True, help_text="Those that are still open.")
 
     class Meta:
         constraints = [
@@ -48,6 +63,9 @@ class Comment(TenantModel):
     ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="comments")
     key = models.CharField(max_length=100, help_text="Posting the same key again adds nothing.")
     text = models.TextField()
+    author = models.ForeignKey(
+        Member, models.PROTECT, null=True, blank=True, related_name="+", help_text="Empty if ours."
+    )
 
     class Meta:
         ordering = ["created_at"]

@@ -1,10 +1,9 @@
 """What an agent is told about the work, beyond what its card says."""
 
-import re
 from collections.abc import Iterator
 
 from apps.agents.models import AgentCard
-from apps.core.text import clip
+from apps.core.text import clip, fenced
 from apps.profiles.models import WorkType
 from apps.sessions.dispatch import Task
 from apps.sessions.services import redact
@@ -46,15 +45,9 @@ def latest_summary(history: list[Step], work_type: WorkType) -> str:
     return clip(detail, MAX_SECTION_CHARACTERS)
 
 
-def _fenced(text: str) -> str:
-    """In a fence that nothing in the text can close."""
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""
-
-
 def _about_the_repository(visit: Visit) -> Iterator[tuple[str, str]]:
     run = visit.run
-    yield "The test command", _fenced(run.test_command)
+    yield "The test command", fenced(run.test_command)
     # From the base, so that a change cannot rewrite the rules that it is reviewed by.
     guide = visit.mirror.read(run.base_sha, "AGENTS.md", limit=MAX_SECTION_CHARACTERS)
     yield "The repository's AGENTS.md", guide
@@ -73,7 +66,7 @@ def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
         yield "The author's account", latest_summary(history, WorkType.DEVELOPMENT)
         diff = visit.mirror.diff(run.base_sha, run.head_sha, limit=MAX_DIFF_BYTES)
         rest = "" if diff.complete else "\n\nThat is only its start. Run `git diff base` for all."
-        yield "The change", _fenced(diff.text) + rest
+        yield "The change", fenced(diff.text) + rest
 
     if run.conflicting_base_sha and card.work_type == WorkType.DEVELOPMENT:
         yield (
@@ -95,5 +88,5 @@ def _setbacks(visit: Visit) -> list[Step]:
 
 
 def _account_of(step: Step) -> str:
-    detail = "" if step.kind in _GATES else _fenced(clip(step.detail, MAX_SECTION_CHARACTERS))
+    detail = "" if step.kind in _GATES else fenced(clip(step.detail, MAX_SECTION_CHARACTERS))
     return f"{step.node}: {step.reason}\n\n{detail}".strip()

@@ -7,3 +7,10 @@ from apps.core.events import Event
 @dataclass(frozen=True)
 class RunCanAdvance(Event):
     run_id: UUID
+
+
+@dataclass(frozen=True)
+class RunChanged(Event):
+    """It started work, came to need a person, got an answer, or ended. Read it to learn which."""
+
+    run_id: UUID

@@ -50,6 +50,13 @@ class Status(models.TextChoices):
     FAILED = "failed"
 
 
+class Slot(models.TextChoices):
+    """A run's claim on its project's concurrency. It has none while it waits for others."""
+
+    WANTED = "wanted"
+    HELD = "held"
+
+
 class Run(TenantModel):
     """One ticket's way through one workflow. Whoever writes to it holds its lock."""
 
@@ -75,6 +82,10 @@ class Run(TenantModel):
     reason = models.TextField(blank=True)
     attempts = models.PositiveIntegerField(default=0)
     ended_at = models.DateTimeField(null=True, blank=True)
+    slot = models.CharField(max_length=10, choices=Slot, blank=True)
+    awaits_forge = models.BooleanField(
+        default=False, help_text="It is signed off, and the forge wants another approval."
+    )
 
     branch = models.CharField(max_length=255)
     base_sha = models.CharField(max_length=64, blank=True, help_text="The head contains it.")
@@ -149,6 +160,7 @@ class Gate(TenantModel):
         REJECTED = "rejected"
         RETRIED = "retried"
         CANCELLED = "cancelled"
+        SUPERSEDED = "superseded"
 
     step = models.OneToOneField(Step, models.PROTECT, related_name="gate")
     head_sha = models.CharField(max_length=64, blank=True)

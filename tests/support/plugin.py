@@ -16,6 +16,7 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "harnesses: needs the programs that `make harnesses` installs"
     )
+    config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
 
 
 @pytest.hookimpl(tryfirst=True)
