@@ -1,0 +1,38 @@
+"""The notes on an issue or a merge request, and ours among them."""
+
+import re
+from uuid import UUID
+
+from apps.integrations.contract import Account
+from apps.integrations.gitlab.client import Client
+from apps.integrations.gitlab.markup import inert
+from apps.integrations.gitlab.shapes import Note
+from apps.integrations.messages import Message
+
+_MARKER = re.compile(r"^<!-- rensei:([0-9a-f-]{36}) -->\s*\Z", re.MULTILINE)
+
+
+def notes_on(client: Client, path: str) -> list[Note]:
+    """Oldest first, so that a note which arrives between two pages displaces none."""
+    return list(client.every(Note, f"{path}/notes", order_by="created_at", sort="asc"))
+
+
+def post_once(client: Client, path: str, *, key: UUID, message: Message) -> None:
+    if not any(_key_of(note, client.us) == str(key) for note in notes_on(client, path)):
+        body = f"{inert(message.markdown)}\n\n<!-- rensei:{key} -->"
+        client.send("POST", f"{path}/notes", body=body)
+
+
+def is_comment(note: Note, us: Account) -> bool:
+    """Whether a person wrote it for all to read. What a run hears, it may repeat in public."""
+    return not (note.system or note.internal or _key_of(note, us))
+
+
+def last_record(notes: list[Note], pattern: str) -> Note | None:
+    """The newest of GitLab's own notes that starts with the pattern."""
+    return next((n for n in reversed(notes) if n.system and re.match(pattern, n.body)), None)
+
+
+def _key_of(note: Note, us: Account) -> str:
+    marker = _MARKER.search(note.body) if note.author.account.id == us.id else None
+    return marker[1] if marker else ""

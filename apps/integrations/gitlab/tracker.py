@@ -1,0 +1,179 @@
+"""A project's issues. An issue's id is its full reference: `group/project#12`."""
+
+import re
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import chain, takewhile
+from uuid import UUID
+
+from apps.core.errors import Unavailable
+from apps.integrations import models
+from apps.integrations.contract import Change, IssueState, Relative
+from apps.integrations.gitlab.acts import acts_on
+from apps.integrations.gitlab.client import TOUCH_INTERVAL, Client, Role, project_path
+from apps.integrations.gitlab.markup import mentions
+from apps.integrations.gitlab.notes import is_comment, notes_on, post_once
+from apps.integrations.gitlab.shapes import Issue, LabelEvent, Note
+from apps.integrations.messages import Message
+from apps.integrations.models import Connection, Phase, Source
+from apps.tickets.models import Priority
+
+_PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?[\s:/_-]+p?|p)(\d)|prio(?:rity)?[\s:/_-]+(\w+)")
+_PRIORITIES = {
+    **dict.fromkeys(["0", "urgent", "critical", "highest", "blocker"], Priority.URGENT),
+    **dict.fromkeys(["1", "high"], Priority.HIGH),
+    **dict.fromkeys(["2", "medium", "normal"], Priority.MEDIUM),
+    **dict.fromkeys(["3", "4", "low", "lowest"], Priority.LOW),
+}
+_CHILDREN = """
+query Children($id: WorkItemID!, $after: String) {
+  workItem(id: $id) {
+    widgets {
+      ... on WorkItemWidgetHierarchy {
+        children(first: 100, after: $after) {
+          nodes { reference(full: true) title state }
+          pageInfo { hasNextPage endCursor }
+        }
+      }
+    }
+  }
+}
+"""
+
+
+class Tracker:
+    def __init__(self, connection: Connection) -> None:
+        self.client = Client(connection)
+
+    def changes(
+        self, source: Source, *, since: datetime | None, watched: Collection[str]
+    ) -> Iterator[Change]:
+        found = self._changed(source, since, watched) if since else self._waiting(source)
+        for issue in {each.iid: each for each in found}.values():
+            version = f"{issue.updated_at.isoformat()} {issue.user_notes_count}"
+            yield Change(f"{source.key}#{issue.iid}", version, priority_of(issue.labels))
+
+    def read(self, issue_id: str) -> IssueState | None:
+        path, key = _path_of(issue_id), issue_id.rpartition("#")[0]
+        if (issue := self.client.find(Issue, path)) is None:
+            self._require_full_view(key, issue_id)
+            return None
+        events = list(self.client.every(LabelEvent, f"{path}/resource_label_events"))
+        return IssueState(
+            id=issue_id,
+            places=(key,),
+            reference=issue.references.full,
+            url=issue.web_url,
+            title=issue.title,
+            body=issue.description or "",
+            is_open=issue.is_open,
+            priority=priority_of(issue.labels),
+            labels=tuple(issue.labels),
+            blockers=tuple(self._blockers(path)),
+            children=tuple(self._children(issue)),
+            acts=acts_on(issue, notes_on(self.client, path), events, self.client.us),
+        )
+
+    def post(self, issue: models.Issue, *, key: UUID, message: Message) -> None:
+        post_once(self.client, _path_of(issue.external_id), key=key, message=message)
+
+    def statuses(self, source: Source) -> None:
+        """A status is a label, and GitLab makes a label on its first use."""
+
+    def set_status(self, issue: models.Issue, phase: Phase) -> None:
+        source, path = issue.source, _path_of(issue.external_id)
+        # Adding the label that starts a run would start another.
+        mapped = {name for name in source.statuses.values() if name != source.label}
+        if not mapped and phase != Phase.DONE:
+            return
+        found = self.client.one(Issue, path)
+        if not found.is_open and phase != Phase.DONE:
+            return
+        wanted, held = mapped & {source.statuses.get(phase)}, mapped & set(found.labels)
+        update = {
+            "add_labels": ",".join(wanted - held),
+            "remove_labels": ",".join(sorted(held - wanted)),
+            "state_event": "close" if found.is_open and phase == Phase.DONE else "",
+        }
+        if update := {name: value for name, value in update.items() if value}:
+            self.client.send("PUT", path, **update)
+
+    def _issues(self, source: Source, **query: str) -> Iterator[Issue]:
+        """By creation, since an order by update would shift under a reader of several pages."""
+        path = f"{project_path(source.key)}/issues"
+        return self.client.every(Issue, path, order_by="created_at", sort="asc", **query)
+
+    def _waiting(self, source: Source) -> Iterator[Issue]:
+        labelled = self._issues(source, state="opened", labels=source.label)
+        assigned = self._issues(source, state="opened", assignee_id=self.client.us.id)
+        return (issue for issue in chain(labelled, assigned) if self._is_ours(source, issue))
+
+    def _changed(
+        self, source: Source, since: datetime, watched: Collection[str]
+    ) -> Iterator[Issue]:
+        since -= TOUCH_INTERVAL
+        for issue in self._issues(source, updated_after=since.isoformat()):
+            issue_id = f"{source.key}#{issue.iid}"
+            if (
+                issue_id in watched
+                or self._is_ours(source, issue)
+                or (issue.is_open and self._mentions_us(issue_id, issue, since))
+            ):
+                yield issue
+
+    def _is_ours(self, source: Source, issue: Issue) -> bool:
+        labelled = source.label.casefold() in map(str.casefold, issue.labels)
+        return labelled or issue.is_assigned_to(self.client.us)
+
+    def _mentions_us(self, issue_id: str, issue: Issue, since: datetime) -> bool:
+        us = self.client.us
+        if mentions(issue.description or "", us.handle):
+            return True
+        if not issue.user_notes_count:
+            return False
+        path = f"{_path_of(issue_id)}/notes"
+        newest = self.client.every(Note, path, order_by="updated_at", sort="desc")
+        recent = takewhile(lambda note: note.updated_at >= since, newest)
+        return any(is_comment(note, us) and mentions(note.body, us.handle) for note in recent)
+
+    def _require_full_view(self, key: str, issue_id: str) -> None:
+        """To a guest, an issue that became confidential looks as if it were deleted."""
+        if self.client.role_in(key) < Role.PLANNER:
+            raise Unavailable(
+                f"GitLab does not show {issue_id} to @{self.client.us.handle}. "
+                f"Give that account the Developer role in {key}."
+            )
+
+    def _blockers(self, path: str) -> Iterator[Relative]:
+        for link in self.client.every(Issue, f"{path}/links"):
+            if link.link_type == "is_blocked_by":
+                yield Relative(link.references.full, link.references.full, link.title, link.is_open)
+
+    def _children(self, issue: Issue) -> Iterator[Relative]:
+        """The REST API does not have them."""
+        after = None
+        for _ in self.client.page_numbers():
+            found = self.client.graphql(
+                _CHILDREN, id=f"gid://gitlab/WorkItem/{issue.id}", after=after
+            )
+            widgets = (found["workItem"] or {}).get("widgets") or []
+            page = next((each["children"] for each in widgets if each.get("children")), None)
+            if page is None:
+                return
+            for child in filter(None, page["nodes"]):
+                reference = child["reference"]
+                yield Relative(reference, reference, child["title"], child["state"] == "OPEN")
+            if not page["pageInfo"]["hasNextPage"]:
+                return
+            after = page["pageInfo"]["endCursor"]
+
+
+def priority_of(labels: list[str]) -> Priority:
+    matches = filter(None, (_PRIORITY_LABEL.fullmatch(label.lower()) for label in labels))
+    named = (_PRIORITIES.get(match[1] or match[2]) for match in matches)
+    return min(filter(None, named), default=Priority.NONE)
+
+
+def _path_of(issue_id: str) -> str:
+    key, _, number = issue_id.rpartition("#")
+    return f"{project_path(key)}/issues/{int(number)}"
