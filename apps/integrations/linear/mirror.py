@@ -1,0 +1,84 @@
+"""Showing what agents are doing in their issues' threads, on a fixed share of the quota."""
+
+import time
+from contextlib import suppress
+
+from django.db.models import Q, QuerySet
+
+from apps.core.text import one_line
+from apps.integrations.http import Rejected
+from apps.integrations.linear import quota, threads
+from apps.integrations.linear.client import LinearClient
+from apps.integrations.linear.threads import Line, ThreadState
+from apps.integrations.messages import Message, Tone
+from apps.integrations.models import Issue
+from apps.sessions.models import Activity
+from apps.workflows.models import Run, Status, Step
+
+SHARE_OF_QUOTA = 0.2
+RESERVE = 0.5
+"""With less than this share of a budget left, it is all for other calls."""
+SECONDS_BETWEEN_BATCHES = 10
+"""In one thread."""
+LINES_A_BATCH = 20
+
+
+def mirror(client: LinearClient) -> None:
+    """Send at most one batch, to the thread that has waited longest."""
+    connection, now = client.connection, time.time()
+    issues = connection.issues.filter(ticket__in=_working().values("ticket"))
+    waits = {issue: now - issue.thread_state.get("sent_at", 0) for issue in issues}
+    if not waits:
+        return
+    left = quota.last_seen(connection)
+    pace = 3600 / (left.requests_an_hour * SHARE_OF_QUOTA)
+    if left.share_left < RESERVE or min(waits.values()) < pace:
+        return
+    for issue in sorted(waits, key=waits.__getitem__, reverse=True):
+        if waits[issue] >= SECONDS_BETWEEN_BATCHES and _send_news(client, issue):
+            return
+
+
+def _working() -> QuerySet[Run]:
+    return Run.objects.filter(status=Status.RUNNING, awaits_forge=False)
+
+
+def _send_news(client: LinearClient, issue: Issue) -> bool:
+    with threads.turn(issue) as state:
+        if not (thread := issue.thread or state.opened):
+            return False
+        unsent = _unsent(issue, state)
+        if not (batch := list(unsent[:LINES_A_BATCH])):
+            return False
+        end = (batch[0].session.created_at, batch[0].number)
+        message = _summary(batch[::-1], total=unsent.exclude(_after(end)).count())
+        state.sending, state.sent_at = end, time.time()
+        state.save(issue)
+        with suppress(Rejected):  # The session is gone, and the run's page has every line.
+            threads.add_activity(client, thread, end, message)
+        state.mirrored, state.sending = end, None
+        state.save(issue)
+    return True
+
+
+def _unsent(issue: Issue, state: ThreadState) -> QuerySet[Activity]:
+    """Newest first. Nothing, if the run has stopped or has begun to wait since we last looked."""
+    steps = Step.objects.filter(run__in=_working().filter(ticket=issue.ticket_id))
+    lines = Activity.objects.filter(session__origin__in=steps.values("id")).exclude(kind="usage")
+    if state.mirrored:
+        lines = lines.filter(_after(state.mirrored))
+    if state.sending and (interrupted := lines.exclude(_after(state.sending))).exists():
+        lines = interrupted
+    return lines.select_related("session").order_by("-session__created_at", "-number")
+
+
+def _after(line: Line) -> Q:
+    began, number = line
+    return Q(session__created_at__gt=began) | Q(session__created_at=began, number__gt=number)
+
+
+def _summary(batch: list[Activity], *, total: int) -> Message:
+    left_out = total - len(batch)
+    text = f"Earlier lines left out: {left_out:,}. The run's page has them all." if left_out else ""
+    lines = (f"{each.kind.replace('_', ' ')}: {one_line(each.text)}" for each in batch)
+    return Message(Tone.PROGRESS, text, "\n".join(lines))
