@@ -1,0 +1,88 @@
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, unquote_to_bytes
+
+from apps.core.text import digest
+from apps.integrations import readings
+from apps.integrations.contract import (
+    Account,
+    Field,
+    Headers,
+    Hook,
+    Inspection,
+    Place,
+    Service,
+    services,
+)
+from apps.integrations.github import inspection
+from apps.integrations.github.client import Client
+from apps.integrations.github.forge import Forge
+from apps.integrations.github.shapes import Repository, User
+from apps.integrations.github.tracker import Tracker
+from apps.integrations.http import Rejected
+from apps.integrations.models import Connection
+from apps.integrations.signatures import require_hmac
+
+_FORM_FIELD = b"payload="
+
+
+class GitHub(Service):
+    name = "github"
+    title = "GitHub"
+    default_url = "https://api.github.com"
+    place_noun = "repository"
+    fields = (
+        Field("token", "A token with the `repo` scope, if there is no App.", "RENSEI_GITHUB_TOKEN"),
+        Field("app_id", "The App's ID.", "RENSEI_GITHUB_APP_ID", secret=False),
+        Field("private_key", "The text of the App's .pem file.", "RENSEI_GITHUB_PRIVATE_KEY"),
+        Field(
+            "installation_id",
+            "Needed only if the App is installed more than once.",
+            "RENSEI_GITHUB_INSTALLATION_ID",
+            secret=False,
+        ),
+        Field("webhook_secret", "The webhook's secret.", "RENSEI_GITHUB_WEBHOOK_SECRET"),
+    )
+    hook_advice = (
+        "Add it in the App's settings, or under Settings > Webhooks of the repository or its "
+        "organization. Choose the events Issues, Issue comments, Pull requests, Pull request "
+        "reviews, Check runs and Statuses."
+    )
+    tracker = Tracker
+    forge = Forge
+
+    def is_hosted_at(self, url: str) -> bool:
+        return bool(re.fullmatch(r"https://api\.(github|[a-z0-9-]+\.ghe)\.com", url))
+
+    def inspect(self, connection: Connection) -> Inspection:
+        return inspection.inspect(Client(connection))
+
+    def places(self, connection: Connection) -> Iterator[Place]:
+        client = Client(connection)
+        if client.is_app:
+            found = client.each(Repository, "/installation/repositories", under="repositories")
+        else:
+            found = client.each(Repository, "/user/repos")
+        return (Place(each.full_name, each.full_name) for each in found if not each.archived)
+
+    def find_account(self, connection: Connection, handle: str) -> Account | None:
+        if not (login := re.fullmatch(r"@?([\w-]+(\[bot\])?)", handle)):
+            return None
+        try:
+            user = Client(connection).one(User, f"/users/{quote(login[1])}")
+        except Rejected as refusal:
+            if refusal.response.status_code == 404:
+                return None
+            raise
+        return None if user.type == "Organization" else user.account
+
+    def receive(self, connection: Connection, headers: Headers, body: bytes) -> Hook:
+        secret = connection.credentials.get("webhook_secret", "")
+        require_hmac(headers.get("X-Hub-Signature-256"), secret, body, prefix="sha256=")
+        if body.startswith(_FORM_FIELD):  # A repository's webhook is a form unless told otherwise.
+            body = unquote_to_bytes(body.removeprefix(_FORM_FIELD).replace(b"+", b" "))
+        key = headers.get("X-GitHub-Delivery") or digest(body)
+        return Hook(key, headers.get("X-GitHub-Event", ""), readings.parse(body))
+
+
+services.register(GitHub.name, GitHub())

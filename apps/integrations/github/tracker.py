@@ -1,0 +1,188 @@
+"""A repository's issues. An issue's id is `owner/repo#12`."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import takewhile
+from urllib.parse import quote
+from uuid import UUID
+
+from apps.core.text import digest
+from apps.integrations.contract import Act, Change, IssueState, Relative
+from apps.integrations.github import comments, shapes
+from apps.integrations.github.client import Client
+from apps.integrations.http import Rejected
+from apps.integrations.messages import Message
+from apps.integrations.models import Connection, Issue, Phase, Source
+from apps.tickets.models import Priority
+
+_LEVELS = {
+    Priority.URGENT: "0 p0 urgent critical highest blocker",
+    Priority.HIGH: "1 p1 high important",
+    Priority.MEDIUM: "2 p2 medium normal",
+    Priority.LOW: "3 4 p3 p4 low lowest minor",
+}
+_PRIORITIES = {word: level for level, words in _LEVELS.items() for word in words.split()}
+_PLAIN_PRIORITY = re.compile(r"p\d|urgent|critical")
+
+
+def priority_of(labels: Iterable[str]) -> Priority:
+    """The highest that any label names: `priority: high`, `high-priority`, `P1`, `urgent`."""
+    named = []
+    for label in labels:
+        words = re.findall("[a-z0-9]+", label.lower())
+        if {"priority", "prio"} & {*words} or (words and _PLAIN_PRIORITY.fullmatch(words[0])):
+            named += [_PRIORITIES[word] for word in words if word in _PRIORITIES][:1]
+    return min(named, default=Priority.NONE)
+
+
+def _path(issue_id: str) -> str:
+    repository, _, number = issue_id.rpartition("#")
+    return f"/repos/{quote(repository)}/issues/{int(number)}"
+
+
+def _change(issue: shapes.Issue) -> Change:
+    # `updated_at` counts whole seconds, so it alone would miss the second of two quick changes.
+    version = digest(issue.model_dump_json())[:16]
+    return Change(issue.reference, version, priority_of(issue.label_names))
+
+
+class Tracker:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.client = Client(connection)
+
+    def changes(
+        self, source: Source, *, since: datetime | None, watched: Collection[str]
+    ) -> Iterator[Change]:
+        found = self._changed(source, since, watched) if since else self._backlog(source)
+        yield from {issue.number: _change(issue) for issue in found}.values()
+
+    def _backlog(self, source: Source) -> Iterator[shapes.Issue]:
+        # In this filter a comma parts two labels, and nothing escapes it.
+        filters = [{} if "," in source.label else {"labels": source.label}]
+        if not self.client.is_app:  # An App cannot be assigned.
+            filters.append({"assignee": self.connection.account_handle})
+        for query in filters:
+            for issue in self.client.each(shapes.Issue, f"/repos/{source.key}/issues", **query):
+                if issue.pull_request is None and self._is_for_us(issue, source):
+                    yield issue
+
+    def _changed(
+        self, source: Source, since: datetime, watched: Collection[str]
+    ) -> Iterator[shapes.Issue]:
+        """The query names no time, so that its ETag holds and a quiet poll costs no quota."""
+        since = since.replace(microsecond=0)
+        path = f"/repos/{source.key}/issues"
+        newest = self.client.each(shapes.Issue, path, state="all", sort="updated", per_page=50)
+        others = []
+        for issue in takewhile(lambda each: each.updated_at >= since, newest):
+            if issue.pull_request is not None:
+                continue
+            named = self._mentions_us(issue.body or "")
+            if named or issue.reference in watched or self._is_for_us(issue, source):
+                yield issue
+            elif issue.comments:
+                others.append(issue)
+        mentioning = self._mentioned_in(source, since) if others else set()
+        yield from (issue for issue in others if issue.number in mentioning)
+
+    def _mentioned_in(self, source: Source, since: datetime) -> set[int]:
+        """GitHub's own `mentioned` filter knows nothing of Apps."""
+        path, start = f"/repos/{source.key}/issues/comments", since.astimezone(UTC)
+        said = self.client.each(shapes.Comment, path, since=f"{start:%Y-%m-%dT%H:%M:%SZ}")
+        return {int(each.issue_url.split("/")[-1]) for each in said if self._mentions_us(each.body)}
+
+    def _is_for_us(self, issue: shapes.Issue, source: Source) -> bool:
+        return issue.has_label(source.label) or issue.is_assigned_to(self.connection.account_id)
+
+    def _mentions_us(self, text: str) -> bool:
+        return comments.mentions(text, self.connection.account_handle)
+
+    def read(self, issue_id: str) -> IssueState | None:
+        if (issue := self._fetch(issue_id)) is None:
+            return None
+        path = _path(issue_id)
+        return IssueState(
+            id=issue_id,
+            places=(issue_id.rpartition("#")[0],),
+            reference=issue.reference,
+            url=issue.html_url,
+            title=issue.title,
+            body=issue.body or "",
+            is_open=issue.is_open,
+            priority=priority_of(issue.label_names),
+            labels=issue.label_names,
+            blockers=self._relatives(f"{path}/dependencies/blocked_by", count=issue.blockers),
+            children=self._relatives(f"{path}/sub_issues", count=issue.children),
+            acts=tuple(self._acts(issue, self.client.each(shapes.Event, f"{path}/timeline"))),
+        )
+
+    def _fetch(self, issue_id: str) -> shapes.Issue | None:
+        """A 404 is not "gone": it is also what GitHub tells one who may not look."""
+        try:
+            issue = self.client.one(shapes.Issue, _path(issue_id))
+        except Rejected as refusal:
+            if refusal.response.status_code == 410 and "disabled" not in refusal.message:
+                return None
+            raise
+        return issue if issue.pull_request is None else None
+
+    def _relatives(self, path: str, *, count: int | None) -> tuple[Relative, ...]:
+        try:
+            found = [] if count == 0 else list(self.client.each(shapes.Issue, path))
+        except Rejected as refusal:
+            if self.client.lacks_endpoint(refusal):
+                return ()
+            raise
+        return tuple(Relative(it.reference, it.reference, it.title, it.is_open) for it in found)
+
+    def _acts(self, issue: shapes.Issue, timeline: Iterable[shapes.Event]) -> Iterator[Act]:
+        if issue.user and issue.body and self._mentions_us(issue.body):
+            yield Act("body", Act.Kind.MENTIONED, issue.user.account, issue.created_at, issue.body)
+        latest = {}
+        for event in timeline:
+            if not (event.actor and event.created_at and (meant := self._meaning(issue, event))):
+                continue
+            kind, text = meant
+            act = Act(
+                f"{event.event}:{event.id}", kind, event.actor.account, event.created_at, text
+            )
+            # A label or an assignment is the act of whoever gave it last.
+            latest[act.id if event.event == "commented" else meant] = act
+        yield from latest.values()
+
+    def _meaning(self, issue: shapes.Issue, event: shapes.Event) -> tuple[Act.Kind, str] | None:
+        us = self.connection.account_id
+        match event:
+            case shapes.Event(event="labeled", label=shapes.Label(name=name)):
+                return (Act.Kind.LABELLED, name) if issue.has_label(name) else None
+            case shapes.Event(event="assigned", assignee=shapes.User() as assignee):
+                is_ours = assignee.account.id == us and issue.is_assigned_to(us)
+                return (Act.Kind.ASSIGNED, "") if is_ours else None
+            case shapes.Event(event="commented", body=str(body)):
+                if comments.is_ours(self.client, event.actor, body):
+                    return None
+                return Act.Kind.MENTIONED if self._mentions_us(body) else Act.Kind.COMMENTED, body
+        return None
+
+    def post(self, issue: Issue, *, key: UUID, message: Message) -> None:
+        comments.post(self.client, _path(issue.external_id), key=key, message=message)
+
+    def statuses(self, source: Source) -> None:
+        """A status is a label, and GitHub makes one on first use."""
+
+    def set_status(self, issue: Issue, phase: Phase) -> None:
+        mapped, path = issue.source.statuses, _path(issue.external_id)
+        if not (mapped or phase == Phase.DONE):
+            return
+        current = self._fetch(issue.external_id)
+        if current is None or not (current.is_open or phase == Phase.DONE):
+            return
+        wanted = mapped.get(phase)
+        if wanted and not current.has_label(wanted):
+            self.client.send("POST", f"{path}/labels", labels=[wanted])
+        for stale in filter(current.has_label, {*mapped.values()} - {wanted}):
+            self.client.request("DELETE", f"{path}/labels/{quote(stale, safe='')}")
+        if phase == Phase.DONE and current.is_open:
+            self.client.send("PATCH", path, state="closed", state_reason="completed")
