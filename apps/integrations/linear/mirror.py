@@ -9,7 +9,7 @@ from apps.core.text import one_line
 from apps.integrations.http import Rejected
 from apps.integrations.linear import quota, threads
 from apps.integrations.linear.client import LinearClient
-from apps.integrations.linear.threads import Line, ThreadState
+from apps.integrations.linear.threads import Cursor, ThreadState
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Issue
 from apps.sessions.models import Activity
@@ -47,38 +47,43 @@ def _send_news(client: LinearClient, issue: Issue) -> bool:
     with threads.turn(issue) as state:
         if not (thread := issue.thread or state.opened):
             return False
-        unsent = _unsent(issue, state)
-        if not (batch := list(unsent[:LINES_A_BATCH])):
+        if not (unsent := list(_unsent(issue, state))):
             return False
-        end = (batch[0].session.created_at, batch[0].number)
-        message = _summary(batch[::-1], total=unsent.exclude(_after(end)).count())
+        end = (unsent[-1].session.created_at, unsent[-1].number)
         state.sending, state.sent_at = end, time.time()
         state.save(issue)
-        with suppress(Rejected):  # The session is gone, and the run's page has every line.
-            threads.add_activity(client, thread, end, message)
+        if lines := [line for each in unsent for line in _lines_of(each)]:
+            with suppress(Rejected):  # The session is gone, and the run's page has every line.
+                threads.add_activity(client, thread, end, _batch(lines))
         state.mirrored, state.sending = end, None
         state.save(issue)
     return True
 
 
 def _unsent(issue: Issue, state: ThreadState) -> QuerySet[Activity]:
-    """Newest first. Nothing, if the run has stopped or has begun to wait since we last looked."""
+    """Nothing, if the run has stopped or has begun to wait since we last looked."""
     steps = Step.objects.filter(run__in=_working().filter(ticket=issue.ticket_id))
     lines = Activity.objects.filter(session__origin__in=steps.values("id")).exclude(kind="usage")
     if state.mirrored:
         lines = lines.filter(_after(state.mirrored))
     if state.sending and (interrupted := lines.exclude(_after(state.sending))).exists():
         lines = interrupted
-    return lines.select_related("session").order_by("-session__created_at", "-number")
+    shown = lines.select_related("session").only("number", "kind", "text", "session__created_at")
+    return shown.order_by("session__created_at", "number")
 
 
-def _after(line: Line) -> Q:
-    began, number = line
+def _after(cursor: Cursor) -> Q:
+    began, number = cursor
     return Q(session__created_at__gt=began) | Q(session__created_at=began, number__gt=number)
 
 
-def _summary(batch: list[Activity], *, total: int) -> Message:
-    left_out = total - len(batch)
+def _lines_of(activity: Activity) -> list[str]:
+    if activity.kind == "output":
+        return [line for line in activity.text.splitlines() if one_line(line)]
+    return [f"{activity.kind.replace('_', ' ')}: {one_line(activity.text)}"]
+
+
+def _batch(lines: list[str]) -> Message:
+    left_out = len(lines[:-LINES_A_BATCH])
     text = f"Earlier lines left out: {left_out:,}. The run's page has them all." if left_out else ""
-    lines = (f"{each.kind.replace('_', ' ')}: {one_line(each.text)}" for each in batch)
-    return Message(Tone.PROGRESS, text, "\n".join(lines))
+    return Message(Tone.PROGRESS, text, "\n".join(map(one_line, lines[-LINES_A_BATCH:])))

@@ -33,7 +33,7 @@ _UNBOUND = Message(
     Tone.ERROR, "This team is not bound to a repository. An admin can run `rensei connect linear`."
 )
 
-Line = tuple[datetime, int]
+Cursor = tuple[datetime, int]
 """A place in a run's activity: when its session was made, and its number there."""
 
 
@@ -45,8 +45,8 @@ class ThreadState(BaseModel):
     linked: str = ""
     """The session that has `links`."""
     links: dict[str, str] = {}
-    mirrored: Line | None = None
-    sending: Line | None = None
+    mirrored: Cursor | None = None
+    sending: Cursor | None = None
     """The end of a batch that may or may not have arrived."""
     sent_at: float = 0
 
