@@ -14,7 +14,7 @@ from apps.integrations.gitlab.client import TOUCH_INTERVAL, Client, project_path
 from apps.integrations.gitlab.notes import last_record, notes_on, post_once
 from apps.integrations.gitlab.pipelines import Pipelines, log_of
 from apps.integrations.gitlab.reviews import History, missing_approvals, reviews_in
-from apps.integrations.gitlab.shapes import Branch, Car, MergeRequest, Pipeline, Project
+from apps.integrations.gitlab.shapes import Branch, Car, MergeRequest, Note, Pipeline, Project
 from apps.integrations.http import Rejected
 from apps.integrations.messages import Message
 from apps.integrations.models import Remote
@@ -22,6 +22,7 @@ from apps.repos.contract import Check, Moved, Obstructed, Standing
 from apps.repos.models import PullRequest
 
 _ENDINGS: dict[str, Literal["merged", "closed"]] = {"merged": "merged", "closed": "closed"}
+_RETARGETED = re.compile(r"(?:changed target branch from|deleted the) `(.+?)` (?:to|branch)")
 _ON_THE_TRAIN = ("idle", "fresh", "stale", "merging")
 _UNSETTLED = ("unchecked", "checking", "preparing", "approvals_syncing", "ci_still_running")
 _REASONS = {
@@ -59,11 +60,11 @@ class Forge:
         return rules.obstacles(self.client, self._project(), branch)
 
     def open(self, pull: PullRequest) -> Opened:
-        title, description = markup.ready(pull.title), markup.inert(pull.body)
+        title, description = markup.plain_title(pull.title), markup.inert(pull.body)
         if (request := self._request_for(pull)) is None:
             request = self._create(pull, title=title, description=description)
         elif request.state == "opened":
-            if request.draft and not self._was_drafted_by_a_commit(request):
+            if request.draft and not self._drafted_by_our_commit(self._notes_on(request)):
                 title = f"Draft: {title}"
             if (title, description) != (request.title, request.description or ""):
                 path = self._path_of(request.iid)
@@ -116,7 +117,9 @@ class Forge:
             return request.merge_sha
         if self._is_being_merged(request, project):
             return None
-        if request.draft and self._was_drafted_by_a_commit(request):
+        notes = self._notes_on(request)
+        self._require_first_target(request, notes)
+        if request.draft and self._drafted_by_our_commit(notes):
             request = self._mark_ready(request)
         if request.detailed_merge_status != "mergeable":
             raise self._hindrance(request, head_sha)
@@ -180,12 +183,26 @@ class Forge:
         )
         return self.client.parse(MergeRequest, created)
 
-    def _was_drafted_by_a_commit(self, request: MergeRequest) -> bool:
+    def _notes_on(self, request: MergeRequest) -> list[Note]:
+        return notes_on(self.client, self._path_of(request.iid))
+
+    def _require_first_target(self, request: MergeRequest, notes: list[Note]) -> None:
+        """Or anyone who can edit it could have our token merge where their own may not."""
+        changes = (_RETARGETED.match(note.body) for note in notes if note.system)
+        first = next((change[1] for change in changes if change), request.target_branch)
+        if first != request.target_branch:
+            raise Obstructed(
+                "merge_blocked",
+                f"{self.key}!{request.iid} was opened for {first} and now targets "
+                f"{request.target_branch}. Change it back, or merge it by hand.",
+            )
+
+    def _drafted_by_our_commit(self, notes: list[Note]) -> bool:
         """A commit whose subject starts with "Draft:" does that, and ours is the ticket's title."""
-        notes = notes_on(self.client, self._path_of(request.iid))
         record = last_record(notes, r"marked this merge request as \*\*(draft|ready)")
-        is_ours = record is not None and record.author.account.id == self.client.us.id
-        return record is not None and is_ours and "** from " in record.body
+        if record is None or "** from " not in record.body:
+            return False
+        return record.author.account.id == self.client.us.id
 
     def _mark_ready(self, request: MergeRequest) -> MergeRequest:
         title = markup.DRAFT.sub("", request.title, count=1)

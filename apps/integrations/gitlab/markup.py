@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 
 DRAFT = re.compile(r"\s*(?:(?:\[draft\]|\(draft\)|draft:)\s*)+", re.IGNORECASE)
+_LONGEST_TITLE = 240
 _markdown = MarkdownIt()
 
 
@@ -19,8 +20,9 @@ def inert(markdown: str) -> str:
     return f"\\{text}" if text.startswith("/") else text
 
 
-def ready(title: str) -> str:
-    """A title that does not make its merge request a draft."""
+def plain_title(title: str) -> str:
+    """One that mentions nobody, and does not make its merge request a draft."""
+    title = re.sub(r"(?<!\w)@(?=\w)", "@\N{WORD JOINER}", title)[:_LONGEST_TITLE].strip()
     return f'"{title}"' if DRAFT.match(title) else title
 
 

@@ -156,6 +156,7 @@ class MergeRequest(BaseModel):
     draft: bool = False
     sha: str | None = None
     source_branch: str
+    target_branch: str
     source_project_id: int | None = None
     target_project_id: int
     detailed_merge_status: str = ""

@@ -54,7 +54,8 @@ class MergeRequests(Repository):
 
     def take_push(self, pull, by):
         before = pull.head
-        pull.versions.append(Moment(next(self.ids), self.tip_of(pull.branch)))
+        pull.ahead += timedelta(seconds=1)
+        pull.versions.append(Moment(next(self.ids), self.tip_of(pull.branch), pull.clock()))
         self.record(pull, "added 1 commit", by)
         if pull.train_pipeline:
             self.leave_train(pull, by, _DROPPED.format("source branch was updated"))
@@ -95,13 +96,6 @@ class MergeRequests(Repository):
         tree = self.merged_tree(pull.base, pull.head)
         return self.commit_tree(tree, [pull.base, pull.head], f"Merge into {pull.base}")
 
-    @locked
-    def let_time_pass(self, number, seconds):
-        """By making what has happened to it that much older."""
-        pull = self.pull(number)
-        for each in (*pull.versions, *pull.approvals, *pull.notes, *self.pipelines_of(pull)):
-            each.created_at -= timedelta(seconds=seconds)
-
     def pipelines_of(self, pull):
         own = f"refs/merge-requests/{pull.number}/"
         found = [p for p in self.pipelines if p.ref == pull.branch or p.ref.startswith(own)]
@@ -112,19 +106,14 @@ class MergeRequests(Repository):
     def approve(self, number, *, by, after_reading=30, noted=True):
         """A person reads the last push for a while first. The note comes from a queue."""
         pull, user = self.pull(number), self.user(by)
-        self.age_last_push(pull, timedelta(seconds=after_reading))
+        pull.ahead += timedelta(seconds=after_reading)
         pull.approvals = [each for each in pull.approvals if each.what is not user]
-        pull.approvals.append(Moment(next(self.ids), user))
+        pull.approvals.append(Moment(next(self.ids), user, pull.clock()))
         if by in pull.reviewers:
             pull.reviewers[by] = "approved"
         if noted:
             self.record(pull, "approved this merge request", user)
         self.announce_pull(pull, "approved", user, touches=False)
-
-    def age_last_push(self, pull, age):
-        short = age - (now() - pull.versions[-1].created_at)
-        if age and short > timedelta() and len(pull.versions) > 1:
-            self.let_time_pass(pull.number, short.total_seconds())
 
     @locked
     def withdraw_approval(self, number, *, by):
@@ -159,6 +148,12 @@ class MergeRequests(Repository):
             self.record(pull, f"marked this merge request as **{state}**", self.user(by))
 
     @locked
+    def retarget(self, number, base, *, by):
+        pull = self.pull(number)
+        self.record(pull, f"changed target branch from `{pull.base}` to `{base}`", self.user(by))
+        pull.base = base
+
+    @locked
     def close_pull(self, number, *, by):
         pull = self.pull(number)
         pull.state, pull.ended_by, pull.train_pipeline = "closed", self.user(by), None
@@ -189,8 +184,9 @@ class MergeRequests(Repository):
 
     def join_train(self, pull):
         ref = f"refs/merge-requests/{pull.number}/train"
-        pull.train_pipeline = self.start_pipeline(self.trial_merge(pull), ref, tested=pull.head)
-        pull.head_pipeline = pull.train_pipeline
+        pull.head_pipeline = pull.train_pipeline = self.start_pipeline(
+            self.trial_merge(pull), ref, tested=pull.head, created_at=pull.clock()
+        )
         self.record(pull, "started a [merge train](/-/merge_trains)", self.us)
         self.announce_pull(pull, "update", self.us)
 

@@ -57,6 +57,11 @@ class Issuable:
     notes: list = field(default_factory=list)
     created_at: datetime = field(default_factory=now)
     updated_at: datetime = field(default_factory=now)
+    ahead: timedelta = timedelta()
+    """Time that a test has let pass here without waiting for it."""
+
+    def clock(self):
+        return now() + self.ahead
 
     def change(self):
         self.updated_at = max(now(), self.updated_at + timedelta(milliseconds=1))

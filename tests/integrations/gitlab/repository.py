@@ -71,8 +71,8 @@ class Repository(Site):
         links = [part for parent in parents for part in ("-p", parent)]
         return self.repo.git("commit-tree", tree, *links, "-m", message)
 
-    def start_pipeline(self, sha, ref, *, tested, status="running"):
-        self.pipelines.append(Pipeline(next(self.ids), sha, ref, status, tested))
+    def start_pipeline(self, sha, ref, *, tested, status="running", **traits):
+        self.pipelines.append(Pipeline(next(self.ids), sha, ref, status, tested, **traits))
         return self.pipelines[-1]
 
     def add_job(self, pipeline, name, status, log="", **traits):

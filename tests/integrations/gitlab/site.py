@@ -145,7 +145,7 @@ class Site(Hosted):
         return sorted(records, key=lambda each: each.id, reverse=query.get("sort") != "asc")
 
     def add_note(self, on, body, by, **traits):
-        note = Note(next(self.ids), body, by, **traits)
+        note = Note(next(self.ids), body, by, created_at=on.clock(), **traits)
         on.notes.append(note)
         on.touch()
         return note
