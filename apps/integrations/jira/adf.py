@@ -1,0 +1,36 @@
+"""The Atlassian Document Format, in which Jira keeps descriptions and comments."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+Node = dict[str, Any]
+
+MAX_DEPTH = 40
+"""A node that lies deeper keeps its words, and loses its form."""
+
+parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+parser.enable(["table", "strikethrough"])
+
+
+def children(node: Node) -> list[Node]:
+    return node.get("content") or []
+
+
+def attributes(node: Node) -> dict[str, Any]:
+    return node.get("attrs") or {}
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """Every node in reading order, however deep."""
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(children(node))
+
+
+def mentioned_in(document: Node | None) -> set[str]:
+    """The ids of the accounts that it names."""
+    mentions = (node for node in walk(document or {}) if node.get("type") == "mention")
+    return {attributes(node).get("id", "") for node in mentions}

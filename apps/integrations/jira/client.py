@@ -1,0 +1,75 @@
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import httpx
+
+from apps.integrations.credentials import Credentials
+from apps.integrations.http import Client, Rejected
+
+API = "/rest/api/3"
+SCOPES = "read:jira-work, write:jira-work and read:jira-user"
+PAGE_SIZE = 100
+_FAILED_LOGINS = ("AUTHENTICATED_FAILED", "AUTHENTICATION_DENIED")
+
+
+class JiraClient(Client):
+    title = "Jira"
+
+    def headers(self, held: Credentials) -> dict[str, str]:
+        login = base64.b64encode(f"{held.get('email', '')}:{held.get('token', '')}".encode())
+        return {"Authorization": f"Basic {login.decode()}", "Accept": "application/json"}
+
+    def is_unauthorised(self, response: httpx.Response) -> bool:
+        """Jira serves a bad token as it would a visitor: with an empty list, or with a 404."""
+        return response.status_code == 401 or _login_failed(response)
+
+    def complaint(self, response: httpx.Response) -> str:
+        if _login_failed(response):
+            return "the token is wrong, has expired, or is not this email address's"
+        if response.status_code == 401 and "scope does not match" in response.text:
+            return f"the token lacks a scope: it needs {SCOPES}"
+        with suppress(ValueError, AttributeError, TypeError):
+            said = response.json()
+            if errors := [*said.get("errorMessages", []), *said.get("errors", {}).values()]:
+                return " ".join(errors)
+        return super().complaint(response)
+
+    def find(self, path: str, /, **query: Any) -> Any:
+        """None for a 404, which is also Jira's answer about what we may not see."""
+        try:
+            return self.get(path, **query)
+        except Rejected as refusal:
+            if refusal.response.status_code == 404:
+                return None
+            raise
+
+    def listed(self, path: str, /, *, under: str = "values", **query: Any) -> Iterator[Any]:
+        start = 0
+        for _ in self.page_numbers():
+            page = self.get(path, startAt=start, maxResults=PAGE_SIZE, **query)
+            yield from page[under]
+            start += len(page[under])
+            if page["isLast"] if "isLast" in page else start >= page["total"]:
+                return
+
+    def search(self, jql: str, fields: list[str]) -> Iterator[Any]:
+        query = {"jql": jql, "fields": fields, "maxResults": PAGE_SIZE}
+        for _ in self.page_numbers():
+            page = self.send("POST", f"{API}/search/jql", **query)
+            yield from page["issues"]
+            if not page.get("nextPageToken"):
+                return
+            query["nextPageToken"] = page["nextPageToken"]
+
+    def lacking(self, *permissions: str, project_id: str = "") -> list[str]:
+        """Those that the account does not have in the project or, with none, in any project."""
+        where = {"projectId": project_id} if project_id else {}
+        reply = self.find(f"{API}/mypermissions", permissions=",".join(permissions), **where)
+        held = reply["permissions"] if reply else {}
+        return [name for name in permissions if not held.get(name, {}).get("havePermission")]
+
+
+def _login_failed(response: httpx.Response) -> bool:
+    return any(each in response.headers.get("x-seraph-loginreason", "") for each in _FAILED_LOGINS)

@@ -1,0 +1,142 @@
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from apps.core.errors import Unavailable
+from apps.integrations.contract import Change, IssueState
+from apps.integrations.jira import jql, transitions
+from apps.integrations.jira.acts import Record, comment_acts
+from apps.integrations.jira.adf import mentioned_in
+from apps.integrations.jira.client import API, PAGE_SIZE, JiraClient
+from apps.integrations.jira.from_adf import to_markdown
+from apps.integrations.jira.replies import Brief, Comment, Found, History
+from apps.integrations.jira.to_adf import from_markdown
+from apps.integrations.messages import Message
+from apps.integrations.models import Connection, Issue, Phase, Source
+
+_MARKER = "rensei.post"
+"""The comment property that holds the key of a post of ours."""
+_INDEX_LAG = timedelta(minutes=5)
+"""How long a change may take to show in a search."""
+_ALWAYS = ["summary", "status", "project", "created", "updated", "description"]
+_POLLED = [*_ALWAYS, "assignee", "priority", "labels", "comment"]
+_READ = [
+    *_ALWAYS,
+    *("assignee", "priority", "labels", "creator", "components"),
+    *("issuetype", "issuelinks", "subtasks"),
+]
+
+
+class JiraTracker:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.client = JiraClient(connection)
+        self.us = connection.account_id
+
+    def changes(
+        self, source: Source, *, since: datetime | None, watched: Collection[str]
+    ) -> Iterator[Change]:
+        if since:
+            query = jql.updated(source.key, since - _INDEX_LAG)
+        else:
+            query = jql.waiting_for_us(source.key, source.label)
+        issues = [Found.model_validate(each) for each in self.client.search(query, _POLLED)]
+        if not issues:
+            self._require_sight_of(source)
+        for issue in issues:
+            if not since or issue.id in watched or self._concerns_us(issue, source.label):
+                version = f"{issue.fields.updated.timestamp()} {issue.fields.comment.total}"
+                yield Change(issue.id, version, issue.fields.urgency)
+
+    def read(self, issue_id: str) -> IssueState | None:
+        reply = self.client.find(f"{API}/issue/{issue_id}", fields=",".join(_READ))
+        if reply is None:
+            known = self.connection.sources.filter(issues__external_id=issue_id)
+            self._require_sight_of(known.first())
+            return None
+        issue = Found.model_validate(reply)
+        fields = issue.fields
+        changelog = self.client.listed(f"{API}/issue/{issue.id}/changelog")
+        record = Record(fields, [History.model_validate(each) for each in changelog], self.us)
+        comments = self._comments(issue.id)
+        posts = self._our_posts(comments)
+        theirs = [comment for comment in comments if comment.id not in posts]
+        return IssueState(
+            id=issue.id,
+            places=(fields.project.id,),
+            reference=issue.key,
+            url=f"{self.connection.workspace or self.connection.url}/browse/{issue.key}",
+            title=fields.summary,
+            body=to_markdown(fields.description),
+            is_open=fields.status.is_open,
+            priority=fields.urgency,
+            labels=tuple(fields.labels),
+            components=tuple(component.name for component in fields.components),
+            blockers=tuple(link.blocker.relative for link in fields.issuelinks if link.blocker),
+            children=tuple(child.relative for child in self._children(issue)),
+            acts=(*record.acts(), *comment_acts(theirs, self.us)),
+        )
+
+    def post(self, issue: Issue, *, key: UUID, message: Message) -> None:
+        marker = {"key": str(key)}
+        if marker not in self._our_posts(self._comments(issue.external_id)).values():
+            self.client.send(
+                "POST",
+                f"{API}/issue/{issue.external_id}/comment",
+                body=from_markdown(message.markdown),
+                properties=[{"key": _MARKER, "value": marker}],
+            )
+
+    def statuses(self, source: Source) -> list[str]:
+        issue_types = self.client.get(f"{API}/project/{source.key}/statuses")
+        names = (status["name"] for each in issue_types for status in each["statuses"])
+        return list(dict.fromkeys(names))
+
+    def set_status(self, issue: Issue, phase: Phase) -> None:
+        mapped = issue.source.statuses.get(phase, "")
+        transitions.move(self.client, issue.external_id, phase, mapped)
+
+    def _require_sight_of(self, source: Source | None) -> None:
+        """To Jira, what we may not see does not exist. That must not pass for a deletion."""
+        if self.client.lacking("BROWSE_PROJECTS", project_id=source.key if source else ""):
+            raise Unavailable(
+                f"The Jira account cannot see {source or 'any project'}. "
+                "Give it the Browse projects permission there."
+            )
+
+    def _concerns_us(self, issue: Found, label: str) -> bool:
+        fields = issue.fields
+        labelled = label.casefold() in (each.casefold() for each in fields.labels)
+        if labelled or fields.is_assigned_to(self.us):
+            return True
+        # JQL cannot be relied on to find a mention, and a search gives only some comments.
+        given = fields.comment
+        comments = self._comments(issue.id) if given.total > len(given.comments) else given.comments
+        texts = [fields.description, *(comment.body for comment in comments)]
+        return any(self.us in mentioned_in(text) for text in texts)
+
+    def _children(self, issue: Found) -> list[Brief]:
+        """An epic's children are not among its fields, as sub-tasks are."""
+        children = {child.id: child for child in issue.fields.subtasks}
+        if issue.fields.issuetype.hierarchy_level > 0:
+            found = self.client.search(jql.children_of(issue.id), ["summary", "status"])
+            children |= {child.id: child for child in map(Brief.model_validate, found)}
+        return list(children.values())
+
+    def _comments(self, issue_id: str) -> list[Comment]:
+        path = f"{API}/issue/{issue_id}/comment"
+        listed = self.client.listed(path, under="comments", orderBy="created")
+        return [Comment.model_validate(each) for each in listed]
+
+    def _our_posts(self, comments: list[Comment]) -> dict[str, object]:
+        """Each one's marker, by the comment's id. The account's other comments are a person's."""
+        ids = [int(comment.id) for comment in comments if comment.author.account_id == self.us]
+        markers: dict[str, object] = {}
+        for start in range(0, len(ids), PAGE_SIZE):
+            wanted = {"ids": ids[start : start + PAGE_SIZE]}
+            reply = self.client.request(
+                "POST", f"{API}/comment/list", params={"expand": "properties"}, json=wanted
+            )
+            found = map(Comment.model_validate, self.client.json(reply)["values"])
+            markers |= {c.id: p.value for c in found for p in c.properties if p.key == _MARKER}
+        return markers
