@@ -15,6 +15,7 @@ from django.utils import timezone
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
+from apps.core.errors import Unavailable
 from apps.core.models import OutboxEvent
 from apps.core.tenancy import across_orgs, current_database
 from apps.core.validation import adapter_for
@@ -64,16 +65,21 @@ def deliver(event_id: UUID) -> None:
     row = OutboxEvent.objects.filter(id=event_id).first()
     if row is None:
         return
-    try:
-        for kind, handler in _subscribers[row.type]:
+    errors = []
+    for kind, handler in _subscribers[row.type]:
+        try:
             handler(adapter_for(kind).validate_python(row.payload))
-    except Exception:
-        backoff = min(REDELIVER_AFTER * 2 ** min(row.failures, 10), LONGEST_BACKOFF)
-        OutboxEvent.objects.filter(id=row.id).update(
-            failures=row.failures + 1, due_at=timezone.now() + backoff
-        )
-        raise
-    row.delete()
+        except Exception as error:  # One handler's trouble must not keep the news from the next.
+            errors.append(error)
+    if not errors:
+        row.delete()
+        return
+    backoff = min(REDELIVER_AFTER * 2 ** min(row.failures, 10), LONGEST_BACKOFF)
+    OutboxEvent.objects.filter(id=row.id).update(
+        failures=row.failures + 1, due_at=timezone.now() + backoff
+    )
+    if fault := next((each for each in errors if not isinstance(each, Unavailable)), None):
+        raise fault
 
 
 def redeliver_overdue() -> None:

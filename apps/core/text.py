@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+import textwrap
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_QUOTE_WIDTH = 96
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -34,6 +36,12 @@ def fenced(text: str) -> str:
     """In a fence that nothing in the text can close."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}\n{text.strip()}\n{fence}" if text.strip() else ""
+
+
+def quoted(text: str) -> str:
+    """For Markdown on another site: wrapped and fenced, so it is easy to read and does nothing."""
+    lines = printable(text).splitlines()
+    return fenced("\n".join(textwrap.fill(line, _QUOTE_WIDTH) for line in lines))
 
 
 def digest(content: str | bytes) -> str:

@@ -1,13 +1,11 @@
 """What we say in another service. Other people's words go where nothing acts on them."""
 
-import textwrap
 from dataclasses import dataclass
 from enum import StrEnum
 
-from apps.core.text import clip, fenced, printable
+from apps.core.text import clip, printable, quoted
 
 MAX_QUOTE_CHARACTERS = 6000
-_WIDTH = 96
 
 
 class Tone(StrEnum):
@@ -33,6 +31,5 @@ class Message:
 
     @property
     def markdown(self) -> str:
-        lines = (textwrap.fill(line, _WIDTH) for line in self.quoted.splitlines())
         links = " · ".join(f"[{label}](<{url}>)" for label, url in self.links)
-        return "\n\n".join(filter(None, [self.text, fenced("\n".join(lines)), links]))
+        return "\n\n".join(filter(None, [self.text, quoted(self.quoted), links]))

@@ -72,8 +72,16 @@ class Forge(Protocol):
     def publish(self, pull: PullRequest, *, commit: str) -> None:
         """Move the branch from `pull.head_sha` to `commit`, and open or update its pull request."""
 
-    def merge(self, pull: PullRequest, *, base_sha: str, message: str) -> str:
-        """Merge `pull.head_sha`, only while the base is at `base_sha`. Returns the merge commit."""
+    def standing(self, pull: PullRequest, *, fresh: bool = False) -> Standing:
+        """Unless it must be `fresh`, this is cheap enough to ask on every visit."""
+
+    def log(self, pull: PullRequest, check: Check) -> str: ...
+
+    def merge(self, pull: PullRequest, *, base_sha: str, message: str) -> str | None:
+        """Merge `pull.head_sha`, only while the base is at `base_sha`.
+
+        Returns the merge commit, or None if the forge's own queue has taken the merge on.
+        """
 
 
 forges: Registry[Forge] = Registry("forge")

@@ -1,6 +1,8 @@
 """Running git from the platform. Never in a directory that an agent could write."""
 
+import base64
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,10 @@ TIMEOUT_SECONDS = 1800
 _SAFE = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "gc.auto=0"]
 _USERS_OWN = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG", "GIT_EXEC_PATH")
 _OUR_SECRETS = ("RENSEI_", "DATABASE_URL", "REDIS_URL")
+_NETWORK = re.compile(r"(https?|all|no)_proxy|GIT_SSL_CA\w+|SSL_CERT_\w+", re.IGNORECASE)
+
+Login = tuple[str, str]
+"""A user name and a password."""
 
 
 class GitError(Problem):
@@ -34,17 +40,34 @@ def _as_the_user() -> dict[str, str]:
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
 
+def _signed_in(login: Login) -> dict[str, str]:
+    """An org's token, and none of the host's keys or rewrites. It stays off the command line."""
+    basic = base64.b64encode(":".join(login).encode()).decode()
+    settings = {
+        "http.extraHeader": f"Authorization: Basic {basic}",
+        "http.followRedirects": "false",
+        "http.lowSpeedLimit": "1",
+        "http.lowSpeedTime": "60",
+    }
+    variables = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_ALLOW_PROTOCOL": "http:https"}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    network = {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
+    return ISOLATED | network | variables | {"GIT_TERMINAL_PROMPT": "0"}
+
+
 def git(
     directory: Path | str,
     *arguments: str,
     as_user: bool = False,
+    login: Login | None = None,
     stdin: IO[bytes] | None = None,
     timeout: int = TIMEOUT_SECONDS,
 ) -> str:
     try:
         result = subprocess.run(
             [EXECUTABLE, *_SAFE, "-C", directory, *arguments],
-            env=_as_the_user() if as_user else ISOLATED,
+            env=_signed_in(login) if login else _as_the_user() if as_user else ISOLATED,
             stdin=stdin or subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,

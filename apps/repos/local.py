@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from apps.core.errors import Invalid
-from apps.repos.contract import Moved, Obstructed
+from apps.repos.contract import Check, Moved, Obstructed, Standing
 from apps.repos.git import GitError, git
 from apps.repos.mirror import Mirror
 from apps.repos.models import BRANCH_PREFIX, PullRequest, Repository
@@ -58,6 +58,13 @@ class LocalForge:
         if tip not in (None, pull.head_sha):
             raise Moved
         _push(pull, {pull.branch: (tip, commit)})
+
+    def standing(self, pull: PullRequest, *, fresh: bool = False) -> Standing:
+        """Git alone has no checks and no reviews."""
+        return Standing(pull.head_sha)
+
+    def log(self, pull: PullRequest, check: Check) -> str:
+        return ""
 
     def merge(self, pull: PullRequest, *, base_sha: str, message: str) -> str:
         repository, mirror = pull.repository, Mirror(pull.repository)

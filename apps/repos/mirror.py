@@ -10,7 +10,7 @@ from django.conf import settings
 
 from apps.core.errors import Invalid
 from apps.core.locks import lock
-from apps.repos.git import GitError, git, streamed
+from apps.repos.git import GitError, Login, git, streamed
 from apps.repos.models import Repository
 from apps.runner.git import check_out, start_merge
 
@@ -35,7 +35,7 @@ class Mirror:
         self.path: Path = settings.RENSEI_HOME / "mirrors" / f"{repository.id}.git"
         self._lock = f"mirror:{repository.id}"
 
-    def fetch(self, source: str | Path, ref: str) -> str:
+    def fetch(self, source: str | Path, ref: str, *, login: Login | None = None) -> str:
         with lock(self._lock):
             if not (self.path / "HEAD").exists():
                 self.path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -50,6 +50,7 @@ class Mirror:
                 str(source),
                 f"+{ref}:refs/fetched",
                 as_user=True,
+                login=login,
             )
             return self._keep(git(self.path, "rev-parse", "refs/fetched"))
 

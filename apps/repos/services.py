@@ -10,7 +10,7 @@ from apps.orgs.access import Person
 from apps.orgs.configuration import save_configuration
 from apps.projects.access import require_role
 from apps.projects.models import Role
-from apps.repos.contract import forges
+from apps.repos.contract import Standing, forges
 from apps.repos.models import BRANCH_PREFIX, PullRequest, Repository
 
 
@@ -46,19 +46,28 @@ def publish_pull_request(pull: PullRequest, *, commit: str) -> None:
             )
 
 
-def merge_pull_request(pull: PullRequest, *, base_sha: str, message: str, run_id: UUID) -> str:
-    if not pull.merge_sha:
-        merge_sha = forges[pull.repository.forge].merge(pull, base_sha=base_sha, message=message)
-        with unit():
-            pull.merge_sha = merge_sha
-            pull.save(update_fields=["merge_sha"])
-            audit.append(
-                SYSTEM,
-                "pull_request.merged",
-                pull_request=pull.id,
-                run=run_id,
-                head_sha=pull.head_sha,
-                base_sha=base_sha,
-                merge_sha=merge_sha,
-            )
-    return pull.merge_sha
+def merge_pull_request(pull: PullRequest, *, base_sha: str, message: str, run_id: UUID) -> bool:
+    """Returns false if the forge's own queue is to do it."""
+    merge_sha = forges[pull.repository.forge].merge(pull, base_sha=base_sha, message=message)
+    if merge_sha:
+        _record_merge(pull, merge_sha, run=run_id, head_sha=pull.head_sha, base_sha=base_sha)
+    return bool(merge_sha)
+
+
+def adopt_merge(pull: PullRequest, standing: Standing, *, run_id: UUID, signed_sha: str) -> None:
+    """Record a merge that a person or a queue made, and whether that commit was signed off."""
+    _record_merge(
+        pull,
+        standing.merge_sha or standing.head_sha,
+        run=run_id,
+        head_sha=standing.head_sha,
+        merged_by=digest(standing.ended_by),
+        signed_off=standing.head_sha == signed_sha,
+    )
+
+
+@unit_of_work
+def _record_merge(pull: PullRequest, merge_sha: str, **facts: object) -> None:
+    pull.merge_sha = merge_sha
+    pull.save(update_fields=["merge_sha"])
+    audit.append(SYSTEM, "pull_request.merged", pull_request=pull.id, merge_sha=merge_sha, **facts)

@@ -28,6 +28,7 @@ class TicketSerializer(serializers.ModelSerializer):
     class Meta:
         model = Ticket
         fields = ["id", "project", "tracker", "number", "headline", "status", "created_at"]
+        fields += ["reference", "url", "priority", "labels", "blockers"]
 
 
 class TicketDetailSerializer(TicketSerializer):

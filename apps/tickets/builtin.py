@@ -9,3 +9,7 @@ class BuiltInTracker:
 
     def close(self, ticket: Ticket) -> None:
         """Our own row is the only record, and the service marks that."""
+
+    def is_open(self, ticket: Ticket) -> bool:
+        """Nobody but a run can close one, and a run may do so before it merges."""
+        return True

@@ -12,5 +12,8 @@ class TrackerClient(Protocol):
 
     def close(self, ticket: Ticket) -> None: ...
 
+    def is_open(self, ticket: Ticket) -> bool:
+        """As the tracker has it this moment."""
+
 
 trackers: Registry[TrackerClient] = Registry("tracker")

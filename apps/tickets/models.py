@@ -52,7 +52,11 @@ class Ticket(TenantModel):
         ]
 
     def __str__(self) -> str:
-        return f"#{self.number} {self.headline}"
+        return f"{self.name} {self.headline}"
+
+    @property
+    def name(self) -> str:
+        return self.reference or f"#{self.number}"
 
     @property
     def headline(self) -> str:

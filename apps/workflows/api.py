@@ -42,7 +42,7 @@ class StageSerializer(serializers.Serializer):
 
 class RunSerializer(serializers.ModelSerializer):
     url = serializers.CharField()
-    waiting_for = serializers.ChoiceField(["signoff", "guidance"], allow_null=True)
+    waiting_for = serializers.ChoiceField(["signoff", "approval", "guidance"], allow_null=True)
     base_sha = CommitField()
     head_sha = CommitField()
     merge_sha = CommitField()
@@ -76,9 +76,11 @@ class RunSerializer(serializers.ModelSerializer):
 
 class RunDetailSerializer(RunSerializer):
     steps = serializers.SerializerMethodField()
+    preview_url = serializers.CharField(allow_null=True)
+    pull_request_url = serializers.CharField(source="pull_request.url", allow_null=True)
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "steps"]
+        fields = [*RunSerializer.Meta.fields, "pull_request_url", "preview_url", "steps"]
 
     @extend_schema_field(StageSerializer(many=True))
     def get_steps(self, run: Run) -> Any:

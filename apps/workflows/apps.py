@@ -7,6 +7,6 @@ class WorkflowsConfig(AppConfig):
     name = "apps.workflows"
 
     def ready(self) -> None:
-        verbs = [f"verbs.{name}" for name in ("agent", "check", "pull", "ticket")]
+        verbs = [f"verbs.{name}" for name in ("agent", "check", "merge", "pull", "ticket")]
         for registering in ("engine", "control", "resumption", *verbs):
             import_module(f"{self.name}.{registering}")

@@ -7,6 +7,7 @@ from apps.core.text import clip, fenced
 from apps.profiles.models import WorkType
 from apps.sessions.dispatch import Task
 from apps.sessions.services import redact
+from apps.tickets.models import Ticket
 from apps.workflows.models import Step
 from apps.workflows.visit import Visit
 
@@ -23,7 +24,8 @@ def task_for(visit: Visit, card: AgentCard, *, instructions: str) -> Task:
     too_long = len(ticket) > MAX_TICKET_CHARACTERS
     rest = f"\n\nThe whole ticket is in $RENSEI_FILES/{_WHOLE_TICKET}." if too_long else ""
     sections = [
-        (f"Ticket #{run.ticket.number}", clip(ticket, MAX_TICKET_CHARACTERS) + rest),
+        (f"Ticket {run.ticket.name}", clip(ticket, MAX_TICKET_CHARACTERS) + rest),
+        ("What people have said on the ticket, oldest first", _discussion(run.ticket)),
         *_about_the_repository(visit),
         *_about_the_work(visit, card),
         ("For this step", clip(instructions, MAX_SECTION_CHARACTERS)),
@@ -43,6 +45,12 @@ def latest_summary(history: list[Step], work_type: WorkType) -> str:
     passed = (step for step in reversed(history) if step.outcome == "passed")
     detail = next((step.detail for step in passed if step.output.get("work_type") == work_type), "")
     return clip(detail, MAX_SECTION_CHARACTERS)
+
+
+def _discussion(ticket: Ticket) -> str:
+    comments = ticket.comments.exclude(author=None).select_related("author__user")
+    said = "\n\n".join(f"{comment.author}: {comment.text}" for comment in comments)
+    return clip(said, MAX_SECTION_CHARACTERS)
 
 
 def _about_the_repository(visit: Visit) -> Iterator[tuple[str, str]]:

@@ -3,19 +3,24 @@
 from itertools import pairwise
 
 from apps.audit import services as audit
+from apps.core import events
 from apps.core.actors import SYSTEM
-from apps.core.unit import unit
-from apps.workflows import merge_queue
+from apps.core.text import one_line
+from apps.core.unit import unit, unit_of_work
+from apps.repos.contract import Standing
+from apps.workflows import governor, merge_queue
+from apps.workflows.events import RunChanged
 from apps.workflows.language.grammar import LoopConfig, Shape
-from apps.workflows.models import Gate, Status
+from apps.workflows.models import Gate, Run, Status
+from apps.workflows.pushes import take_in_push
 from apps.workflows.visit import Result, Visit, handles
 
 _REASONS_NAMED = 3
 
 
 @handles("trigger")
-def start(visit: Visit, config: Shape) -> Result:
-    return Result("started")
+def start(visit: Visit, config: Shape) -> Result | None:
+    return Result("started") if governor.admit(visit.run) else None
 
 
 @handles("loop")
@@ -35,11 +40,11 @@ def count_pass(visit: Visit, config: LoopConfig) -> Result:
 @handles("signoff")
 def ask_for_signoff(visit: Visit, config: Shape) -> Result | None:
     run = visit.run
-    changed = run.approved_sha not in ("", run.tip)
-    reason = f"The change is no longer the one signed off at {run.approved_sha[:8]}."
-    gate = _decided_gate(visit, Status.WAITING, reason if changed else "")
-    if gate is None:
+    if (gate := _decided_gate(visit, Status.WAITING, _notes_for_the_signer(visit))) is None:
         return None
+    if gate.decision == Gate.Decision.SUPERSEDED:
+        assert run.pull_request is not None
+        return take_in_push(visit, run.pull_request) or Result("changed", f"{run.branch} moved.")
     rejected = gate.decision == Gate.Decision.REJECTED
     return Result(
         gate.decision,
@@ -47,6 +52,20 @@ def ask_for_signoff(visit: Visit, config: Shape) -> Result | None:
         detail=gate.note,
         output={"head_sha": gate.head_sha},
     )
+
+
+def _notes_for_the_signer(visit: Visit) -> str:
+    run, notes = visit.run, []
+    if run.approved_sha not in ("", run.tip):
+        notes.append(f"The change is no longer the one signed off at {run.approved_sha[:8]}.")
+    if run.pull_request:
+        notes.append(wanted_approvals(visit.forge.standing(run.pull_request)))
+    return " ".join(filter(None, notes))
+
+
+def wanted_approvals(standing: Standing) -> str:
+    names = one_line(", ".join(standing.missing_approvals), 500)
+    return names and f"The forge still wants the approval of {names}."
 
 
 @handles("escalation")
@@ -64,10 +83,17 @@ def _decided_gate(visit: Visit, status: Status, reason: str) -> Gate | None:
     run = visit.run
     with unit():
         gate = Gate.objects.create(step=visit.step, head_sha=run.tip)
-        merge_queue.leave(run)
-        run.status, run.reason = status, reason
-        run.save()
+        wait_for_people(run, status, reason)
         audit.append(
             SYSTEM, "gate.opened", run=run.id, gate=gate.id, kind=visit.node.kind, head_sha=run.tip
         )
     return None
+
+
+@unit_of_work
+def wait_for_people(run: Run, status: Status, reason: str) -> None:
+    merge_queue.leave(run)
+    governor.release(run)
+    run.status, run.reason = status, reason
+    run.save()
+    events.publish(RunChanged(run.id))

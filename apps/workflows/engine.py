@@ -10,19 +10,26 @@ from django.utils import timezone
 from apps.audit import services as audit
 from apps.core import events
 from apps.core.actors import SYSTEM, Actor
-from apps.core.errors import Problem
+from apps.core.errors import Problem, Unavailable
 from apps.core.locks import lock
+from apps.core.text import one_line
 from apps.core.unit import unit_of_work
+from apps.orgs.access import Person
+from apps.sessions.ending import stop_session
 from apps.sessions.events import SessionEnded
+from apps.sessions.models import State
+from apps.sessions.selectors import sessions_from
 from apps.sessions.services import redact
-from apps.workflows import merge_queue
-from apps.workflows.events import RunCanAdvance
+from apps.workflows import governor, merge_queue
+from apps.workflows.events import RunCanAdvance, RunChanged
+from apps.workflows.gates import close_gate
 from apps.workflows.language.compiler import Node
 from apps.workflows.language.signatures import BLOCKED
-from apps.workflows.models import Run, Status, Step
-from apps.workflows.visit import Result, RunFailure, Visit, handlers
+from apps.workflows.models import Gate, Run, Status, Step
+from apps.workflows.visit import Result, RunCancelled, RunFailure, Visit, Waiting, handlers
 
 MAX_ERRORS_PER_STEP = 3
+_ALWAYS_READ = ("project", "revision", "repository", "pull_request")
 _OUR_DOWNTIME = (OperationalError, InterfaceError, InterruptedError)
 
 logger = logging.getLogger(__name__)
@@ -52,7 +59,7 @@ def advance(run_id: UUID, *, wait: bool = True) -> None:
 
 def _open_visit(run_id: UUID) -> Visit | None:
     running = Run.objects.filter(id=run_id, status=Status.RUNNING)
-    if (run := running.select_related("revision", "repository", "pull_request").first()) is None:
+    if (run := running.select_related(*_ALWAYS_READ).first()) is None:
         return None
     step = run.steps.get(ended_at=None)
     return Visit(run, step, run.revision.graph.nodes[step.node])
@@ -67,6 +74,13 @@ def _take(visit: Visit) -> bool:
     except RunFailure as failure:
         _fail(visit, str(failure))
         return True
+    except RunCancelled as why:
+        cancel(visit.run, str(why))
+        return True
+    except (Waiting, Unavailable) as why:
+        if (reason := one_line(str(why), 1000)) != visit.run.reason:
+            Run.objects.filter(id=visit.run.id).update(reason=reason)
+        return False
     except _OUR_DOWNTIME:
         raise
     except Exception as error:
@@ -124,6 +138,22 @@ def _fail(visit: Visit, reason: str) -> None:
     end_run(visit.run, Status.FAILED, visit.step.reason)
 
 
+@unit_of_work
+def cancel(run: Run, reason: str, *, by: Person | None = None) -> None:
+    interrupt(run, Gate.Decision.CANCELLED, reason, by=by)
+    end_run(run, Status.CANCELLED, reason, actor=by or SYSTEM)
+
+
+def interrupt(run: Run, how: Gate.Decision, reason: str, *, by: Person | None = None) -> None:
+    """End the open step from outside, with its session and its gate."""
+    step = run.steps.get(ended_at=None)
+    for session in sessions_from(step.id).filter(ended_at=None):
+        stop_session(session.id, stop_as=State.CANCELLED, reason=reason)
+    if gate := Gate.objects.filter(step=step, decided_at=None).first():
+        close_gate(run, gate, how, by=by)
+    close_step(step, Result(how))
+
+
 def open_step(run: Run, node: Node, *, number: int) -> None:
     Step.objects.create(run=run, number=number, node=node.id, kind=node.kind)
 
@@ -136,6 +166,9 @@ def close_step(step: Step, result: Result) -> None:
 
 def end_run(run: Run, status: Status, reason: str = "", *, actor: Actor = SYSTEM) -> None:
     merge_queue.leave(run)
+    governor.release(run)
     run.status, run.reason, run.ended_at = status, reason, timezone.now()
+    run.awaits_forge = False
     run.save()
+    events.publish(RunChanged(run.id))
     audit.append(actor, "run.ended", run=run.id, status=status, merge_sha=run.merge_sha)

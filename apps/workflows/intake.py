@@ -17,6 +17,7 @@ from apps.core.text import digest, one_line
 from apps.core.unit import records_refusals, unit
 from apps.core.validation import describe, validate
 from apps.orgs.access import Person, require_operator
+from apps.pools.models import Pool
 from apps.pools.selectors import usable_pool
 from apps.profiles import services as profiles
 from apps.profiles.arms import Arm, arm_list
@@ -33,13 +34,14 @@ from apps.repos.services import branch_name, save_repository
 from apps.routing.services import AllPaused, weigh
 from apps.sessions.dispatch import work_for
 from apps.sessions.services import redact
+from apps.tickets.models import Ticket
 from apps.tickets.services import file_ticket
 from apps.workflows.engine import open_step
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.language import source
 from apps.workflows.language.compiler import Graph, compile_workflow
 from apps.workflows.language.signatures import Check, Invoke
-from apps.workflows.models import Revision, Run
+from apps.workflows.models import Revision, Run, Slot
 
 DEFAULT_BUDGET_USD = Decimal(5)
 
@@ -66,62 +68,89 @@ class Order:
     unsandboxed: bool = False
 
 
+@dataclass(frozen=True)
+class Vetted:
+    """An order about which git and the provider have been asked. Nothing of it is kept yet."""
+
+    order: Order
+    workflow: str
+    arms: list[Arm]
+    base_branch: str
+    pool: Pool
+
+
 @records_refusals
 def start_run(order: Order, *, actor: Person) -> Run:
-    """File a ticket and start its run. Git and the provider are asked before anything is kept."""
+    """File a ticket and start its run."""
+    return begin_run(vet(order, actor=actor), actor=actor)
+
+
+def vet(order: Order, *, actor: Person) -> Vetted:
     text = source.template(source.DEFAULT_TEMPLATE) if order.workflow is None else order.workflow
-    graph = compile_workflow(text)
+    compile_workflow(text)
     arms = _arms_of(order)
     base_branch = _base_branch_of(order, actor)
     pool = usable_pool(actor, unsandboxed=order.unsandboxed)
     if order.model:
         check_choice(order.model, actor=actor)
+    return Vetted(order, text, arms, base_branch, pool)
 
-    with unit():
-        lock_until_commit(f"intake:{require_org_id()}")
-        environment = _bind(order, actor)
-        assert environment.repository is not None
-        if order.model:
-            adopt_choice(order.model, actor=actor)
-        profiles.remember_arms(environment.project_id, arms, actor=actor)
-        _require_workable(graph, environment, arms)
-        ticket = file_ticket(
-            actor=actor, environment=environment, title=order.title, body=order.body
-        )
-        revision, _ = Revision.objects.get_or_create(
-            digest=digest(text), defaults={"name": one_line(graph.name, 100), "source": text}
-        )
-        limit = Limit(order.budget_usd, order.budget_tokens)
-        run = Run(
-            project=environment.project,
-            ticket=ticket,
-            title=one_line(redact(ticket.title[:100_000]), 120) or f"Ticket {ticket.number}",
-            revision=revision,
-            started_by=actor.membership,
-            pool=pool,
-            budget=profiles.set_budget_limit(Budget(), limit, actor=actor),
-            arms=arm_list.dump_python(arms, mode="json"),
-            environment=environment,
-            repository=environment.repository,
-            base_branch=base_branch,
-            setup_command=environment.setup_command,
-            test_command=environment.test_command,
-            toolchain=environment.toolchain,
-            provisions=environment.provisions,
-        )
-        run.branch = branch_name(run.title, number=ticket.number, run_id=run.id)
-        run.save()
-        open_step(run, graph.nodes[graph.start], number=1)
-        audit.append(
-            actor,
-            "run.started",
-            run=run.id,
-            ticket=ticket.id,
-            workflow=revision.digest,
-            pool=pool.name,
-        )
-        events.publish(RunCanAdvance(run.id))
+
+@unit()
+def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) -> Run:
+    """Start a run on `ticket`, or on a new one in the order's words."""
+    order, graph = vetted.order, compile_workflow(vetted.workflow)
+    lock_intake()
+    environment = _bind(order, actor)
+    assert environment.repository is not None
+    if order.model:
+        adopt_choice(order.model, actor=actor)
+    profiles.remember_arms(environment.project_id, vetted.arms, actor=actor)
+    _require_workable(graph, environment, vetted.arms)
+    ticket = ticket or file_ticket(
+        actor=actor, environment=environment, title=order.title, body=order.body
+    )
+    revision, _ = Revision.objects.get_or_create(
+        digest=digest(vetted.workflow),
+        defaults={"name": one_line(graph.name, 100), "source": vetted.workflow},
+    )
+    limit = Limit(order.budget_usd, order.budget_tokens)
+    run = Run(
+        project=environment.project,
+        ticket=ticket,
+        title=one_line(redact(ticket.title[:100_000]), 120) or f"Ticket {ticket.number}",
+        revision=revision,
+        started_by=actor.membership,
+        pool=vetted.pool,
+        budget=profiles.set_budget_limit(Budget(), limit, actor=actor),
+        arms=arm_list.dump_python(vetted.arms, mode="json"),
+        environment=environment,
+        repository=environment.repository,
+        base_branch=vetted.base_branch,
+        setup_command=environment.setup_command,
+        test_command=environment.test_command,
+        toolchain=environment.toolchain,
+        provisions=environment.provisions,
+        slot=Slot.WANTED,
+    )
+    run.branch = branch_name(run.title, number=ticket.number, run_id=run.id)
+    run.save()
+    open_step(run, graph.nodes[graph.start], number=1)
+    audit.append(
+        actor,
+        "run.started",
+        run=run.id,
+        ticket=ticket.id,
+        workflow=revision.digest,
+        pool=vetted.pool.name,
+    )
+    events.publish(RunCanAdvance(run.id))
     return run
+
+
+def lock_intake() -> None:
+    """Take this before a project's tickets are locked, as every start does."""
+    lock_until_commit(f"intake:{require_org_id()}")
 
 
 def _arms_of(order: Order) -> list[Arm]:

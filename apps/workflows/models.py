@@ -108,7 +108,7 @@ class Run(TenantModel):
 
     @property
     def url(self) -> str:
-        return settings.RENSEI_URL + self.get_absolute_url()
+        return settings.RENSEI_PUBLIC_URL + self.get_absolute_url()
 
     @property
     def tip(self) -> str:
@@ -120,7 +120,15 @@ class Run(TenantModel):
         return self.pull_request.merge_sha if self.pull_request else ""
 
     @property
+    def preview_url(self) -> str | None:
+        """Where the head is deployed, if a step has found that out."""
+        found = self.steps.filter(output__head_sha=self.tip, output__has_key="preview_url").last()
+        return found.output["preview_url"] if found else None
+
+    @property
     def waiting_for(self) -> str | None:
+        if self.awaits_forge:
+            return "approval"
         return {Status.WAITING: "signoff", Status.ESCALATED: "guidance"}.get(Status(self.status))
 
 

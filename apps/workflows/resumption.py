@@ -17,7 +17,7 @@ from apps.profiles.selectors import access_for
 from apps.sessions.launching import spender_of
 from apps.sessions.models import Session, State
 from apps.workflows.engine import run_lock
-from apps.workflows.events import RunCanAdvance
+from apps.workflows.events import RunCanAdvance, RunChanged
 from apps.workflows.models import Gate, Run, Status, Step
 
 
@@ -61,3 +61,4 @@ def _resume(session: Session) -> None:
     Run.objects.filter(id=run_id).update(status=Status.RUNNING, reason="")
     audit.append(SYSTEM, "gate.resumed", run=run_id, gate=gate.id, session=session.id)
     events.publish(RunCanAdvance(run_id))
+    events.publish(RunChanged(run_id))

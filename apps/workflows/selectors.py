@@ -10,7 +10,7 @@ from apps.projects.access import projects_for
 from apps.repos.mirror import Diff, Mirror
 from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_from
-from apps.workflows.models import Gate, Run, Status, Step
+from apps.workflows.models import Gate, Run, Slot, Status, Step
 
 MAX_DIFF_BYTES = 500_000
 
@@ -37,7 +37,8 @@ def run_for(person: Person, run_id: UUID) -> Run:
 
 def runs_with_nothing_under_way() -> QuerySet[Run]:
     working = Step.objects.filter(id__in=Session.objects.filter(ended_at=None).values("origin"))
-    return Run.objects.filter(status=Status.RUNNING).exclude(id__in=working.values("run"))
+    running = Run.objects.filter(status=Status.RUNNING).exclude(slot=Slot.WANTED)
+    return running.exclude(id__in=working.values("run"))
 
 
 def stages_of(run: Run) -> list[Stage]:

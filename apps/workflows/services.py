@@ -3,10 +3,7 @@
 from decimal import Decimal
 from uuid import UUID
 
-from django.utils import timezone
-
 from apps.audit import services as audit
-from apps.core import events
 from apps.core.errors import Invalid, Refusal
 from apps.core.locks import lock_until_commit
 from apps.core.text import digest, one_line
@@ -16,24 +13,17 @@ from apps.profiles.services import set_budget_limit
 from apps.profiles.spend import Limit
 from apps.projects.access import require_role
 from apps.projects.models import Role
-from apps.sessions.ending import stop_session
-from apps.sessions.models import State
-from apps.sessions.selectors import sessions_from
-from apps.sessions.services import redact
-from apps.workflows import engine
-from apps.workflows.events import RunCanAdvance
+from apps.workflows import engine, gates
 from apps.workflows.models import Gate, Run, Status
 from apps.workflows.selectors import run_for
-from apps.workflows.visit import Result
 
-MAX_NOTE_CHARACTERS = 20_000
 _SHORTEST_COMMIT = 7
 
 
 @unit_of_work
 def approve_run(*, actor: Person, run_id: UUID, commit: str = "") -> Run:
     """Sign off the commit that the gate recorded. If `commit` is given, it must be that one."""
-    run = _held(actor, run_id, "sign off")
+    run = held(actor, run_id, "sign off")
     gate = _open_gate(run, Status.WAITING)
     if commit and not (
         len(commit) >= _SHORTEST_COMMIT and gate.head_sha.startswith(commit.lower())
@@ -50,11 +40,15 @@ def approve_run(*, actor: Person, run_id: UUID, commit: str = "") -> Run:
 @unit_of_work
 def reject_run(*, actor: Person, run_id: UUID, reason: str) -> Run:
     """Send the work back. The next agent is given the reason."""
-    run = _held(actor, run_id, "request changes")
+    run = held(actor, run_id, "request changes")
     if not reason.strip():
         raise Invalid("no_reason", "Say what must change. The implementer works from it.")
+    if run.awaits_forge:  # Its sign-off's gate has closed, so the answer goes on the merge's step.
+        gate = Gate(step=run.steps.get(ended_at=None), head_sha=run.head_sha)
+    else:
+        gate = _open_gate(run, Status.WAITING)
     run.approved_sha = ""
-    return _decide(run, _open_gate(run, Status.WAITING), Gate.Decision.REJECTED, actor, reason)
+    return _decide(run, gate, Gate.Decision.REJECTED, actor, reason)
 
 
 @unit_of_work
@@ -69,7 +63,7 @@ def retry_run(
     setup_command: str | None = None,
 ) -> Run:
     """Go on from the step that escalated, with every loop's count reset."""
-    run = _held(actor, run_id, "retry a run")
+    run = held(actor, run_id, "retry a run")
     gate = _open_gate(run, Status.ESCALATED)
     if limit := Limit(budget_usd, budget_tokens):
         set_budget_limit(run.budget, limit, actor=actor)
@@ -89,23 +83,16 @@ def _correct(run: Run, name: str, command: str, actor: Person) -> None:
 @unit_of_work
 def cancel_run(*, actor: Person, run_id: UUID) -> Run:
     """End a run and stop its session. A branch that was pushed stays where it is."""
-    run = _held(actor, run_id, "cancel a run")
+    run = held(actor, run_id, "cancel a run")
     if run.status == Status.CANCELLED:
         return run
     if run.ended_at:
         raise Refusal("run_ended", f"The run has already {run.status}. There is nothing to cancel.")
-    reason = f"Cancelled by {actor.user.username}."
-    step = run.steps.get(ended_at=None)
-    for session in sessions_from(step.id).filter(ended_at=None):
-        stop_session(session.id, stop_as=State.CANCELLED, reason=reason)
-    if gate := Gate.objects.filter(step=step, decided_at=None).first():
-        _close_gate(run, gate, Gate.Decision.CANCELLED, actor)
-    engine.close_step(step, Result("cancelled"))
-    engine.end_run(run, Status.CANCELLED, reason, actor=actor)
+    engine.cancel(run, f"Cancelled by {actor.user.username}.", by=actor)
     return run
 
 
-def _held(actor: Person, run_id: UUID, to: str) -> Run:
+def held(actor: Person, run_id: UUID, to: str) -> Run:
     """The run, once the engine has let go of it."""
     require_role(actor, run_for(actor, run_id).project_id, Role.MEMBER, to)
     lock_until_commit(engine.run_lock(run_id))
@@ -113,6 +100,8 @@ def _held(actor: Person, run_id: UUID, to: str) -> Run:
 
 
 def _open_gate(run: Run, status: Status) -> Gate:
+    if run.awaits_forge:
+        raise Refusal("awaits_forge", f"It is signed off. {run.reason} Ask them to review it.")
     if run.status == status:
         return Gate.objects.get(step__run=run, decided_at=None)
     advice = {
@@ -124,27 +113,5 @@ def _open_gate(run: Run, status: Status) -> Gate:
 
 
 def _decide(run: Run, gate: Gate, decision: Gate.Decision, actor: Person, note: str = "") -> Run:
-    _close_gate(run, gate, decision, actor, note)
-    run.status, run.reason = Status.RUNNING, ""
-    run.save()
-    events.publish(RunCanAdvance(run.id))
-    return run
-
-
-def _close_gate(
-    run: Run, gate: Gate, decision: Gate.Decision, actor: Person, note: str = ""
-) -> None:
-    if len(note) > MAX_NOTE_CHARACTERS:
-        raise Invalid("too_long", f"Keep it within {MAX_NOTE_CHARACTERS:,} characters.")
-    gate.decision, gate.note = decision, redact(note.strip())
-    gate.decided_by, gate.decided_at = actor.membership, timezone.now()
-    gate.save()
-    audit.append(
-        actor,
-        f"gate.{decision}",
-        run=run.id,
-        gate=gate.id,
-        head_sha=gate.head_sha,
-        note=digest(gate.note),
-        api_key=actor.api_key_id,
-    )
+    gates.close_gate(run, gate, decision, by=actor, note=note)
+    return gates.send_on(run)

@@ -4,7 +4,7 @@ from celery import shared_task
 from django.conf import settings
 
 from apps.core.tenancy import across_orgs, tenant
-from apps.workflows import engine, resumption, selectors
+from apps.workflows import engine, governor, resumption, selectors
 
 
 @shared_task(name="workflows.advance")
@@ -23,6 +23,7 @@ def resume(org_id: str) -> None:
 def reconcile() -> None:
     with across_orgs("find runs that may have been dropped"):
         runs = list(selectors.runs_with_nothing_under_way().values_list("org_id", "id"))
+        runs += governor.first_in_each_line().values_list("org_id", "id")
         capped = set(resumption.stopped_sessions().values_list("org_id", flat=True))
     for org_id, run_id in runs:
         advance.apply_async((str(org_id), str(run_id)), expires=settings.RENSEI_RECONCILE_SECONDS)

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
+
+from django.utils import timezone
 
 from apps.core.errors import Problem
 from apps.core.registry import Registry
@@ -16,6 +19,14 @@ from apps.workflows.models import Run, Step
 
 class RunFailure(Exception):
     """Nothing that this run could try would help. The message says what to correct."""
+
+
+class RunCancelled(Exception):
+    """The work is no longer wanted. The message says why."""
+
+
+class Waiting(Exception):
+    """The step stays open, and is visited again. The message says what it waits for."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,17 @@ class Visit:
             "no_base_branch",
             f"{run.repository} has lost {run.base_branch}. Restore it, then retry.",
         )
+
+    def waiting_since(self, what: str) -> datetime:
+        """When this step first waited for that: now, if it never has."""
+        waits = self.step.output.setdefault("waits", {})
+        if what not in waits:
+            waits[what] = timezone.now().isoformat()
+            self.step.save(update_fields=["output"])
+        return datetime.fromisoformat(waits[what])
+
+    def has_waited_for(self, what: str) -> bool:
+        return what in self.step.output.get("waits", {})
 
     def record(self, entry_type: str, **data: Any) -> None:
         """Put an entry on the chain, in the unit that ends the step."""

@@ -119,12 +119,15 @@ def standing(run: Run) -> str:
     """Where a run is, and what a person can do about it."""
     short, cost = run["id"][:8], f"Cost: {run['budget']['cost']}."
     match run["status"]:
+        case "waiting" if run["waiting_for"] == "approval":
+            return f"Signed off. {run['reason']} {cost}\nSee {run['pull_request_url']}"
         case "waiting":
             commit = (run["head_sha"] or run["base_sha"] or "")[:12]
             why = f" {run['reason']}" if run["reason"] else ""
+            preview = f"Try it at {run['preview_url']}\n" if run.get("preview_url") else ""
             return (
                 f"Waiting for sign-off of {commit}, into {run['base_branch']}.{why} {cost}\n"
-                f"Review it at {run['url']}\n"
+                f"{preview}Review it at {run['url']}\n"
                 f"Then `rensei approve {short}`, or `rensei reject {short} --reason TEXT`."
             )
         case "escalated":

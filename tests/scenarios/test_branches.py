@@ -69,7 +69,7 @@ def test_a_push_after_signoff_asks_again(team, repo):
     run.approve().settle()
 
     assert (run.status, run.head_sha, repo.tip()) == ("waiting", pushed, base)
-    assert run.way[-4:] == ["test:passed", "review:passed", "open_pr:opened", "signoff:"]
+    assert run.way[-4:] == ["review:passed", "open_pr:opened", "checks:passed", "signoff:"]
     assert team.refusal(f"runs/{run.id}/approve", commit=signed)["code"] == "stale_signoff"
     assert run.approve().settle().status == "succeeded"
     assert "extra.py" in repo.files()

@@ -27,6 +27,7 @@ def test_a_ticket_is_planned_implemented_tested_reviewed_signed_off_and_merged(t
         "test:passed",
         "review:passed",
         "open_pr:opened",
+        "checks:passed",
         "signoff:approved",
         "update:current",
         "merge:merged",

@@ -33,11 +33,15 @@ spec:
     - id: open_pr
       type: action
       config: {action: pr.open}
-      branches: {opened: signoff, changed: recheck, blocked: escalate}
+      branches: {opened: checks, changed: recheck, blocked: escalate}
+    - id: checks
+      type: action
+      config: {action: pr.checks}
+      branches: {passed: signoff, failed: retry, changed: recheck, blocked: escalate}
     - id: signoff
       type: gate
       gateConfig: {gateType: signoff}
-      branches: {approved: update, rejected: retry}
+      branches: {approved: update, rejected: retry, changed: recheck}
 
     # If the base branch has moved, merge it in and test again before merging.
     - id: update
@@ -56,7 +60,7 @@ spec:
     - id: merge
       type: action
       config: {action: pr.merge}
-      branches: {merged: close, moved: catch_up, changed: recheck, blocked: escalate}
+      branches: {merged: close, moved: catch_up, changed: recheck, failed: retry, blocked: escalate}
     - id: close
       type: action
       config: {action: ticket.close, tracker: {$ref: project.tracker}}

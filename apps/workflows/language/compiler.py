@@ -32,6 +32,8 @@ class Graph:
     name: str
     start: str
     nodes: Mapping[str, Node]
+    signals: frozenset[str]
+    """The `signalEventType` of each of its signal triggers."""
 
     def configs(self, shape: type[S]) -> list[S]:
         return [node.config for node in self.nodes.values() if isinstance(node.config, shape)]
@@ -73,7 +75,9 @@ class _Compiler:
             raise self.source.mistake(("spec",), "A workflow needs exactly one trigger step.")
         self._require_reachable(nodes, starts[0])
         self._require_counted_cycles(nodes)
-        return Graph(self.definition.metadata.name, starts[0], nodes)
+        triggers = (each for each in self.definition.triggers if each.kind == "signal")
+        signals = frozenset(str(each.config.get("signalEventType")) for each in triggers)
+        return Graph(self.definition.metadata.name, starts[0], nodes, signals)
 
     def _mistake(self, step_id: str, mistake: str, *within: str) -> Exception:
         return self.source.mistake((*self.places[step_id], *within), mistake)

@@ -57,6 +57,10 @@ class Check(RepoAction):
     templated = ("commit",)
 
 
+class ForgeWait(RepoAction):
+    timeout_seconds: int = Field(default=6 * 3600, ge=1, le=7 * _DAY)
+
+
 class Close(Action):
     tracker: TrackerRef | None = None
     comment: str = ""
@@ -68,12 +72,13 @@ VERBS = {
     "agent.invoke": Signature(Invoke, ("passed", "failed", BLOCKED)),
     "repo.test": Signature(Check, ("passed", "failed", BLOCKED)),
     "pr.open": Signature(RepoAction, ("opened", "changed", BLOCKED)),
+    "pr.checks": Signature(ForgeWait, ("passed", "failed", "changed", BLOCKED)),
     "pr.update": Signature(RepoAction, ("current", "updated", "changed", "conflict", BLOCKED)),
-    "pr.merge": Signature(RepoAction, ("merged", "moved", "changed", BLOCKED)),
+    "pr.merge": Signature(ForgeWait, ("merged", "moved", "changed", "failed", BLOCKED)),
     "ticket.close": Signature(Close, ("closed", BLOCKED)),
 }
 GATES = {
-    "signoff": Signature(Shape, ("approved", "rejected")),
+    "signoff": Signature(Shape, ("approved", "rejected", "changed")),
     "escalation": Signature(Shape, ("retried",)),
 }
 TRIGGER = Signature(TriggerConfig, ("started",))

@@ -14,7 +14,7 @@ from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_agent, work_for
 from apps.sessions.models import Session, State
 from apps.sessions.selectors import sessions_from
-from apps.workflows import briefing, merge_queue
+from apps.workflows import briefing, governor, merge_queue
 from apps.workflows.language.signatures import BLOCKED, Invoke
 from apps.workflows.verbs.sessions import needs_a_session, place_for
 from apps.workflows.visit import Result, RunFailure, Visit, handles
@@ -51,6 +51,9 @@ def _arms_that_ended(state: State, sessions: list[Session]) -> list[Arm]:
 def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
     """Under a pause the step stays open with no session, and the reconciler keeps trying it."""
     run, card = visit.run, card_named(config.card)
+    governor.require_session_left(run)
+    if not governor.admit(run):
+        return
     work = work_for(
         card,
         run.project_id,

@@ -1,17 +1,24 @@
-"""`pr.open`, `pr.update` and `pr.merge`. Only a commit that was signed off is ever merged."""
+"""`pr.open`, `pr.checks` and `pr.update`."""
+
+from datetime import timedelta
+
+from django.utils import timezone
 
 from apps.core.errors import Problem
-from apps.core.unit import unit
-from apps.profiles.models import WorkType
-from apps.repos.contract import Moved
+from apps.core.text import clip
+from apps.repos.contract import Check, Moved, Standing
 from apps.repos.mirror import Conflict
 from apps.repos.models import PullRequest
-from apps.repos.services import merge_pull_request, publish_pull_request
-from apps.workflows import merge_queue
-from apps.workflows.briefing import latest_summary
-from apps.workflows.language.signatures import RepoAction
+from apps.repos.services import publish_pull_request
+from apps.workflows import governor, merge_queue
+from apps.workflows.description import describe_change
+from apps.workflows.language.signatures import ForgeWait, RepoAction
 from apps.workflows.models import Run
-from apps.workflows.visit import Result, Visit, handles
+from apps.workflows.pushes import take_in_push
+from apps.workflows.visit import Result, Visit, Waiting, handles
+
+_LOGS_READ = 3
+_MAX_LOG_CHARACTERS = 6000
 
 
 @handles("pr.open")
@@ -22,27 +29,40 @@ def open_pull_request(visit: Visit, config: RepoAction) -> Result:
     pull = PullRequest.objects.filter(**identity).first() or PullRequest(
         **identity, base_branch=run.base_branch, title=run.title, head_sha=run.head_sha
     )
-    pull.body = _description(visit)
-    run.pull_request = pull
+    pull.body = describe_change(visit)
     try:
         publish_pull_request(pull, commit=run.head_sha)
+        result = Result("opened", output={"head_sha": run.head_sha, "branch": run.branch})
     except Moved:
-        return _take_in_push(visit, pull) or Result("changed", f"{run.branch} moved.")
-    return Result("opened", output={"head_sha": run.head_sha, "branch": run.branch})
+        result = take_in_push(visit, pull) or Result("changed", f"{run.branch} moved.")
+    run.pull_request = pull
+    return result
+
+
+@handles("pr.checks")
+def await_checks(visit: Visit, config: ForgeWait) -> Result:
+    run = visit.run
+    pull = pull_request_of(run)
+    try:
+        publish_if_behind(run, pull)
+    except Moved:
+        return take_in_push(visit, pull) or Result("changed", f"{run.branch} moved.")
+    setback = checks_setback(visit, visit.forge.standing(pull), config)
+    return setback or Result("passed", output={"head_sha": run.head_sha})
 
 
 @handles("pr.update")
 def update_from_base(visit: Visit, config: RepoAction) -> Result | None:
     run, mirror = visit.run, visit.mirror
-    pull = _pull_request_of(run)
-    if not merge_queue.take_turn(run):
+    pull = pull_request_of(run)
+    forge_tests_it = visit.forge.standing(pull).has_queue
+    if not (forge_tests_it or merge_queue.take_turn(run)):
         return None
-    if pushed := _take_in_push(visit, pull):
+    if pushed := take_in_push(visit, pull):
         return pushed
-    base = visit.base_tip()
+    base, current = visit.base_tip(), Result("current", output={"head_sha": run.head_sha})
     if base == run.base_sha or mirror.contains(base, run.head_sha):
-        return Result("current", output={"head_sha": run.head_sha})
-
+        return current
     try:
         head = mirror.merge(
             run.head_sha, base, message=f"Merge {run.base_branch} into {run.branch}"
@@ -51,8 +71,13 @@ def update_from_base(visit: Visit, config: RepoAction) -> Result | None:
         run.conflicting_base_sha = base
         return Result("conflict", f"The change conflicts with {run.base_branch} in {conflict}.")
     _require_a_change(visit, base=base, head=head)
+    return current if forge_tests_it else _move_onto(visit, base=base, head=head)
+
+
+def _move_onto(visit: Visit, *, base: str, head: str) -> Result:
+    run = visit.run
     was_approved = run.approved_sha == run.head_sha
-    same_change = mirror.same_change((run.base_sha, run.head_sha), (base, head))
+    same_change = visit.mirror.same_change((run.base_sha, run.head_sha), (base, head))
     run.base_sha, run.head_sha = base, head
     if was_approved and not same_change:
         return Result("changed", f"Merging {run.base_branch} in altered the change.")
@@ -62,32 +87,52 @@ def update_from_base(visit: Visit, config: RepoAction) -> Result | None:
     return Result("updated", output={"head_sha": head})
 
 
-@handles("pr.merge")
-def merge(visit: Visit, config: RepoAction) -> Result | None:
-    run = visit.run
-    pull = _pull_request_of(run)
-    if not run.approved_sha:
-        raise Problem("no_signoff", "Nobody has signed off. Put a `signoff` gate before the merge.")
-    if run.approved_sha != run.head_sha:
-        return Result("changed", f"{run.head_sha[:8]} is not the commit that was signed off.")
-    if not merge_queue.take_turn(run):
-        return None
-    message = f"Merge {run.branch}\n\n{run.title}\n\nRensei-Run: {run.id}\n"
-    try:
-        if pull.head_sha != run.head_sha:
-            publish_pull_request(pull, commit=run.head_sha)
-        merge_sha = merge_pull_request(pull, base_sha=run.base_sha, message=message, run_id=run.id)
-    except Moved:
-        return _take_in_push(visit, pull) or Result("moved", f"{run.base_branch} moved.")
-    with unit():
-        merge_queue.leave(run)
-    return Result("merged", output={"merge_sha": merge_sha})
-
-
-def _pull_request_of(run: Run) -> PullRequest:
+def pull_request_of(run: Run) -> PullRequest:
     if run.pull_request is None:
         raise Problem("no_pull_request", "There is no pull request. Put `pr.open` before this.")
     return run.pull_request
+
+
+def publish_if_behind(run: Run, pull: PullRequest) -> None:
+    if pull.head_sha != run.head_sha:
+        publish_pull_request(pull, commit=run.head_sha)
+
+
+def checks_setback(visit: Visit, standing: Standing, config: ForgeWait) -> Result | None:
+    """None once every required check has passed on the run's head. Until they report, it waits."""
+    run = visit.run
+    if standing.state != "open":
+        raise Waiting(f"The pull request was {standing.state}.")
+    if standing.head_sha != run.head_sha:
+        if pushed := take_in_push(visit, pull_request_of(run)):
+            return pushed
+        awaited = f"the forge to see {run.head_sha[:8]}"
+    elif failed := standing.named("failed"):
+        return failure_of(visit, failed, "Required checks failed")
+    elif pending := standing.named("pending"):
+        awaited = f"required checks: {_names(pending)}"
+    else:
+        return None
+    if timezone.now() > visit.waiting_since(awaited) + timedelta(seconds=config.timeout_seconds):
+        raise Problem(
+            "checks_timed_out",
+            f"Waited {config.timeout_seconds} s for {awaited}. See that they run, then retry.",
+        )
+    governor.release(run)
+    raise Waiting(f"Waiting for {awaited}.")
+
+
+def failure_of(visit: Visit, checks: list[Check], what: str) -> Result:
+    pull = pull_request_of(visit.run)
+    logs = (
+        f"{check.name} {check.url}\n{clip(visit.forge.log(pull, check), _MAX_LOG_CHARACTERS)}"
+        for check in checks[:_LOGS_READ]
+    )
+    return Result("failed", f"{what}: {_names(checks)}.", detail="\n\n".join(logs))
+
+
+def _names(checks: list[Check]) -> str:
+    return ", ".join(check.name for check in checks[:10])
 
 
 def _require_a_change(visit: Visit, *, base: str, head: str) -> None:
@@ -96,40 +141,3 @@ def _require_a_change(visit: Visit, *, base: str, head: str) -> None:
         raise Problem(
             "no_changes", f"No changes: the files are the same as on {branch}. Cancel it."
         )
-
-
-def _take_in_push(visit: Visit, pull: PullRequest) -> Result | None:
-    """If someone else pushed to the branch, their commits join the work, which is checked again."""
-    run, mirror = visit.run, visit.mirror
-    pushed = visit.forge.fetch(run.repository, run.branch)
-    if pushed is None:  # Someone deleted the branch.
-        publish_pull_request(pull, commit=pull.head_sha)
-    if pushed in (None, pull.head_sha, run.head_sha):
-        return None
-    assert pushed is not None
-    head = pushed
-    if run.head_sha != pull.head_sha and not mirror.contains(pushed, run.head_sha):
-        try:
-            head = mirror.merge(
-                run.head_sha, pushed, message=f"Merge what was pushed to {run.branch}"
-            )
-        except Conflict as conflict:
-            raise Problem(
-                "push_conflicts",
-                f"What was pushed to {run.branch} conflicts with the agents' newer work in "
-                f"{conflict}. Reset the branch to {pull.head_sha[:12]}, then retry.",
-            ) from None
-    run.base_sha = mirror.fork_point(visit.base_tip(), head)
-    run.head_sha, pull.head_sha = head, pushed
-    visit.record("pull_request.pushed_to", pull_request=pull.id, head_sha=pushed)
-    return Result("changed", f"Someone pushed {pushed[:8]} to {run.branch}.")
-
-
-def _description(visit: Visit) -> str:
-    review = latest_summary(visit.history, WorkType.QA)
-    parts = [
-        latest_summary(visit.history, WorkType.DEVELOPMENT),
-        review and f"## Review\n\n{review}",
-        f"Ticket #{visit.run.ticket.number}. Sign off at {visit.run.url}",
-    ]
-    return "\n\n".join(filter(None, parts))

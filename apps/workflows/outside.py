@@ -1,0 +1,92 @@
+"""What happens to a run when its pull request or its ticket changes somewhere else."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from apps.core import events
+from apps.core.locks import lock
+from apps.core.unit import unit, unit_of_work
+from apps.repos.contract import Standing, forges
+from apps.repos.services import adopt_merge
+from apps.workflows import engine, gates
+from apps.workflows.control import wanted_approvals
+from apps.workflows.events import RunCanAdvance
+from apps.workflows.models import Gate, Run, Status
+
+
+@contextmanager
+def _while_unmerged(run_id: UUID) -> Iterator[Run | None]:
+    with lock(engine.run_lock(run_id)):
+        run = Run.objects.filter(id=run_id, ended_at=None).first()
+        yield run if run and not run.merge_sha else None
+
+
+def follow_pull_request(run_id: UUID) -> None:
+    """Bring a run in line with the forge's last word on its pull request."""
+    with _while_unmerged(run_id) as run:
+        if run is None or run.pull_request is None:
+            return
+        standing = forges[run.repository.forge].standing(run.pull_request)
+        if standing.state == "merged":
+            _go_on_from_the_merge(run, standing)
+        elif standing.state == "closed":
+            by = f" by {standing.ended_by}" if standing.ended_by else ""
+            engine.cancel(run, f"The pull request was closed{by}.")
+        elif run.status == Status.RUNNING:
+            with unit():
+                events.publish(RunCanAdvance(run.id))
+        elif run.awaits_forge:
+            _wake_if_news(run, standing)
+        elif run.status == Status.WAITING and standing.head_sha != run.pull_request.head_sha:
+            _withdraw_signoff_request(run)
+
+
+def follow_closed_ticket(run_id: UUID) -> bool:
+    """Cancel the run, unless a merge or the run itself closed the ticket. Returns whether."""
+    with _while_unmerged(run_id) as run:
+        if run is None or run.steps.filter(kind="ticket.close").exists():
+            return False
+        if pull := run.pull_request:
+            standing = forges[run.repository.forge].standing(pull, fresh=True)
+            if standing.state == "merged":
+                _go_on_from_the_merge(run, standing)
+                return False
+        engine.cancel(run, "The ticket was closed, so nothing was merged.")
+        return True
+
+
+@unit_of_work
+def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
+    assert run.pull_request is not None
+    adopt_merge(run.pull_request, standing, run_id=run.id, signed_sha=run.approved_sha)
+    step = run.steps.get(ended_at=None)
+    if step.kind != "pr.merge":
+        reason = f"{standing.ended_by or 'Someone'} merged the pull request."
+        engine.interrupt(run, Gate.Decision.SUPERSEDED, reason)
+        merges = [node for node in run.revision.graph.nodes.values() if node.kind == "pr.merge"]
+        if not merges:
+            engine.end_run(run, Status.SUCCEEDED)
+            return
+        engine.open_step(run, merges[0], number=step.number + 1)
+    gates.send_on(run)
+
+
+@unit_of_work
+def _wake_if_news(run: Run, standing: Standing) -> None:
+    moved = standing.head_sha != run.head_sha
+    if moved or standing.named("failed") or wanted_approvals(standing) != run.reason:
+        gates.send_on(run)
+
+
+def _withdraw_signoff_request(run: Run) -> None:
+    """A workflow with no branch for this learns of the push at the merge."""
+    gate = Gate.objects.select_related("step").get(step__run=run, decided_at=None)
+    if "changed" not in run.revision.graph.nodes[gate.step.node].edges:
+        return
+    assert run.pull_request is not None
+    pushed = forges[run.repository.forge].fetch(run.repository, run.branch)
+    if pushed not in (None, run.pull_request.head_sha):
+        with unit():
+            gates.close_gate(run, gate, Gate.Decision.SUPERSEDED, by=None)
+            gates.send_on(run)

@@ -1,0 +1,101 @@
+"""`pr.merge`. Only a commit that was signed off is ever merged."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from django.utils import timezone
+
+from apps.core.errors import Problem
+from apps.core.unit import unit
+from apps.repos.contract import Moved, Obstructed, Standing
+from apps.repos.models import PullRequest
+from apps.repos.services import adopt_merge, merge_pull_request
+from apps.tickets.services import is_still_open
+from apps.workflows import merge_queue
+from apps.workflows.control import wait_for_people, wanted_approvals
+from apps.workflows.language.signatures import BLOCKED, ForgeWait
+from apps.workflows.models import Gate, Status
+from apps.workflows.pushes import take_in_push
+from apps.workflows.verbs.pull import checks_setback, failure_of, publish_if_behind, pull_request_of
+from apps.workflows.visit import Result, RunCancelled, Visit, Waiting, handles
+
+_HANDED_OVER = "the merge queue"
+_QUEUE_SHOWS_IT_WITHIN = timedelta(minutes=1)
+
+
+@handles("pr.merge")
+def merge(visit: Visit, config: ForgeWait) -> Result | None:
+    run = visit.run
+    pull = pull_request_of(run)
+    try:
+        setback = None if pull.merge_sha else _try_to_merge(visit, pull, config)
+    except Moved:
+        return take_in_push(visit, pull) or Result("moved", f"{run.base_branch} moved.")
+    if setback and setback.outcome == "failed" and "failed" not in visit.node.edges:
+        return replace(setback, outcome=BLOCKED)
+    if not pull.merge_sha:
+        return setback
+    with unit():
+        merge_queue.leave(run)
+    return Result("merged", output={"merge_sha": pull.merge_sha})
+
+
+def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result | None:
+    run = visit.run
+    if setback := _lacks_signoff(visit):
+        return setback
+    standing = visit.forge.standing(pull)
+    if standing.is_queued or visit.has_waited_for(_HANDED_OVER):
+        return _follow_the_queue(visit, pull, standing)
+    if not (standing.has_queue or merge_queue.take_turn(run)):
+        return None
+    publish_if_behind(run, pull)
+    # What is on record costs no call. Only when that allows the merge is the forge asked again.
+    for fresh in (False, True):
+        standing = visit.forge.standing(pull, fresh=fresh)
+        if standing.state == "merged":
+            return _adopt(visit, pull, standing)
+        if setback := checks_setback(visit, standing, config):
+            return setback
+        if standing.missing_approvals:
+            run.awaits_forge = True
+            wait_for_people(run, Status.WAITING, wanted_approvals(standing))
+            return None
+    if not is_still_open(run.ticket):
+        raise RunCancelled("The ticket was closed, so nothing was merged.")
+    message = f"Merge {run.branch}\n\n{run.title}\n\nRensei-Run: {run.id}\n"
+    if not merge_pull_request(pull, base_sha=run.base_sha, message=message, run_id=run.id):
+        visit.waiting_since(_HANDED_OVER)
+        raise Waiting("In the forge's merge queue.")
+    return None
+
+
+def _lacks_signoff(visit: Visit) -> Result | None:
+    run = visit.run
+    if gate := Gate.objects.filter(step=visit.step).first():
+        return Result("failed", f"{gate.decided_by} requested changes.", detail=gate.note)
+    if not run.approved_sha:
+        raise Problem("no_signoff", "Nobody has signed off. Put a `signoff` gate before the merge.")
+    if run.approved_sha != run.head_sha:
+        return Result("changed", f"{run.head_sha[:8]} is not the commit that was signed off.")
+    return None
+
+
+def _follow_the_queue(visit: Visit, pull: PullRequest, standing: Standing) -> Result | None:
+    since = visit.waiting_since(_HANDED_OVER)
+    if not standing.is_queued:
+        standing = visit.forge.standing(pull, fresh=True)
+    if standing.state == "merged":
+        return _adopt(visit, pull, standing)
+    if standing.head_sha != pull.head_sha:
+        raise Moved
+    if not standing.is_queued and standing.queue_failures:
+        return failure_of(visit, list(standing.queue_failures), "The merge queue's checks failed")
+    if standing.is_queued or timezone.now() < since + _QUEUE_SHOWS_IT_WITHIN:
+        raise Waiting("In the forge's merge queue.")
+    raise Obstructed("left_the_queue", "It was taken out of the merge queue. Retry to rejoin it.")
+
+
+def _adopt(visit: Visit, pull: PullRequest, standing: Standing) -> Result | None:
+    adopt_merge(pull, standing, run_id=visit.run.id, signed_sha=visit.run.approved_sha)
+    return None
