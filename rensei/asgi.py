@@ -12,6 +12,7 @@ import celery_app  # noqa: E402, F401 (events are sent through it)
 from apps.core.limits import limit_body  # noqa: E402
 from apps.doors import asgi as doors  # noqa: E402
 from apps.gateway import asgi as gateway  # noqa: E402
+from apps.integrations.readings import MAX_PAYLOAD_BYTES  # noqa: E402
 from apps.runner.protocol import MAX_BUNDLE_BYTES, MAX_REQUEST_BYTES, RUNNER_ROUTES  # noqa: E402
 from apps.sessions import asgi as sessions  # noqa: E402
 from apps.sessions import calls  # noqa: E402
@@ -27,5 +28,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         serve = sessions.application
     else:
         serve = _django
-        limit = MAX_BUNDLE_BYTES if path == f"{RUNNER_ROUTES}/bundle" else limit
+        if path == f"{RUNNER_ROUTES}/bundle":
+            limit = MAX_BUNDLE_BYTES
+        elif path.startswith("/hooks/"):
+            limit = MAX_PAYLOAD_BYTES
     await limit_body(serve, limit)(scope, receive, send)

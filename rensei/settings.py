@@ -114,16 +114,21 @@ CACHES = {
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
 CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": f"{_installation}:"}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+RENSEI_URGENT_QUEUE = "urgent"
+CELERY_TASK_ROUTES = {
+    task: {"queue": RENSEI_URGENT_QUEUE}
+    for task in ("integrations.acknowledge", "integrations.reconcile")
+}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BEAT_SCHEDULE = {
-    task: {
-        "task": task,
+    f"{package}.reconcile": {
+        "task": f"{package}.reconcile",
         "schedule": RENSEI_RECONCILE_SECONDS,
         "options": {"expires": 2 * RENSEI_RECONCILE_SECONDS},
     }
-    for task in ("core.reconcile", "pools.reconcile", "sessions.reconcile", "workflows.reconcile")
+    for package in ("core", "integrations", "pools", "sessions", "workflows")
 }
 
 AUTH_USER_MODEL = "orgs.User"
@@ -158,7 +163,10 @@ WHITENOISE_USE_FINDERS = True
 UNFOLD = {
     "SITE_TITLE": "Rensei",
     "SITE_HEADER": "Rensei",
-    "SITE_DROPDOWN": [{"title": "Usage", "icon": "payments", "link": "/admin/usage/"}],
+    "SITE_DROPDOWN": [
+        {"title": "Connect a service", "icon": "link", "link": "/admin/connect/"},
+        {"title": "Usage", "icon": "payments", "link": "/admin/usage/"},
+    ],
 }
 
 REST_FRAMEWORK = {

@@ -6,6 +6,14 @@ from rest_framework.routers import SimpleRouter
 from apps.agents.api import AgentCardViewSet
 from apps.audit.api import AuditViewSet
 from apps.core.views import healthz
+from apps.integrations.api import (
+    BindingViewSet,
+    ConnectionViewSet,
+    DeliveryViewSet,
+    IdentityViewSet,
+    ServiceViewSet,
+    SourceViewSet,
+)
 from apps.orgs.adminsite import site
 from apps.orgs.api import ApiKeyViewSet, MemberViewSet, SecretViewSet, SignInLinkViewSet
 from apps.orgs.rest import no_such_route
@@ -31,9 +39,13 @@ api = SimpleRouter(use_regex_path=False)
 for prefix, viewset in {
     "assignments": AssignmentViewSet,
     "audit": AuditViewSet,
+    "bindings": BindingViewSet,
     "caps": CapViewSet,
     "cards": AgentCardViewSet,
+    "connections": ConnectionViewSet,
+    "deliveries": DeliveryViewSet,
     "environments": EnvironmentViewSet,
+    "identities": IdentityViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
     "pauses": PauseViewSet,
@@ -46,8 +58,10 @@ for prefix, viewset in {
     "repositories": RepositoryViewSet,
     "runs": RunViewSet,
     "secrets": SecretViewSet,
+    "services": ServiceViewSet,
     "sessions": SessionViewSet,
     "sign-in-links": SignInLinkViewSet,
+    "sources": SourceViewSet,
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,
     "usage": UsageViewSet,

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import celery_app  # noqa: F401 (services that tests call send events through it)
+from tests.integrations.standins import stand_in_for
 from tests.support.agents import Latch
 from tests.support.plugin import SHARED_STACK
 from tests.support.repos import Repo
@@ -58,3 +59,25 @@ def model():
 def serve():
     with ExitStack() as cleanups:
         yield lambda kind=Server: cleanups.enter_context(closing(kind()))
+
+
+@pytest.fixture
+def stand_in(stack, tmp_path):
+    """Starts the stand-in for a service. It fails the test if any call broke the service's spec."""
+    with ExitStack() as cleanups:
+
+        def start(name, **options):
+            server = cleanups.enter_context(closing(stand_in_for(name)(tmp_path / name, **options)))
+            cleanups.callback(server.assert_no_violations)
+            cleanups.callback(_silence, stack, server)
+            return server
+
+        yield start
+
+
+def _silence(stack, server):
+    """The stack outlives the test, and must not go on calling a port that another may take."""
+    stack.sql(
+        "UPDATE integrations_connection SET paused_until = now() + '1 year' WHERE url LIKE %s",
+        [f"{server.url}%"],
+    )

@@ -143,7 +143,7 @@ class Client:
 
     def fresh_credentials(self) -> Credentials:
         self.connection.refresh_from_db(fields=["ciphertext", "paused_until", "problem"])
-        if self.connection.problem:
+        if self.connection.problem and not self.connection.is_on_trial:
             raise Broken(self.connection.problem)
         if (until := self.connection.paused_until) and until > timezone.now():
             raise self._paused(until)

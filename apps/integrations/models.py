@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.validators import MinValueValidator, URLValidator
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 from pydantic import TypeAdapter
 
 from apps.core import crypto
@@ -17,6 +18,7 @@ from apps.projects.models import Environment
 from apps.repos.contract import Standing
 from apps.repos.models import Repository
 from apps.tickets.models import Priority, Ticket
+from apps.workflows.intake import Order
 from apps.workflows.models import Run
 
 DEFAULT_LABEL = "rensei"
@@ -63,7 +65,11 @@ class Connection(TenantModel):
     problem = models.TextField(blank=True, editable=False, help_text="With its fix, if broken.")
     paused_until = models.DateTimeField(null=True, blank=True, editable=False)
     checked_at = models.DateTimeField(null=True, blank=True, editable=False)
+    poll_due_at = models.DateTimeField(default=timezone.now, editable=False)
     bad_signature_at = models.DateTimeField(null=True, blank=True, editable=False)
+
+    is_on_trial = False
+    """While it is being checked, calls go out although it is marked as broken."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["org", "name"], name="one_connection")]
@@ -74,6 +80,14 @@ class Connection(TenantModel):
     @property
     def label(self) -> str:
         return f"connection:{self.id}"
+
+    @property
+    def status(self) -> str:
+        if self.problem:
+            return "broken"
+        if self.checked_at is None:
+            return "not_installed"
+        return "paused" if self.paused_until and self.paused_until > timezone.now() else "ok"
 
     @property
     def credentials(self) -> dict[str, str]:
@@ -158,6 +172,20 @@ class Binding(TenantModel):
     def __str__(self) -> str:
         return f"{self.source} to {self.environment}"
 
+    @property
+    def has_rule(self) -> bool:
+        return bool(self.labels or self.components)
+
+    def order(self, title: str, body: str = "") -> Order:
+        return Order(
+            title,
+            body,
+            project=self.environment.project.slug,
+            environment=self.environment.name,
+            workflow=self.workflow or None,
+            budget_usd=self.budget_usd,
+        )
+
 
 class Issue(TenantModel):
     """What we keep of an issue in an outside tracker."""
@@ -170,9 +198,9 @@ class Issue(TenantModel):
     thread_state = models.JSONField(default=dict, blank=True, help_text="The service's to use.")
     ticket = models.OneToOneField(Ticket, models.PROTECT, null=True, blank=True)
     awaits_choice = models.BooleanField(default=False, help_text="Of its repository.")
-    blocker_ids = models.JSONField(default=list, blank=True)
+    blocker_ids = models.JSONField(default=list, blank=True, help_text="Those still open.")
     phase = models.CharField(max_length=10, choices=Phase, blank=True, help_text="As last set.")
-    read_at = models.DateTimeField(null=True, blank=True)
+    read_at = models.DateTimeField(null=True, blank=True, help_text="Empty if it is due again.")
     report_due_at = models.DateTimeField(null=True, blank=True)
     reported = models.CharField(max_length=36, blank=True, help_text="The last report's key.")
 
@@ -205,7 +233,8 @@ class Pull(TenantModel):
     branch = models.CharField(max_length=255)
     number = models.PositiveBigIntegerField()
     last_standing = models.JSONField(default=dict, blank=True)
-    is_open = models.BooleanField(default=True)
+    is_open = models.BooleanField(default=True, help_text="Until its run has ended.")
+    is_stale = models.BooleanField(default=False)
     read_at = models.DateTimeField(null=True, blank=True)
     report_due_at = models.DateTimeField(null=True, blank=True)
 
@@ -216,7 +245,7 @@ class Pull(TenantModel):
     def __str__(self) -> str:
         return f"{self.remote}#{self.number}"
 
-    @cached_property
+    @property
     def standing(self) -> Standing:
         return standing_shape.validate_python(self.last_standing)
 

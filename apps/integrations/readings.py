@@ -35,7 +35,7 @@ class Reading:
     subjects: tuple[Subject, ...] = ()
 
 
-def parse(body: bytes) -> Payload:
+def parse(body: bytes | str) -> Payload:
     try:
         payload = json.loads(body)
     except (ValueError, RecursionError):

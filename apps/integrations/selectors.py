@@ -1,8 +1,14 @@
-from django.db.models import QuerySet
+from uuid import UUID
 
-from apps.integrations.models import Binding, Connection, Delivery, Identity, Source
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.core.errors import NotFound
+from apps.core.tenancy import across_orgs
+from apps.integrations.models import Binding, Connection, Delivery, Identity, Issue, Source
 from apps.orgs.access import Person
 from apps.orgs.selectors import usable_members
+from apps.workflows.models import Run
 
 
 def connections_for(person: Person) -> QuerySet[Connection]:
@@ -31,3 +37,19 @@ def person_behind(connection: Connection, account_id: str) -> Person | None:
     mapped = connection.identities.filter(account_id=account_id).values("member")
     member = usable_members().filter(id__in=mapped).first()
     return Person.of(member) if member else None
+
+
+def connection_at(connection_id: UUID) -> Connection:
+    with across_orgs("find whom a webhook is for"):
+        if connection := Connection.objects.filter(id=connection_id).first():
+            return connection
+    raise NotFound("connection")
+
+
+def connections_in_use() -> QuerySet[Connection]:
+    """Those that have worked at some time, and that no rate limit holds."""
+    return Connection.objects.exclude(checked_at=None).exclude(paused_until__gt=timezone.now())
+
+
+def live_run_of(issue: Issue) -> Run | None:
+    return Run.objects.filter(ticket__issue=issue, ended_at=None).first()

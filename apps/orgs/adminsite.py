@@ -45,6 +45,10 @@ class OperatorSite(UnfoldAdminSite):
 
         return super().admin_view(for_every_org, cacheable)
 
+    def operator_view(self, view: Callable[..., Any]) -> Callable[..., Any]:
+        """For a page that calls the network: it enters an org and opens its units by itself."""
+        return super().admin_view(view)
+
 
 site = OperatorSite(name="admin")
 register = partial(admin.register, site=site)

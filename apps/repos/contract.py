@@ -58,6 +58,11 @@ class Standing:
     queue_failures: tuple[Check, ...] = ()
     """What failed, if the queue last put it out."""
 
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether it may change with nobody touching it."""
+        return self.is_queued or bool(self.named("pending"))
+
     def named(self, state: str) -> list[Check]:
         return [check for check in self.checks if check.state == state]
 

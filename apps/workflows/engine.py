@@ -30,7 +30,7 @@ from apps.workflows.visit import Result, RunCancelled, RunFailure, Visit, Waitin
 
 MAX_ERRORS_PER_STEP = 3
 _ALWAYS_READ = ("project", "revision", "repository", "pull_request")
-_OUR_DOWNTIME = (OperationalError, InterfaceError, InterruptedError)
+OUR_DOWNTIME = (OperationalError, InterfaceError, InterruptedError)
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _take(visit: Visit) -> bool:
         if (reason := one_line(str(why), 1000)) != visit.run.reason:
             Run.objects.filter(id=visit.run.id).update(reason=reason)
         return False
-    except _OUR_DOWNTIME:
+    except OUR_DOWNTIME:
         raise
     except Exception as error:
         result = _blocked_by(error, visit)

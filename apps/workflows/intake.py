@@ -10,7 +10,7 @@ import pydantic
 from apps.agents.selectors import card_named
 from apps.audit import services as audit
 from apps.core import events
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, Problem
 from apps.core.locks import lock_until_commit
 from apps.core.tenancy import require_org_id
 from apps.core.text import digest, one_line
@@ -86,14 +86,42 @@ def start_run(order: Order, *, actor: Person) -> Run:
 
 
 def vet(order: Order, *, actor: Person) -> Vetted:
-    text = source.template(source.DEFAULT_TEMPLATE) if order.workflow is None else order.workflow
+    text = _text_of(order.workflow)
     compile_workflow(text)
     arms = _arms_of(order)
     base_branch = _base_branch_of(order, actor)
     pool = usable_pool(actor, unsandboxed=order.unsandboxed)
+    vet_choices(order, actor=actor)
+    return Vetted(order, text, arms, base_branch, pool)
+
+
+def vet_choices(order: Order, *, actor: Person) -> None:
     if order.model:
         check_choice(order.model, actor=actor)
-    return Vetted(order, text, arms, base_branch, pool)
+
+
+def configure(order: Order, *, actor: Person) -> Environment:
+    """Keep the order's commands in its environment, and its model and arms for its project."""
+    environment = _bind(order, actor)
+    if order.model:
+        adopt_choice(order.model, actor=actor)
+    profiles.remember_arms(environment.project_id, _arms_of(order), actor=actor)
+    return environment
+
+
+def what_is_missing(environment: Environment, workflow: str | None) -> list[str]:
+    """Why a run could not start in the environment as it is."""
+    if environment.repository is None:
+        return [f"{environment} binds no repository. Bind one first."]
+    try:
+        _require_workable(compile_workflow(_text_of(workflow)), environment, [])
+    except Problem as problem:
+        return [problem.message]
+    return []
+
+
+def _text_of(workflow: str | None) -> str:
+    return source.template(source.DEFAULT_TEMPLATE) if workflow is None else workflow
 
 
 @unit()
@@ -101,11 +129,8 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
     """Start a run on `ticket`, or on a new one in the order's words."""
     order, graph = vetted.order, compile_workflow(vetted.workflow)
     lock_intake()
-    environment = _bind(order, actor)
+    environment = configure(order, actor=actor)
     assert environment.repository is not None
-    if order.model:
-        adopt_choice(order.model, actor=actor)
-    profiles.remember_arms(environment.project_id, vetted.arms, actor=actor)
     _require_workable(graph, environment, vetted.arms)
     ticket = ticket or file_ticket(
         actor=actor, environment=environment, title=order.title, body=order.body

@@ -77,6 +77,9 @@ class Api:
     def patch(self, path: str, **body: Any) -> Any:
         return self._send("PATCH", path, body)
 
+    def delete(self, path: str) -> None:
+        self._call("DELETE", f"{path}/", None)
+
     def _send(self, method: str, path: str, body: dict[str, Any]) -> Any:
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         if len(content) > MAX_REQUEST_BYTES:
@@ -96,7 +99,7 @@ class Api:
         opener = build_opener(ProxyHandler({} if self.is_local else None))
         try:
             with opener.open(request, timeout=_TIMEOUT_SECONDS) as reply:
-                return json.load(reply)
+                return None if reply.status == 204 else json.load(reply)
         except HTTPError as error:
             raise self._problem_in(error) from None
         except (OSError, HTTPException, ValueError) as error:

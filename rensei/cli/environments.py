@@ -15,7 +15,7 @@ from apps.core.text import digest, one_line
 from rensei.cli import orders, terminal
 from rensei.cli.client import Api
 from rensei.cli.stack import started_api
-from rensei.cli.terminal import Json, WrongCall
+from rensei.cli.terminal import Json, WrongCall, option
 from rensei.toolchain.logins import netrc_login
 from rensei.toolchain.presets import PRESETS, access_for
 
@@ -28,23 +28,19 @@ _FIELDS += ["registries", "hosts", "private_addresses", "lock_files"]
 _MAX_FILE_CHARACTERS = 1_000_000
 
 
-def _option(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, show_default=False)
-
-
 @commands.command()
 def environment(
-    repo: Annotated[str, _option("PATH_OR_URL", "It gets its own project on first use.")] = "",
-    project: Annotated[str, _option("SLUG", "In place of --repo.")] = "",
+    repo: Annotated[str, option("PATH_OR_URL", "It gets its own project on first use.")] = "",
+    project: Annotated[str, option("SLUG", "In place of --repo.")] = "",
     name: Annotated[str, Option(help="One of the project's environments.")] = "default",
-    file: Annotated[Path | None, _option("FILE", "YAML, whose fields replace the old.")] = None,
-    service: Annotated[list[str] | None, _option("NAME", "Add postgres or redis.")] = None,
-    lock_file: Annotated[list[str] | None, _option("GLOB", "Cache set-up by these.")] = None,
+    file: Annotated[Path | None, option("FILE", "YAML, whose fields replace the old.")] = None,
+    service: Annotated[list[str] | None, option("NAME", "Add postgres or redis.")] = None,
+    lock_file: Annotated[list[str] | None, option("GLOB", "Cache set-up by these.")] = None,
     test_secret: Annotated[
-        list[str] | None, _option("VARIABLE", "Store this shell's value, for the test gate.")
+        list[str] | None, option("VARIABLE", "Store this shell's value, for the test gate.")
     ] = None,
     preset: Annotated[
-        list[str] | None, _option("|".join(PRESETS), "Store this client's registries and tokens.")
+        list[str] | None, option("|".join(PRESETS), "Store this client's registries and tokens.")
     ] = None,
     json: Json = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""`rensei workflow` and `rensei verify`, which need no server and no settings."""
+"""`rensei workflow`, `webhook` and `verify`, which need no server and no settings."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +15,8 @@ _MAX_KEY_SET_CHARACTERS = 1_000_000
 commands = typer.Typer()
 workflow = typer.Typer(help="Workflow definitions.", no_args_is_help=True)
 commands.add_typer(workflow, name="workflow")
+webhook = typer.Typer(help="Payloads from outside services.", no_args_is_help=True)
+commands.add_typer(webhook, name="webhook")
 
 
 @workflow.command()
@@ -33,6 +35,27 @@ def check(file: Path, json: Json = False) -> None:
 
     graph = compile_workflow(orders.checked_workflow(file))
     terminal.result(graph.as_json(), f"{graph.name} is valid: {len(graph.nodes)} steps.")
+
+
+@webhook.command()
+def explain(
+    service: str,
+    file: Annotated[Path, typer.Argument(help="The payload, as JSON; - is stdin.")],
+    event: Annotated[str, terminal.option("NAME", "As in its header. Else it is guessed.")] = "",
+    json: Json = False,
+) -> None:
+    """Say which trigger a payload would fire, or why none."""
+    from apps.integrations import readings
+
+    if service not in readings.SERVICE_NAMES:
+        names = ", ".join(readings.SERVICE_NAMES)
+        raise terminal.WrongCall(f"There is no service {service}. Use one of: {names}.")
+    text = terminal.read_text(file, limit=readings.MAX_PAYLOAD_BYTES)
+    reading = readings.read(service, event, readings.parse(text))
+    verdict = f"It fires {reading.trigger}." if reading.trigger else "It fires no trigger."
+    terminal.result(
+        asdict(reading) | {"trigger": reading.trigger or None}, f"{verdict} {reading.reason}"
+    )
 
 
 @commands.command()

@@ -13,7 +13,7 @@ from rensei.cli import orders, progress, terminal
 from rensei.cli.client import Api
 from rensei.cli.progress import Follower, Run
 from rensei.cli.stack import started_api
-from rensei.cli.terminal import Json, WrongCall
+from rensei.cli.terminal import Json, WrongCall, option
 
 commands = typer.Typer()
 
@@ -24,30 +24,26 @@ Unsandboxed = Annotated[bool, Option("--unsandboxed", help=f"Use no sandbox. {EX
 ThenWait = Annotated[bool, Option("--wait", help="Follow the run afterwards.")]
 
 
-def _text(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, show_default=False)
-
-
 @commands.command()
 def run(
     title: Annotated[str, Argument(help="What should change.")],
-    repo: Annotated[str, _text("PATH_OR_URL", "It gets its own project on first use.")] = "",
-    test: Annotated[str | None, _text("CMD", "Must exit with 0. Remembered.")] = None,
-    setup: Annotated[str | None, _text("CMD", "Runs first, with registries. Remembered.")] = None,
-    body_file: Annotated[Path | None, _text("FILE", "The ticket's text; - is stdin.")] = None,
-    model: Annotated[str, _text("PROVIDER:MODEL", "Such as anthropic:NAME or ollama:NAME.")] = "",
-    base_url: Annotated[str, _text("URL", "The model's server, if not the provider's.")] = "",
-    harness: Annotated[str, _text("NAME", "The program that acts as the agent.")] = "",
-    agent_command: Annotated[str, _text("CMD", "Any program, as the agent of every stage.")] = "",
-    workflow: Annotated[Path | None, _text("FILE", "In place of the ticket template.")] = None,
+    repo: Annotated[str, option("PATH_OR_URL", "It gets its own project on first use.")] = "",
+    test: Annotated[str | None, option("CMD", "Must exit with 0. Remembered.")] = None,
+    setup: Annotated[str | None, option("CMD", "Runs first, with registries. Remembered.")] = None,
+    body_file: Annotated[Path | None, option("FILE", "The ticket's text; - is stdin.")] = None,
+    model: Annotated[str, option("PROVIDER:MODEL", "Such as anthropic:NAME or ollama:NAME.")] = "",
+    base_url: Annotated[str, option("URL", "The model's server, if not the provider's.")] = "",
+    harness: Annotated[str, option("NAME", "The program that acts as the agent.")] = "",
+    agent_command: Annotated[str, option("CMD", "Any program, as the agent of every stage.")] = "",
+    workflow: Annotated[Path | None, option("FILE", "In place of the ticket template.")] = None,
     budget: Budget = None,
     budget_tokens: BudgetTokens = None,
-    base: Annotated[str, _text("BRANCH", "Merge into this, not the default branch.")] = "",
-    project: Annotated[str, _text("SLUG", "Use this project's repository.")] = "",
-    environment: Annotated[str, _text("NAME", "One of the project's environments.")] = "default",
-    mount: Annotated[list[Path] | None, _text("PATH", "Show this, read-only, too.")] = None,
-    env: Annotated[list[str] | None, _text("NAME[=VALUE]", "Pass a variable. No secrets.")] = None,
-    registry: Annotated[list[str] | None, _text("URL", "Let set-up reach this host too.")] = None,
+    base: Annotated[str, option("BRANCH", "Merge into this, not the default branch.")] = "",
+    project: Annotated[str, option("SLUG", "Use this project's repository.")] = "",
+    environment: Annotated[str, option("NAME", "One of the project's environments.")] = "default",
+    mount: Annotated[list[Path] | None, option("PATH", "Show this, read-only, too.")] = None,
+    env: Annotated[list[str] | None, option("NAME[=VALUE]", "Pass a variable. No secrets.")] = None,
+    registry: Annotated[list[str] | None, option("URL", "Let set-up reach this host too.")] = None,
     unsandboxed: Unsandboxed = False,
     no_wait: Annotated[bool, Option("--no-wait", help="Return once it has started.")] = False,
     json: Json = False,
@@ -159,7 +155,7 @@ def wait(reference: RunId, json: Json = False) -> None:
 @commands.command()
 def approve(
     reference: RunId,
-    commit: Annotated[str, _text("SHA", "Refuse unless the sign-off is for this commit.")] = "",
+    commit: Annotated[str, option("SHA", "Refuse unless the sign-off is for this commit.")] = "",
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
@@ -170,7 +166,7 @@ def approve(
 @commands.command()
 def reject(
     reference: RunId,
-    reason: Annotated[str, _text("TEXT", "What must change.")],
+    reason: Annotated[str, option("TEXT", "What must change.")],
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
@@ -181,11 +177,11 @@ def reject(
 @commands.command()
 def retry(
     reference: RunId,
-    guidance: Annotated[str, _text("TEXT", "What the agents should do differently.")] = "",
+    guidance: Annotated[str, option("TEXT", "What the agents should do differently.")] = "",
     budget: Budget = None,
     budget_tokens: BudgetTokens = None,
-    test: Annotated[str | None, _text("CMD", "Correct this run's test command.")] = None,
-    setup: Annotated[str | None, _text("CMD", "Correct this run's set-up command.")] = None,
+    test: Annotated[str | None, option("CMD", "Correct this run's test command.")] = None,
+    setup: Annotated[str | None, option("CMD", "Correct this run's set-up command.")] = None,
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:

@@ -29,6 +29,10 @@ def _choose_json(asked: bool) -> bool:
 Json = Annotated[bool, typer.Option("--json", callback=_choose_json, help="Print one JSON value.")]
 
 
+def option(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description, show_default=False)
+
+
 def wants_json() -> bool:
     return _as_json
 

@@ -2,10 +2,13 @@
 
 import gc
 import os
+import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import django
 from django.conf import settings
@@ -13,6 +16,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
 from rensei.home import Home
+
+if TYPE_CHECKING:
+    from celery import Celery
 
 
 def prepare() -> None:
@@ -50,15 +56,29 @@ def worker(ready_file: str) -> None:
 
     _require_confined_role()
     worker_ready.connect(lambda **_: Path(ready_file).touch(), weak=False)
-    threads = f"--concurrency={settings.RENSEI_WORKER_THREADS}"
-    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.start(["--quiet", "worker", "--pool=threads", threads, *alone])
+    _work(app, f"--concurrency={settings.RENSEI_WORKER_THREADS}")
 
 
 def beat() -> None:
+    """All that must be on time: the timetable, and a queue that no run's work ever enters."""
+    from celery.beat import Scheduler, Service
+
     from celery_app import app
 
-    app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler"])
+    def keep_time() -> None:
+        try:
+            Service(app, scheduler_cls=Scheduler).start()
+        finally:  # The supervisor starts this process again, which it cannot do for a thread.
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    _require_confined_role()
+    threading.Thread(target=keep_time, daemon=True).start()
+    _work(app, "--concurrency=4", f"--queues={settings.RENSEI_URGENT_QUEUE}")
+
+
+def _work(app: "Celery", *options: str) -> None:
+    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.start(["--quiet", "worker", "--pool=threads", *options, *alone])
 
 
 def _require_confined_role() -> None:

@@ -9,7 +9,8 @@ from rensei.urls import api
 from tests.support.team import Team
 
 TENANT_TABLES = [each._meta.db_table for each in apps.get_models() if issubclass(each, OrgScoped)]
-WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "sign-in-links", "usage"}
+WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "services", "sign-in-links", "usage"}
+WITHOUT_ROWS_HERE |= {"bindings", "connections", "deliveries", "identities", "sources"}
 
 
 def orgs_seen_in(table):

@@ -1,0 +1,173 @@
+"""Making a connection, checking that it still works, and removing it."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.errors import Invalid, Problem, Refusal, Unavailable
+from apps.core.locks import lock
+from apps.core.tenancy import require_org_id
+from apps.core.text import one_line
+from apps.core.unit import records_refusals, unit, unit_of_work
+from apps.integrations import issues, pulls
+from apps.integrations.contract import Service, services
+from apps.integrations.events import ConnectionHasWork
+from apps.integrations.http import Broken, mark_broken
+from apps.integrations.models import Connection
+from apps.orgs.access import Person, require_operator, require_org_admin
+from apps.orgs.configuration import delete_configuration, save_configuration
+from apps.orgs.services import MAX_SECRET_BYTES
+
+WEBHOOK_SECRET = "webhook_secret"
+_CHECK_EVERY = timedelta(hours=6)
+_CHECK_BROKEN_EVERY = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Connected:
+    connection: Connection
+    webhook_secret: str = ""
+    """Only if it was made just now. It is never shown again."""
+
+
+@records_refusals
+def connect(
+    *, actor: Person, service: str, name: str = "", url: str = "", credentials: Mapping[str, str]
+) -> Connected:
+    """Make a connection, or change the one of that name. A credential that fails is not kept."""
+    require_org_admin(actor, "connect a service")
+    kind, name = services[service], name or service
+    given = _tidied(kind, credentials)
+    stored = Connection.objects.filter(org_id=require_org_id(), name=name).first()
+    connection = stored or Connection(service=service, name=name)
+    if connection.service != service:
+        raise Invalid("name_taken", f"{name} connects to {connection.service}. Choose a --name.")
+    with lock(f"credentials:{connection.id}"):
+        before = Connection.objects.filter(id=connection.id).values().first()
+        if stored:
+            connection.refresh_from_db()
+        made = _fill_in(connection, kind, url=url, given=given, actor=actor)
+        try:
+            with unit():
+                save_configuration(connection, actor=actor)
+            if not kind.install_url(connection):
+                check_connection(connection)
+        except Problem as problem:
+            _put_back(connection, before, actor)
+            raise Invalid(problem.code, problem.message) from None
+    return Connected(connection, made)
+
+
+def _tidied(service: Service, credentials: Mapping[str, str]) -> dict[str, str]:
+    known = {field.name for field in service.fields} | {WEBHOOK_SECRET}
+    if unknown := sorted(credentials.keys() - known):
+        raise Invalid(
+            "invalid",
+            f"{service.title} has no {one_line(unknown[0], 40)}. Give: {', '.join(sorted(known))}.",
+        )
+    parts = {
+        name: value.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+        for name, value in credentials.items()
+    }
+    for name, value in parts.items():
+        if len(value) > MAX_SECRET_BYTES or not value.replace("\n", "").isprintable():
+            raise Invalid("invalid", f"The {name} is not text of at most 64 KiB. Copy it again.")
+        if name != WEBHOOK_SECRET and not value.isascii():
+            raise Invalid("invalid", f"The {name} holds characters that none has. Copy it again.")
+    return {name: value for name, value in parts.items() if value}
+
+
+def _fill_in(
+    connection: Connection, service: Service, *, url: str, given: dict[str, str], actor: Person
+) -> str:
+    """Returns the webhook's secret, if one had to be made."""
+    url = url.strip().rstrip("/") or connection.url or service.default_url
+    if not url:
+        raise Invalid("no_url", f"{service.title} needs the address of your site. Give --url.")
+    if url != connection.url and not service.is_hosted_at(url):
+        require_operator(actor, f"connect to {service.title} at another address")
+    kept = connection.credentials
+    parts = {name: value for name, value in given.items() if name != WEBHOOK_SECRET}
+    is_replaced = parts and (connection.problem or not parts.items() <= kept.items())
+    # Tokens that came from the old credential go with it, and none follows a change of address.
+    if is_replaced or url != connection.url:
+        kept = {name: value for name, value in kept.items() if name.startswith(WEBHOOK_SECRET)}
+    needs_one = WEBHOOK_SECRET not in kept | given and not service.makes_own_secret
+    made = secrets.token_hex(32) if needs_one else ""
+    connection.url = url
+    connection.seal(kept | given | ({WEBHOOK_SECRET: made} if made else {}))
+    if service.install_url(connection):
+        connection.checked_at, connection.problem = None, ""
+    return made
+
+
+@unit_of_work
+def _put_back(connection: Connection, before: Mapping[str, Any] | None, actor: Person) -> None:
+    if connection._state.adding:
+        return
+    if before is None:
+        delete_configuration(connection, actor=actor)
+    else:
+        save_configuration(
+            Connection.from_db(None, list(before), list(before.values())), actor=actor
+        )
+
+
+def check_connection(connection: Connection) -> Connection:
+    """Ask the service whom the credential acts as and what it may do. If it works, say so."""
+    connection.is_on_trial = True
+    try:
+        found = services[connection.service].inspect(connection)
+    except Unavailable as problem:
+        if isinstance(problem, Broken):
+            mark_broken(connection, problem.message)
+        raise
+    finally:
+        connection.is_on_trial = False
+    with unit():
+        if Connection.objects.filter(id=connection.id).exclude(problem="").exists():
+            audit.append(connection, "connection.recovered", id=connection.id)
+        connection.account_id, connection.account_handle = found.account.id, found.account.handle
+        connection.workspace, connection.warnings = one_line(found.workspace), list(found.warnings)
+        connection.problem, connection.checked_at = "", timezone.now()
+        connection.save(update_fields=_CHECKED_FIELDS)
+        events.publish(ConnectionHasWork(connection.id))
+    return connection
+
+
+_CHECKED_FIELDS = ["account_id", "account_handle", "workspace", "warnings", "problem", "checked_at"]
+
+
+def check_if_due(connection: Connection) -> None:
+    """A scope may have been taken away, or given back."""
+    every = _CHECK_BROKEN_EVERY if connection.problem else _CHECK_EVERY
+    due = Connection.objects.filter(id=connection.id, checked_at__lt=timezone.now() - every)
+    if due.update(checked_at=timezone.now()):
+        with suppress(Problem):
+            check_connection(connection)
+
+
+@unit_of_work
+def poll_now(connection: Connection, *, actor: Person) -> None:
+    require_org_admin(actor, "poll a service")
+    Connection.objects.filter(id=connection.id).update(poll_due_at=timezone.now())
+    events.publish(ConnectionHasWork(connection.id))
+
+
+@unit_of_work
+def disconnect(connection: Connection, *, actor: Person) -> None:
+    """Forget the credential, the bindings and the delivery log. Runs and tickets stay."""
+    require_org_admin(actor, "remove a connection")
+    live_pulls = (pulls.run_of(each) for each in pulls.followed(connection))
+    if issues.watched(connection).exclude(ticket=None).exists() or any(
+        run and not run.ended_at for run in live_pulls
+    ):
+        raise Refusal("in_use", f"Runs are under way on {connection}. Cancel them first.")
+    delete_configuration(connection, actor=actor)

@@ -1,0 +1,194 @@
+"""Reading pull requests from their forge, and giving each review its effect, once."""
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.audit import services as audit
+from apps.core import events
+from apps.core.errors import Refusal
+from apps.core.locks import lock
+from apps.core.text import clip, storable
+from apps.core.unit import unit, unit_of_work
+from apps.integrations.contract import ForgeAdapter, services
+from apps.integrations.events import ConnectionHasWork
+from apps.integrations.models import Connection, Delivery, Pull, Receipt, Remote, standing_shape
+from apps.integrations.readings import Subject
+from apps.integrations.reports import message_for
+from apps.integrations.selectors import person_behind
+from apps.orgs.access import Person
+from apps.projects.access import has_role
+from apps.projects.models import Role
+from apps.repos.contract import Review, Standing
+from apps.workflows.gates import MAX_NOTE_CHARACTERS
+from apps.workflows.models import Run, Status
+from apps.workflows.outside import follow_pull_request
+from apps.workflows.services import approve_run, reject_run
+
+Reviews = list[tuple[Review, Person]]
+
+
+def adapter_of(remote: Remote) -> ForgeAdapter:
+    make = services[remote.connection.service].forge
+    assert make is not None
+    return make(remote)
+
+
+def followed(connection: Connection) -> QuerySet[Pull]:
+    pulls = Pull.objects.filter(remote__connection=connection, is_open=True)
+    return pulls.select_related("remote__connection", "remote__repository")
+
+
+def run_of(pull: Pull) -> Run | None:
+    return Run.objects.filter(repository=pull.remote.repository_id, branch=pull.branch).first()
+
+
+def refresh(pull: Pull) -> Standing:
+    """Ask the forge, and keep its answer. If that is news, the run is told."""
+    with lock(f"pull:{pull.id}"):  # Or an older answer could be stored over a newer.
+        standing = adapter_of(pull.remote).read(pull.number)
+        kept = _storable(standing_shape.dump_python(standing, mode="json"))
+        row = Pull.objects.filter(id=pull.id)
+        with unit():
+            if row.exclude(last_standing=kept).update(last_standing=kept):
+                follow_soon(row, pull.remote.connection)
+            row.update(read_at=timezone.now(), is_stale=False)
+    pull.last_standing = kept
+    return pull.standing
+
+
+def _storable(value: object) -> object:
+    match value:
+        case str():
+            return clip(storable(value), MAX_NOTE_CHARACTERS)
+        case list():
+            return [_storable(each) for each in value]
+        case dict():
+            return {name: _storable(each) for name, each in value.items()}
+    return value
+
+
+@unit_of_work
+def follow_soon(rows: QuerySet[Pull], connection: Connection) -> None:
+    if rows.update(report_due_at=timezone.now()):
+        events.publish(ConnectionHasWork(connection.id))
+
+
+@unit_of_work
+def reread_soon(rows: QuerySet[Pull], connection: Connection) -> None:
+    if rows.update(is_stale=True):
+        events.publish(ConnectionHasWork(connection.id))
+
+
+def reread_next(connection: Connection) -> bool:
+    """Returns whether one was due."""
+    if (pull := followed(connection).filter(is_stale=True).order_by("read_at").first()) is None:
+        return False
+    Pull.objects.filter(id=pull.id).update(is_stale=False)  # If this fails, polling comes round.
+    refresh(pull)
+    return True
+
+
+def look_at(subject: Subject, delivery: Delivery) -> str:
+    """Returns what came of it, for the delivery log."""
+    ours = followed(delivery.connection)
+    ours = ours.filter(remote__key__iexact=subject.place) if subject.place else ours
+    if subject.kind == "commit":
+        ours = ours.filter(last_standing__head_sha=subject.id)
+    else:
+        ours = ours.filter(number=subject.id if subject.id.isdecimal() else 0)
+    outcomes = []
+    for pull in ours:
+        refresh(pull)
+        delivery.run = run_of(pull)
+        outcomes.append(f"{pull} was read again. {follow(pull)}".strip())
+    return " ".join(outcomes) or "No run is waiting on it."
+
+
+def follow(pull: Pull) -> str:
+    """Bring the run in line with its pull request, and the other way round once it has ended."""
+    if (run := run_of(pull)) is None or not pull.last_standing:
+        return ""
+    outcome = _hear_reviews(pull, run) if run.status == Status.WAITING else ""
+    follow_pull_request(run.id)
+    run.refresh_from_db()
+    if run.ended_at:
+        _let_go(pull, run)
+    return outcome
+
+
+def unheard(pull: Pull) -> Reviews:
+    """The reviews that have had no effect yet, by members who may sign off."""
+    connection, project_id = pull.remote.connection, pull.remote.repository.project_id
+    heard = set(_receipts(pull).values_list("key", flat=True))
+    new = (each for each in pull.standing.reviews if each.id not in heard)
+    authored = ((review, person_behind(connection, review.account_id)) for review in new)
+    return [
+        (review, who) for review, who in authored if who and has_role(who, project_id, Role.MEMBER)
+    ]
+
+
+def _receipts(pull: Pull) -> QuerySet[Receipt]:
+    return Receipt.objects.filter(connection=pull.remote.connection, subject=f"pull:{pull.id}")
+
+
+def _hear_reviews(pull: Pull, run: Run) -> str:
+    standing, reviews = pull.standing, unheard(pull)
+    if standing.state != "open" or standing.head_sha != run.head_sha:
+        return ""
+    objections = [(review, who) for review, who in reviews if not review.approves]
+    approvals = [each for each in reviews if each[0].head_sha == run.head_sha]
+    try:
+        if objections:
+            return _send_back(pull, run, objections, spent=reviews)
+        if approvals and not run.awaits_forge:
+            return _sign_off(pull, run, approvals[0])
+    except Refusal as refusal:  # Someone answered the gate in the meantime.
+        return refusal.message
+    others = [each.handle for each in standing.reviews if each.approves]
+    if others and not run.awaits_forge:
+        names = ", ".join(others)
+        return f"No sign-off: it takes a mapped member's approval of the head, unlike {names}'s."
+    return ""
+
+
+@unit_of_work
+def _send_back(pull: Pull, run: Run, objections: Reviews, *, spent: Reviews) -> str:
+    said = (f"{review.handle}: {review.text or 'Changes requested.'}" for review, _ in objections)
+    reason = clip("\n\n".join(said), MAX_NOTE_CHARACTERS - 100)
+    reject_run(actor=objections[0][1], run_id=run.id, reason=reason)
+    return _note(pull, spent, f"{objections[0][0].handle} sent the work back.")
+
+
+@unit_of_work
+def _sign_off(pull: Pull, run: Run, approval: tuple[Review, Person]) -> str:
+    review, person = approval
+    approve_run(actor=person, run_id=run.id, commit=review.head_sha)
+    return _note(pull, [approval], f"{review.handle} signed off {review.head_sha[:12]}.")
+
+
+def _note(pull: Pull, reviews: Reviews, outcome: str) -> str:
+    connection = pull.remote.connection
+    for review, person in reviews:
+        Receipt.objects.create(
+            connection=connection, subject=f"pull:{pull.id}", key=review.id, outcome=outcome
+        )
+        audit.append(
+            person,
+            "review.heard",
+            connection=connection.id,
+            number=pull.number,
+            review=review.id,
+            approves=review.approves,
+            head_sha=review.head_sha,
+        )
+    return outcome
+
+
+def _let_go(pull: Pull, run: Run) -> None:
+    given_up = run.status != Status.SUCCEEDED and not run.merge_sha
+    if given_up and pull.standing.state == "open" and (message := message_for(run)):
+        adapter = adapter_of(pull.remote)
+        if pull.standing.has_queue:
+            adapter.withdraw(pull.number)
+        adapter.post(pull.number, key=run.id, message=message)
+    Pull.objects.filter(id=pull.id).update(is_open=False)
