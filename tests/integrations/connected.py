@@ -6,6 +6,7 @@ from uuid import UUID
 
 from apps.workflows.language import source
 from tests.support.agents import ESCALATE, action, agent, implement, workflow
+from tests.support.browser import Browser
 from tests.support.team import Run
 from tests.support.waiting import eventually
 
@@ -60,10 +61,12 @@ class Connected:
     def __init__(self, team, world, *, webhooks=True, people=("ada",)):
         """Each of `people` is mapped to the team's owner."""
         self.team, self.world = team, world
-        order = {"service": world.service, "url": world.api_url, "credentials": world.credentials}
-        self.id = team.post("connections", **order)["id"]
-        if hasattr(world, "install"):
-            world.install(self.fields["install_url"])
+        granted = ("access_token", "refresh_token")
+        given = {name: value for name, value in world.credentials.items() if name not in granted}
+        made = team.post("connections", service=world.service, url=world.api_url, credentials=given)
+        self.id = made["id"]
+        if made["install_url"]:
+            assert Browser(world.url).get(made["install_url"]).status_code == 200
         self.hook_url = self.fields["hook_url"]
         world.hook_url = self.hook_url if webhooks else None
         self._webhooks = webhooks
@@ -117,7 +120,10 @@ class Connected:
             assert there or not run.ended_at, run
             return there
 
-        self.until(is_there)
+        try:
+            self.until(is_there)
+        except AssertionError as error:
+            raise AssertionError(f"{run} is not {status}: {saying}") from error
         return run
 
     def deliveries(self):

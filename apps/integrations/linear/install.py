@@ -1,5 +1,6 @@
 """Installing the OAuth app in a workspace, as an agent with a user of its own."""
 
+from contextlib import suppress
 from datetime import timedelta
 from urllib.parse import urlencode
 
@@ -13,7 +14,9 @@ from apps.core.tenancy import tenant
 from apps.core.text import digest
 from apps.core.unit import records_refusals, unit
 from apps.integrations import credentials
+from apps.integrations.connections import check_connection
 from apps.integrations.credentials import Credentials
+from apps.integrations.http import Broken
 from apps.integrations.linear.client import LinearClient
 from apps.integrations.models import Connection
 
@@ -58,6 +61,8 @@ def finish(*, state: str, code: str) -> Connection:
         if not (connection := Connection.objects.filter(id=connection_id).first()):
             raise StaleLink
         install_app(actor=connection, sealed=sealed, code=code)
+        with suppress(Broken):  # The connection then holds the problem.
+            check_connection(connection)
     return connection
 
 
