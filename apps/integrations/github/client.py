@@ -119,6 +119,9 @@ class Client(http.Client):
         try:
             return super().request(method, path, **options)
         except http.Rejected as refusal:
+            if refusal.response.status_code == 404:
+                fix = f"Check that {path} exists, and that the credential may see it."
+                raise http.Rejected(f"{refusal.message}. {fix}", refusal.response) from None
             if optional or "Resource not accessible by" not in refusal.message:
                 raise
             needed = refusal.response.headers.get("x-accepted-github-permissions", "unnamed")
@@ -143,9 +146,18 @@ class Client(http.Client):
         self, shape: type[Shape], path: str, *, under: str = "", **query: Any
     ) -> Iterator[Shape]:
         """A page is fetched only when the caller reaches it."""
-        for page in self.pages(path, **{"per_page": 100} | query):
-            for item in page[under] if under else page:
-                yield self.parse(shape, item)
+        size = query.setdefault("per_page", 100)
+        for index in self.page_numbers():
+            response = self.request("GET", path, params=query)
+            items = self.json(response)[under] if under else self.json(response)
+            yield from (self.parse(shape, item) for item in items)
+            if following := response.links.get("next"):
+                query = dict(httpx.URL(following["url"]).params)
+            elif len(items) == size and "after" not in query:
+                # A full page keeps its ETag when the list grows, so its links may be out of date.
+                query = query | {"page": index + 2}
+            else:
+                return
 
     def graphql(self, query: str, **variables: Any) -> Any:
         url = f"{self.connection.url.removesuffix('/v3')}/graphql"

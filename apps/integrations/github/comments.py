@@ -29,9 +29,9 @@ def is_ours(client: Client, author: User | None, body: str) -> bool:
 
 def mentions(text: str, handle: str) -> bool:
     """An App answers to its name with or without `[bot]`."""
-    name = re.escape(handle.removesuffix("[bot]"))
-    mention = re.compile(rf"(?<![\w/@])@{name}(?![\w/-]|\.\w)", re.IGNORECASE | re.ASCII)
-    return "@" in text and any(mention.search(words) for words in _own_words(text))
+    name = f"@{handle.removesuffix('[bot]').lower()}"
+    mention = re.compile(rf"(?<![\w/@]){re.escape(name)}(?![\w/-]|\.\w)", re.IGNORECASE | re.ASCII)
+    return name in text.lower() and any(mention.search(words) for words in _own_words(text))
 
 
 def _own_words(text: str) -> Iterator[str]:

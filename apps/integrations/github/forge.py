@@ -67,8 +67,8 @@ class Forge:
         return Opened(found.number, found.html_url)
 
     def changes(self, *, since: datetime) -> Iterator[int]:
-        query = {"state": "all", "sort": "updated", "direction": "desc", "per_page": "30"}
-        newest = self.client.each(shapes.ListedPull, f"{self.path}/pulls", **query)
+        query = {"state": "all", "sort": "updated", "direction": "desc"}
+        newest = self.client.each(shapes.ListedPull, f"{self.path}/pulls", per_page=30, **query)
         since = since.replace(microsecond=0)
         return (pull.number for pull in takewhile(lambda each: each.updated_at >= since, newest))
 
@@ -104,10 +104,12 @@ class Forge:
         if last is None or last.event != _LEFT:
             return replace(standing, is_queued=last is not None and last.event == _JOINED)
         found = self.client.recall(queries.PULL, given=last.id, id=pull.node_id)
-        removal = next(iter(found["node"]["timelineItems"]["nodes"]), {})
+        [removal] = found["node"]["timelineItems"]["nodes"] or [{}]
         reason = (removal.get("reason") or "no reason given").lower().replace("_", " ")
-        if reason in ("manual", "merged"):  # A merge leaves the queue just before it shows.
-            return replace(standing, is_queued=reason == "merged")
+        if reason == "merged":  # It leaves the queue just before it shows as merged.
+            return replace(standing, is_queued=True)
+        if reason in ("manual", "queue cleared"):
+            return standing
         group = removal.get("beforeCommit")
         ran = self.checks.on(group["oid"], ruled.checks) if group else ()
         failed = tuple(check for check in ran if check.state == "failed")
@@ -147,9 +149,11 @@ class Forge:
         return pull
 
     def _require_ready(self, pull: shapes.Pull, ruled: Rules) -> None:
-        """GitHub lets an admin's token past a protection rule without being asked to."""
-        if pull.stack:
-            raise merging.obstructed("It is in a stack, which would merge with it. Unstack it.")
+        if pull.place_in_stack > 1:
+            raise merging.obstructed(
+                "Those below it in its stack would merge too. Merge them first."
+            )
+        # GitHub lets an admin's token past a protection rule without being asked to.
         standing = self._standing(pull, ruled)
         if unpassed := [check.name for check in standing.checks if check.state != "passed"]:
             raise merging.obstructed(f"These checks have not passed: {', '.join(unpassed)}.")

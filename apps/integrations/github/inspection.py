@@ -5,6 +5,7 @@ from urllib.parse import quote
 from apps.integrations.contract import Inspection
 from apps.integrations.github.client import Client
 from apps.integrations.github.shapes import User
+from apps.integrations.models import Connection
 
 _REQUIRED = {"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"}
 _NO_WORKFLOWS = "a change to .github/workflows cannot be pushed"
@@ -14,13 +15,17 @@ _ADVISED = {
     ("workflows", "write"): _NO_WORKFLOWS,
 }
 _FINE_GRAINED = (
-    "GitHub does not tell what a fine-grained token may do, and may keep a private repository's "
+    "GitHub does not tell what a fine-grained token may do, and keeps a private repository's "
     "check runs from it. Where checks are required, use an App or a classic token."
 )
 
 
-def inspect(client: Client) -> Inspection:
-    held = client.connection.credentials
+class _Unconditional(Client):
+    conditional = False  # A token's scopes come in a header, which no ETag covers.
+
+
+def inspect(connection: Connection) -> Inspection:
+    client, held = _Unconditional(connection), connection.credentials
     if client.is_app:
         return _app(client)
     if "token" not in held or "private_key" in held:

@@ -97,7 +97,7 @@ def read(client: Client, repository: str, branch: str, *, fresh: bool = False) -
     rules = _rulesets(client, f"/repos/{repository}/rules/branches/{name}")
     if found.is_protected:
         rules += _protection(client, repository, branch, fresh=fresh)
-    return Rules(rules, found.checks)
+    return Rules(rules, found.required)
 
 
 def _rulesets(client: Client, path: str) -> list[Rule]:

@@ -55,7 +55,7 @@ class GitHub(Service):
         return bool(re.fullmatch(r"https://api\.(github|[a-z0-9-]+\.ghe)\.com", url))
 
     def inspect(self, connection: Connection) -> Inspection:
-        return inspection.inspect(Client(connection))
+        return inspection.inspect(connection)
 
     def places(self, connection: Connection) -> Iterator[Place]:
         client = Client(connection)

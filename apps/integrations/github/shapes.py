@@ -136,7 +136,7 @@ class Pull(ListedPull):
     review_comments: int
     requested_reviewers: list[User] | None = None
     requested_teams: list[Team] | None = None
-    stack: dict[str, Any] | None = None
+    place_in_stack: int = Field(1, validation_alias=AliasPath("stack", "position"))
 
 
 class Review(BaseModel):
@@ -199,6 +199,14 @@ class Branch(BaseModel):
     checks: list[Requirement] = Field(
         [], validation_alias=AliasPath("protection", "required_status_checks", "checks")
     )
+    contexts: list[str] = Field(
+        [], validation_alias=AliasPath("protection", "required_status_checks", "contexts")
+    )
+
+    @property
+    def required(self) -> list[Requirement]:
+        """`contexts` is the older form, which names no App."""
+        return self.checks or [Requirement(context=name) for name in self.contexts]
 
 
 class Rule(BaseModel):

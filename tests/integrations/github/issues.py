@@ -209,7 +209,7 @@ class Issues(Server):
             if assignee.endswith("[bot]"):
                 raise refuse(422, "Validation Failed")
             found = [each for each in found if assignee in each.assignees]
-        return self.page(call, found, self.issue_json)
+        return self.page(call, found, self.issue_json, most=50)
 
     @route("GET", ISSUE)
     def get_issue(self, call, number):

@@ -20,6 +20,7 @@ class Pull(Issue):
     merged_by: str = None
     reviews: list = field(default_factory=list)
     notes: list = field(default_factory=list)
+    stack: dict = None
     is_queued: bool = False
     removals: list = field(default_factory=list)
 
@@ -192,6 +193,7 @@ class Pulls(Branches):
             review_comments=len(pull.notes),
             **self._basics(pull),
             **self._requests(pull),
+            **({"stack": pull.stack} if pull.stack else {}),
         )
 
     def existing_pull(self, number):

@@ -183,8 +183,9 @@ class Server(Hosted):
             reply.headers["X-OAuth-Scopes"] = self.scopes
         return reply
 
-    def page(self, call, items, render=lambda item: item, *, under=None):
-        size, number = min(int(call.query.get("per_page", 30)), 50), int(call.query.get("page", 1))
+    def page(self, call, items, render=lambda item: item, *, under=None, most=100):
+        size = min(int(call.query.get("per_page", 30)), most)
+        number = int(call.query.get("page", 1))
         shown = [render(item) for item in items[(number - 1) * size : number * size]]
         following = f"{self.api_url}{call.path}?{urlencode(call.query | {'page': number + 1})}"
         headers = {"Link": f'<{following}>; rel="next"'} if number * size < len(items) else {}

@@ -29,6 +29,9 @@ def load(name):
 class Spec:
     def __init__(self, document):
         self.document = document
+        # The description has an installation's account be a user and an enterprise at once.
+        account = self._named("installation")["properties"]["account"]
+        account["anyOf"] = account.pop("allOf")
         self._converted, self._valid = {}, set()
         self._paths = [
             (re.compile(re.sub(r"\{[^}]+\}", "([^/]+)", template)), template)
