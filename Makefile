@@ -4,13 +4,16 @@ READY := .venv/.ready
 
 HARNESSES := claude codex pi opencode antigravity
 
-.PHONY: demo test harnesses lint bench install lock
+.PHONY: demo test integrations harnesses lint bench install lock
 
 demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
 test: $(READY)  ## Run the tests, on servers that they start
-	$(BIN)/pytest -n 3 --dist loadfile -m "not harnesses" $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m "not harnesses and not integrations" $(ARGS)
+
+integrations: $(READY)  ## Test on stand-ins for the hosted services, with their published specs
+	$(BIN)/pytest -n 3 -m integrations $(ARGS)
 
 harnesses: $(READY)  ## Install the five outside harnesses (1.5 GB), check each, and test on them
 	for name in $(HARNESSES); do $(BIN)/rensei harness install $$name || exit; done

@@ -110,7 +110,7 @@ def test_a_moved_base_is_tested_again_and_a_forge_that_dismisses_asks_again(worl
     world.push("trunk", {"other.txt": "other\n"}, by="eve")
 
     world.approve(pull.number, by="bob")
-    again(host, run, "waiting", "bob")
+    again(host, run, "waiting", "still wants the approval")
 
     assert run.way[-3:] == ["update:updated", "retest:passed", "merge:"]
 
@@ -121,18 +121,23 @@ def test_a_moved_base_is_tested_again_and_a_forge_that_dismisses_asks_again(worl
 
 
 def test_a_merge_queues_checks_replace_our_own_retest(world, host, start):
+    def into_the_queue():
+        world.report_check(run.head_sha, passed=True)
+        host.reaches(host.reaches(run, "waiting").approve(), "running", "merge queue")
+
+    world.require_check()
     world.use_merge_queue()
-    run = start()
+    run = start("running", "Waiting for required checks")
     [pull] = world.pulls
     world.push("trunk", {"other.txt": "other\n"}, by="eve")
 
-    host.reaches(run.approve(), "running", "merge queue")
+    into_the_queue()
     world.finish_queue(pull.number, passed=False, log="It broke in the queue.")
-    again(host, run)
+    again(host, run, "running", "Waiting for required checks")
 
     assert "It broke in the queue." in run.session("implement")["output"]
 
-    host.reaches(run.approve(), "running", "merge queue")
+    into_the_queue()
     world.finish_queue(pull.number, passed=True)
     host.reaches(run, "succeeded")
 
