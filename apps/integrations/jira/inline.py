@@ -96,6 +96,9 @@ def _linked(spans: list[Span]) -> str:
     written = ""
     for href, group in groupby(spans, lambda span: span.href):
         run = list(group)
+        if href and "]:" in "".join(span.text for span in run):
+            # Code cannot be escaped, and `[...]:` would define a reference.
+            run = [replace(span, is_code=False) for span in run]
         label = _emphasised(run, list(_DELIMITERS))
         if not (href and parser.validateLink(href)):
             written += label

@@ -144,7 +144,7 @@ class Found(Shape):
 
 class Item(Shape):
     field: str
-    field_id: str = ""
+    field_id: str | None = None
     to: str | None = None
     before: str | None = Field(None, alias="fromString")
     after: str | None = Field(None, alias="toString")
