@@ -63,12 +63,11 @@ class Checks:
             return True
         if status.creator is None or status.creator.type != "Bot":
             return False
-        path = f"/apps/{status.creator.login.removesuffix('[bot]')}"
+        slug = status.creator.login.removesuffix("[bot]")
         try:
-            app = self.client.json(self.client.request("GET", path, optional=True))
+            return self.client.one(App, f"/apps/{slug}").id == app_id
         except Rejected:
             return True  # A private App hides its id. GitHub still checks it at the merge.
-        return self.client.parse(App, app).id == app_id
 
     def log(self, check: Check) -> str:
         kind, _, key = check.id.partition(":")
@@ -86,7 +85,7 @@ class Checks:
             return ""
         with suppress(Rejected):  # It has expired, or the credential may not read Actions.
             path = f"{self.path}/actions/jobs/{run.id}/logs"
-            log = self.client.request("GET", path, optional=True, keep_end=True).text
+            log = self.client.request("GET", path, keep_end=True).text
             before, marker, after = log.rpartition("##[error]")
             log = before + marker + after.partition("\n")[0] if marker else log
             return _TIMESTAMP.sub("", log[-2 * MAX_LOG_CHARACTERS :])

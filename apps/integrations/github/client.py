@@ -12,7 +12,7 @@ from django.core.cache import cache
 from pydantic import BaseModel, ValidationError
 from redis import RedisError
 
-from apps.core.errors import Unavailable
+from apps.core.errors import Problem, Unavailable
 from apps.core.text import digest
 from apps.integrations import http
 from apps.integrations.credentials import Credentials
@@ -20,6 +20,12 @@ from apps.integrations.github.shapes import Installation, InstallationToken
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
+REQUIRED_PERMISSIONS = {
+    "contents": "write",
+    "pull_requests": "write",
+    "checks": "read",
+    "statuses": "read",
+}
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _CLOCK_DRIFT_SECONDS = 60
 _LONGEST_JWT_SECONDS = 600
@@ -112,20 +118,24 @@ class Client(http.Client):
             return " ".join(filter(None, said))
         return response.text
 
-    def request(
-        self, method: str, path: str, /, *, optional: bool = False, **options: Any
-    ) -> httpx.Response:
-        """A permission that is missing breaks the connection, unless the call is `optional`."""
+    def request(self, method: str, path: str, /, **options: Any) -> httpx.Response:
         try:
             return super().request(method, path, **options)
         except http.Rejected as refusal:
-            if refusal.response.status_code == 404:
-                fix = f"Check that {path} exists, and that the credential may see it."
-                raise http.Rejected(f"{refusal.message}. {fix}", refusal.response) from None
-            if optional or "Resource not accessible by" not in refusal.message:
-                raise
-            needed = refusal.response.headers.get("x-accepted-github-permissions", "unnamed")
-            raise self.broken(f"The GitHub credential lacks a permission ({needed}).") from None
+            raise self._explained(refusal, path) from None
+
+    def _explained(self, refusal: http.Rejected, path: str) -> Problem:
+        """Only what `inspect` would find breaks the connection, or a check would undo that."""
+        needed = refusal.response.headers.get("x-accepted-github-permissions", "")
+        if needed and "Resource not accessible by" in refusal.message:
+            if self.is_app and needed.partition("=")[0] in REQUIRED_PERMISSIONS:
+                return self.broken(f"The App lacks a permission ({needed}).")
+            fix = f"Give the credential the permission {needed}."
+        elif refusal.response.status_code == 404:
+            fix = f"Check that {path} exists, and that the credential may see it."
+        else:
+            return refusal
+        return http.Rejected(f"{refusal.message}. {fix}", refusal.response)
 
     def lacks_endpoint(self, refusal: http.Rejected) -> bool:
         return self.is_enterprise_server and refusal.response.status_code == 404

@@ -3,11 +3,10 @@
 from urllib.parse import quote
 
 from apps.integrations.contract import Inspection
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import REQUIRED_PERMISSIONS, Client
 from apps.integrations.github.shapes import User
 from apps.integrations.models import Connection
 
-_REQUIRED = {"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"}
 _NO_WORKFLOWS = "a change to .github/workflows cannot be pushed"
 _ADVISED = {
     ("issues", "write"): "GitHub issues cannot be tickets",
@@ -39,7 +38,8 @@ def _app(client: Client) -> Inspection:
     def lacks(name: str, level: str) -> bool:
         return installation.permissions.get(name) not in (level, "write")
 
-    if missing := [f"{name}: {level}" for name, level in _REQUIRED.items() if lacks(name, level)]:
+    required = REQUIRED_PERMISSIONS.items()
+    if missing := [f"{name}: {level}" for name, level in required if lacks(name, level)]:
         raise client.broken(
             f"The App lacks these permissions: {', '.join(missing)}. Add them in its settings, "
             f"and accept them at {installation.html_url}."
@@ -49,6 +49,9 @@ def _app(client: Client) -> Inspection:
         for (name, level), loss in _ADVISED.items()
         if lacks(name, level)
     )
+    if client.connection.problem or client.connection.warnings:
+        # A token keeps the permissions that it was made with, and those may have just grown.
+        client.renewed(client.fresh_credentials())
     bot = client.one(User, f"/users/{quote(f'{installation.app_slug}[bot]')}")
     return Inspection(bot.account, installation.owner, warnings)
 

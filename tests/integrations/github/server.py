@@ -66,6 +66,7 @@ class Server(Hosted):
         self.scopes = "repo, workflow"
         """None for a fine-grained token."""
         self.permissions = dict(PERMISSIONS)
+        self._minted_with = {}
         self.installations = {INSTALLATION_ID: "acme"}
         self.can_see_repository = True
         self.quota, self.quota_used = 5000, 0
@@ -116,7 +117,7 @@ class Server(Hosted):
             raise refuse(401, "Bad credentials")
         self._admit_rate(is_graphql)
         if not is_graphql:
-            self._admit_request(call)
+            self._admit_request(call, token)
 
     def _admit_app(self, token):
         try:
@@ -141,7 +142,7 @@ class Server(Hosted):
                 raise Refuse(200, {"errors": [{"type": "RATE_LIMITED", "message": message}]})
             raise refuse(403, message)
 
-    def _admit_request(self, call):
+    def _admit_request(self, call, token):
         asked = (call.method, call.path)
         if not self.spec.operation(*asked) and spec.load(spec.DOTCOM).operation(*asked):
             raise refuse(404, "Not Found")
@@ -152,7 +153,7 @@ class Server(Hosted):
         if call.path.startswith(REPO) and not self.can_see_repository:
             raise refuse(404, "Not Found")
         needed = next((name for part, name in _NEEDS.items() if part in call.path), "metadata")
-        if needed not in self.permissions:
+        if needed not in self.permissions or needed not in self._minted_with.get(token, [needed]):
             accepted = {"X-Accepted-GitHub-Permissions": f"{needed}=read"}
             raise refuse(403, "Resource not accessible by integration", accepted)
 
@@ -248,4 +249,5 @@ class Server(Hosted):
         self.get_installation(call, number)
         token = f"ghs_{APP_ID}_{secrets.token_urlsafe(120)}"
         self.tokens[token] = time.time() + 3600
+        self._minted_with[token] = set(self.permissions)
         return Reply({"token": token, "expires_at": stamp(self.tokens[token])}, 201)

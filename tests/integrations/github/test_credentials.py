@@ -7,9 +7,11 @@ from django.utils import timezone
 
 from apps.core.errors import Unavailable
 from apps.integrations import credentials
+from apps.integrations.connections import check_connection
 from apps.integrations.contract import services
+from apps.integrations.github.shapes import Requirement
 from apps.integrations.http import Broken, Rejected
-from apps.integrations.models import Connection
+from apps.integrations.models import Connection, Remote
 from tests.integrations.github.server import private_key
 
 
@@ -104,6 +106,32 @@ def test_a_permission_that_is_taken_away_breaks_the_connection_by_name(github):
 
     with pytest.raises(Broken, match="checks=read"):
         ours.forge.read(pull.number)
+
+
+def test_a_permission_that_is_granted_works_as_soon_as_the_connection_is_checked(stand_in, adapt):
+    world = stand_in("github", app=True)
+    world.require_check()
+    del world.permissions["checks"]
+    with pytest.raises(Broken):
+        adapt(world)
+    world.permissions["checks"] = "read"
+
+    connection = check_connection(Connection.objects.get())
+    forge = services["github"].forge(Remote(connection=connection, key=world.repository))
+
+    assert forge.checks.on(world.repo.tip(), [Requirement(context="tests")])
+
+
+def test_a_fine_grained_token_that_cannot_read_checks_still_works_elsewhere(github):
+    world, ours = github()
+    pull = ours.propose()
+    world.require_check()
+    del world.permissions["checks"]
+
+    with pytest.raises(Rejected, match="permission checks=read"):
+        ours.forge.read(pull.number)
+
+    assert ours.tracker.read(world.file("Fix it", by="ada")).is_open
 
 
 def test_an_issue_that_we_may_not_see_is_not_gone(github):

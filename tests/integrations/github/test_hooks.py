@@ -3,9 +3,11 @@ import json
 from urllib.parse import urlencode
 
 import pytest
+from typer.testing import CliRunner
 
 from apps.integrations import readings
 from apps.integrations.readings import Subject
+from rensei.cli import app
 from tests.support.packages import npm_file
 
 
@@ -16,17 +18,32 @@ def examples():
     return [(event["name"], payload) for event in events for payload in event["examples"]]
 
 
-def test_every_published_payload_means_the_same_with_and_without_its_event(examples):
+def test_every_published_payload_is_explained_alike_with_and_without_its_event(examples, tmp_path):
+    file, runner = tmp_path / "payload.json", CliRunner()
+
+    def explained(*options):
+        arguments = ["webhook", "explain", "github", str(file), "--json", *options]
+        result = runner.invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0
+        return json.loads(result.stdout)
+
     assert len(examples) == 329
     for event, payload in examples:
-        named, unnamed = (
-            readings.read("github", event, payload),
-            readings.read("github", "", payload),
-        )
+        file.write_text(json.dumps(payload))
+        named, unnamed = explained("--event", event), explained()
 
-        assert "shape" not in named.reason + unnamed.reason
-        assert (named.trigger, named.subjects) == (unnamed.trigger, unnamed.subjects)
-        assert bool(named.trigger) == bool(named.subjects)
+        assert "shape" not in named.pop("reason") + unnamed.pop("reason")
+        assert named == unnamed
+        assert bool(named["trigger"]) == bool(named["subjects"])
+
+
+def test_the_real_program_explains_a_published_payload(examples, new_stack, tmp_path):
+    file = tmp_path / "payload.json"
+    file.write_text(json.dumps(dict(examples)["pull_request_review"]))
+
+    said = new_stack().cli("webhook", "explain", "github", file).stdout
+
+    assert said.startswith("It fires pull_request.reviewed.")
 
 
 @pytest.mark.parametrize(
