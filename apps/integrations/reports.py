@@ -94,5 +94,6 @@ def _held_news(run: Run) -> tuple[str, Message | None]:
 
 def _news(run: Run) -> tuple[str, Message]:
     if message := message_for(run):
-        return f"{run.id} {run.status} {run.steps.count()} {run.reason}", message
+        wanted = run.reason if run.awaits_forge else ""
+        return f"{run.id} {run.status} {run.steps.count()} {wanted}", message
     return f"{run.id} started", Message(Tone.PROGRESS, "Work has started.", links=_links_of(run))

@@ -7,7 +7,7 @@ from apps.core import events
 from apps.core.actors import SYSTEM
 from apps.core.text import one_line
 from apps.core.unit import unit, unit_of_work
-from apps.repos.contract import Standing
+from apps.repos.contract import Standing, forges
 from apps.workflows import governor, merge_queue
 from apps.workflows.events import RunChanged
 from apps.workflows.language.grammar import LoopConfig, Shape
@@ -40,7 +40,7 @@ def count_pass(visit: Visit, config: LoopConfig) -> Result:
 @handles("signoff")
 def ask_for_signoff(visit: Visit, config: Shape) -> Result | None:
     run = visit.run
-    if (gate := _decided_gate(visit, Status.WAITING, _notes_for_the_signer(visit))) is None:
+    if (gate := _decided_gate(visit, Status.WAITING, notes_for_the_signer(run))) is None:
         return None
     if gate.decision == Gate.Decision.SUPERSEDED:
         assert run.pull_request is not None
@@ -54,12 +54,12 @@ def ask_for_signoff(visit: Visit, config: Shape) -> Result | None:
     )
 
 
-def _notes_for_the_signer(visit: Visit) -> str:
-    run, notes = visit.run, []
+def notes_for_the_signer(run: Run) -> str:
+    notes = []
     if run.approved_sha not in ("", run.tip):
         notes.append(f"The change is no longer the one signed off at {run.approved_sha[:8]}.")
     if run.pull_request:
-        notes.append(wanted_approvals(visit.forge.standing(run.pull_request)))
+        notes.append(wanted_approvals(forges[run.repository.forge].standing(run.pull_request)))
     return " ".join(filter(None, notes))
 
 

@@ -2,6 +2,7 @@
 
 from apps.core.text import clip, quoted
 from apps.profiles.models import WorkType
+from apps.repos.models import LOCAL
 from apps.workflows.briefing import latest_summary
 from apps.workflows.visit import Visit
 
@@ -24,7 +25,8 @@ def describe_change(visit: Visit) -> str:
     }
     ticket = f"<{run.ticket.url}>" if run.ticket.url else f"ticket {run.ticket.number}"
     parts = [f"## {heading}\n\n{text}" for heading, text in sections.items() if text]
-    return "\n\n".join([f"For {ticket}. Sign off by approving here, or at {run.url}", *parts])
+    how = "at" if run.repository.forge == LOCAL else "by approving here, or at"
+    return "\n\n".join([f"For {ticket}. Sign off {how} {run.url}", *parts])
 
 
 def _test_result(visit: Visit) -> str:

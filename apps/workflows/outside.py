@@ -10,7 +10,7 @@ from apps.core.unit import unit, unit_of_work
 from apps.repos.contract import Standing, forges
 from apps.repos.services import adopt_merge
 from apps.workflows import engine, gates
-from apps.workflows.control import wanted_approvals
+from apps.workflows.control import notes_for_the_signer, wanted_approvals
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.models import Gate, Run, Status
 
@@ -40,6 +40,8 @@ def follow_pull_request(run_id: UUID) -> None:
             _wake_if_news(run, standing)
         elif run.status == Status.WAITING and standing.head_sha != run.pull_request.head_sha:
             _withdraw_signoff_request(run)
+        elif run.status == Status.WAITING:
+            Run.objects.filter(id=run.id).update(reason=notes_for_the_signer(run))
 
 
 def follow_closed_ticket(run_id: UUID) -> bool:

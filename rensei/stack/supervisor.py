@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -48,6 +49,15 @@ def listen(port: int | None, *, last: int | None = None) -> socket.socket:
         except OSError as error:
             cause = os.strerror(error.errno or 0).lower()
     raise Problem("port_taken", f"Port {port} cannot be used ({cause}). Pick another with --port.")
+
+
+def _require_usable_public_url() -> None:
+    url = os.environ.get("RENSEI_PUBLIC_URL")
+    if url and not re.fullmatch(r"https?://[\w.-]+(:\d{1,5})?/?", url, re.ASCII):
+        raise Problem(
+            "bad_public_url",
+            "RENSEI_PUBLIC_URL must be like https://HOST, with no path. Correct it.",
+        )
 
 
 class Supervisor:
@@ -106,6 +116,7 @@ class Supervisor:
             service.wait_until_ready()
 
     def _start(self, listener: socket.socket, *, prepared: str | None) -> None:
+        _require_usable_public_url()
         port = listener.getsockname()[1]
         url = f"http://127.0.0.1:{port}"
         self._save(port=port, url=url, supervisor=processes.identity_of(os.getpid()))

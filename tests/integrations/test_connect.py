@@ -8,6 +8,8 @@ import pytest
 from apps.integrations.contract import services
 from tests.integrations.connected import SHORT, WAITS, Connected, project_on
 from tests.support.agents import ONLY_IMPLEMENT, agent
+from tests.support.browser import Browser
+from tests.support.team import Team
 from tests.support.waiting import eventually
 
 
@@ -171,3 +173,22 @@ def test_a_payload_is_explained_with_no_server(new_stack, world, tmp_path):
     ignored = offline.cli("webhook", "explain", "github", payload, "--event", "star")
     assert ignored.stdout.startswith("It fires no trigger.")
     assert "not a JSON object" in offline.cli("webhook", "explain", "github", broken).complaint
+
+
+def test_a_public_address_goes_into_links_and_takes_webhooks(new_stack, world):
+    assert "https://HOST" in new_stack("bad", RENSEI_PUBLIC_URL="ci.test").cli("up").complaint
+
+    stack = new_stack(RENSEI_PUBLIC_URL="https://ci.test/")
+    stack.up()
+    front = Connected(Team(stack, stack.owner_key), world, webhooks=False)
+    world.file("Fix it", by="ada")
+    headers, body = world.signed(world.webhooks[0])
+    proxied = front.hook_url.replace("https://ci.test", stack.url)
+
+    assert front.hook_url == f"https://ci.test/hooks/{front.id}/"
+    assert (
+        Browser(stack.url)
+        .post(proxied, headers=headers | {"Host": "ci.test"}, content=body)
+        .is_success
+    )
+    assert front.logged("acme/app is bound to no environment")
