@@ -1,6 +1,5 @@
 """Installing the OAuth app in a workspace, as an agent with a user of its own."""
 
-from contextlib import suppress
 from datetime import timedelta
 from urllib.parse import urlencode
 
@@ -9,7 +8,7 @@ from django.core import signing
 from django.urls import reverse
 
 from apps.audit import services as audit
-from apps.core.errors import Forbidden
+from apps.core.errors import Forbidden, Problem, Unavailable
 from apps.core.tenancy import tenant
 from apps.core.text import digest
 from apps.core.unit import records_refusals, unit
@@ -61,8 +60,12 @@ def finish(*, state: str, code: str) -> Connection:
         if not (connection := Connection.objects.filter(id=connection_id).first()):
             raise StaleLink
         install_app(actor=connection, sealed=sealed, code=code)
-        with suppress(Broken):  # The connection then holds the problem.
+        try:
             check_connection(connection)
+        except Problem as problem:
+            again = f"Run `rensei connect linear --name {connection.name}` to check it again."
+            said = problem.message if isinstance(problem, Broken) else again
+            raise Unavailable(f"The app is installed, but its check failed. {said}") from None
     return connection
 
 

@@ -40,7 +40,9 @@ def mirror(client: LinearClient) -> None:
 
 
 def _working() -> QuerySet[Run]:
-    return Run.objects.filter(status=Status.RUNNING, awaits_forge=False)
+    """A run that is closing its ticket has had its last word."""
+    running = Run.objects.filter(status=Status.RUNNING, awaits_forge=False)
+    return running.exclude(steps__kind="ticket.close")
 
 
 def _send_news(client: LinearClient, issue: Issue) -> bool:

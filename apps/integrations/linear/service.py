@@ -103,7 +103,7 @@ class Linear(Service):
     def is_urgent(self, delivery: Delivery) -> bool:
         """Linear calls a new session unresponsive after ten seconds of silence."""
         match delivery.payload:
-            case {"action": "created", "agentSession": {"creatorId": str(creator)}}:
+            case {"action": "created", "agentSession": {"id": str(), "creatorId": str(creator)}}:
                 return creator != delivery.connection.account_id
         return False
 

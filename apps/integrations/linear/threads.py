@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from apps.core.locks import lock
 from apps.integrations.http import Rejected
+from apps.integrations.issues import watched
 from apps.integrations.linear import queries
 from apps.integrations.linear.client import LinearClient, Missing
 from apps.integrations.linear.ids import own_id
@@ -77,13 +78,15 @@ def add_activity(client: LinearClient, thread: str, key: object, message: Messag
 
 def acknowledge(client: LinearClient, session: Payload) -> None:
     """Be the first to speak in a new session, or stay silent."""
-    connection, issue = client.connection, session.get("issue")
-    if not issue:
-        message = _NO_ISSUE
-    else:
-        is_bound = connection.sources.filter(key=issue["teamId"]).exists()
-        message = _RECEIVED if is_bound else _UNBOUND
-    with _lock(connection.id, (issue or session)["id"]), suppress(Missing):
+    connection = client.connection
+    match session:
+        case {"issue": {"id": subject, "teamId": team}}:
+            bound = connection.sources.filter(key=team, bindings__isnull=False)
+            is_heard = bound.exists() or watched(connection).filter(external_id=subject).exists()
+            message = _RECEIVED if is_heard else _UNBOUND
+        case _:
+            subject, message = session["id"], _NO_ISSUE
+    with _lock(connection.id, subject), suppress(Missing):
         found = client.query(queries.SESSION_BEGUN, id=session["id"])
         if not found["agentSession"]["activities"]["nodes"]:
             add_activity(client, session["id"], "acknowledgement", message)

@@ -16,8 +16,6 @@ def callback(request: HttpRequest) -> HttpResponse:
         connection = install.finish(state=request.GET.get("state", ""), code=code)
     except Problem as problem:
         return _page(problem.message, problem.status)
-    if connection.problem:
-        return _page(f"The app is installed, but does not work. {connection.problem}", 409)
     return _page(f"Rensei is installed in {connection.workspace}. You can close this page.", 200)
 
 

@@ -11,6 +11,7 @@ from apps.core.errors import Unavailable
 from apps.integrations.linear import mirror
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Delivery
+from apps.projects.models import Environment
 from apps.tickets.models import Ticket
 from apps.workflows.models import Run
 from tests.integrations.linear.helpers import row, workspace
@@ -33,8 +34,12 @@ def last_delivery(world, connection):
 
 
 @pytest.fixture
-def ticket(team):
-    project = team.post("projects", name="App", slug="app")
+def project(team):
+    return team.post("projects", name="App", slug="app")
+
+
+@pytest.fixture
+def ticket(team, project):
     tracker = team.post("trackers", project=project["id"], name="Tickets")
     return Ticket.objects.create(project_id=project["id"], tracker_id=tracker["id"], number=1)
 
@@ -93,7 +98,8 @@ def test_a_post_to_a_deleted_thread_becomes_a_comment(world, tracker, source):
     assert "Merged." in world.said_on(issue.external_id)[0]
 
 
-def test_a_new_session_is_acknowledged_once(world, service, connection, source):
+def test_a_new_session_is_acknowledged_once(world, service, connection, source, project):
+    source.bindings.create(environment=Environment.objects.get(project=project["id"]))
     issue, session = delegated(world, source)
     delivery = last_delivery(world, connection)
 
@@ -119,7 +125,7 @@ def test_a_late_acknowledgement_does_not_bury_a_question(
     assert session["status"] == "awaitingInput"
 
 
-def test_a_session_in_an_unbound_team_is_told_so(world, service, connection):
+def test_a_session_in_an_unbound_team_is_told_so(world, service, connection, source):
     issue = world.file("Fix it", by="ada")
     world.assign(issue, by="ada")
 
