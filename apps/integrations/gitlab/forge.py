@@ -60,7 +60,8 @@ class Forge:
         return rules.obstacles(self.client, self._project(), branch)
 
     def open(self, pull: PullRequest) -> Opened:
-        title, description = markup.plain_title(pull.title), markup.inert(pull.body)
+        title = markup.plain_title(pull.title)
+        description = markup.inert(markup.closing_nothing(pull.body))
         if (request := self._request_for(pull)) is None:
             request = self._create(pull, title=title, description=description)
         elif request.state == "opened":
@@ -124,7 +125,7 @@ class Forge:
         if request.detailed_merge_status != "mergeable":
             raise self._hindrance(request, head_sha)
         try:
-            return self._land(request, project, f"{title}\n\n{message}")
+            return self._land(request, project, markup.closing_nothing(f"{title}\n\n{message}"))
         except Rejected as refusal:
             request = self._request(number)
             if (request.state, request.sha) == ("merged", head_sha):

@@ -1,4 +1,4 @@
-"""Text that GitLab would act on: quick actions, draft titles and mentions."""
+"""Text that GitLab would act on: quick actions, closing patterns, drafts and mentions."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,11 @@ from markdown_it import MarkdownIt
 
 DRAFT = re.compile(r"\s*(?:(?:\[draft\]|\(draft\)|draft:)\s*)+", re.IGNORECASE)
 _LONGEST_TITLE = 240
+_CLOSING = re.compile(
+    r"\b((?:clos|fix|resolv|implement)[a-z]{0,3}:?) "
+    r"(?= *(?:issues? +)?(?:\S{0,255}#\d|https?:|\[(?:issue|work_item):|[a-z]\w{0,255}-\d))",
+    re.IGNORECASE,
+)
 _markdown = MarkdownIt()
 
 
@@ -20,8 +25,14 @@ def inert(markdown: str) -> str:
     return f"\\{text}" if text.startswith("/") else text
 
 
+def closing_nothing(text: str) -> str:
+    """GitLab obeys "Fixes #12" even in a code block, but only with an ordinary space in it."""
+    return _CLOSING.sub("\\1\N{NO-BREAK SPACE}", text)
+
+
 def plain_title(title: str) -> str:
-    """One that mentions nobody, and does not make its merge request a draft."""
+    """One that mentions nobody, closes nothing and does not make its merge request a draft."""
+    title = closing_nothing(title)
     title = re.sub(r"(?<!\w)@(?=\w)", "@\N{WORD JOINER}", title)[:_LONGEST_TITLE].strip()
     return f'"{title}"' if DRAFT.match(title) else title
 

@@ -7,6 +7,10 @@ from datetime import UTC, datetime, timedelta
 from markdown_it import MarkdownIt
 
 DRAFT = re.compile(r"\[draft\]|\(draft\)|draft:", re.IGNORECASE)
+CLOSES = re.compile(
+    r"\b(?:[Cc]los(?:e[sd]?|ing)|[Ff]ix(?:e[sd]|ing)?|[Rr]esolv(?:e[sd]?|ing)"
+    r"|[Ii]mplement(?:s|ed|ing)?):? +(?:issues? +)?(?:[\w/]*#|GL-|http\S+/issues/)(\d+)"
+)
 _COMMAND = r"^/(?P<command>close|merge|approve|label|draft)(?: (?P<argument>[^\n]*))?(?:\s*\n|$)"
 
 

@@ -2,7 +2,7 @@
 
 from tests.integrations.gitlab.issues import Issues
 from tests.integrations.gitlab.merge_requests import MergeRequests
-from tests.integrations.gitlab.records import Issue, quick_actions, stamp
+from tests.integrations.gitlab.records import CLOSES, Issue, quick_actions, stamp
 from tests.integrations.gitlab.site import MAINTAINER, PROJECT, PROJECT_ID, refusal
 from tests.integrations.standins import Refuse, Reply, route
 
@@ -30,6 +30,13 @@ class StandIn(Issues, MergeRequests):
             self.retitle(on.number, f"Draft: {on.title}", by=handle)
         elif command == "merge" and self.merge_status(on) == "mergeable":
             self.land(on, by)
+
+    def land(self, pull, by, **messages):
+        """Closing patterns are sought in the raw text, so a code block hides none."""
+        super().land(pull, by, **messages)
+        for number in CLOSES.findall(f"{pull.title}\n{pull.body}"):
+            if issue := self.issues.get(int(number)):
+                self.shut(issue, by)
 
     @route("GET", GIT)
     @route("POST", GIT)

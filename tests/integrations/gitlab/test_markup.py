@@ -2,11 +2,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from apps.integrations.gitlab.markup import inert, mentions, plain_title
+from apps.integrations.gitlab.markup import closing_nothing, inert, mentions, plain_title
 from apps.integrations.gitlab.tracker import priority_of
 from apps.integrations.messages import Message, Tone
 from apps.tickets.models import Priority
-from tests.integrations.gitlab.records import DRAFT, quick_actions
+from tests.integrations.gitlab.records import CLOSES, DRAFT, quick_actions
 
 PARTS = ["/close", "/MERGE", "/approve", "```", "````", "`", "\n", "\n\n", "\r", " ", ">>>", "a"]
 hostile = st.lists(st.sampled_from(PARTS)).map("".join)
@@ -28,6 +28,21 @@ def test_a_fence_alone_would_not_stop_an_older_gitlab():
     fenced = Message(Tone.RESULT, "Done.", "x\n```\n/merge").markdown
 
     assert quick_actions(fenced, by_pattern=True)[1] == [("merge", "")]
+
+
+VERBS = ["Closes", "closing", "fix", "Fixed", "resolves", "Implementing", "fixes fixes"]
+REFERENCES = ["#1", "issue #1", "issues  acme/app#1", "GL-1", "http://x.test/a/-/issues/1"]
+
+
+@given(*map(st.sampled_from, (VERBS, [" ", ": ", "   "], REFERENCES)))
+def test_no_closing_pattern_survives_and_every_word_does(verb, gap, reference):
+    text = f"It will fix the parser, and {verb}{gap}{reference}."
+    kept = closing_nothing(text)
+
+    assert CLOSES.search(text)
+    assert not CLOSES.search(kept)
+    assert kept.split() == text.split()
+    assert "fix the parser" in kept
 
 
 @given(st.lists(st.sampled_from(TITLE_PARTS)).map("".join))
