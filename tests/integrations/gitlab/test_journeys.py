@@ -15,7 +15,7 @@ def test_one_person_polls_an_older_free_gitlab_with_their_own_token(team, world)
     host.bind(workflow=LANDING, agent_command=CARELESS)
     other, issue = world.file("Unrelated", by="bob"), world.file("Draft: the terms", by="ada")
 
-    world.mention(issue, "please", by="ada")
+    world.label(issue, "rensei", by="ada")
     run = host.reaches(host.run(), "running", "Waiting for required checks")
     world.report_check(run.head_sha, passed=True)
     host.said(issue, "ready for sign-off")
