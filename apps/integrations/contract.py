@@ -266,6 +266,9 @@ class Service(ABC):
         """Act on a delivery that is about no issue and no pull request. Returns what came of it."""
         return ""
 
+    def poll(self, connection: Connection) -> None:  # noqa: B027
+        """Store a delivery for each change that is about no issue and no pull request."""
+
     def tend(self, connection: Connection) -> None:  # noqa: B027
         """Whatever else the service does on a timer. It is called every few seconds."""
 

@@ -32,6 +32,7 @@ def poll_if_due(connection: Connection) -> bool:
     if services[connection.service].tracker:
         for source in connection.sources.order_by(F("polled_at").asc(nulls_first=True)):
             _poll_issues(source)
+    services[connection.service].poll(connection)
     return True
 
 
