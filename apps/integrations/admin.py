@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from unfold.decorators import display
 
 from apps.integrations import connections, deliveries, services
+from apps.integrations.email.models import Mail
 from apps.integrations.models import (
     Binding,
     Connection,
@@ -20,6 +21,8 @@ from apps.integrations.models import (
     Remote,
     Source,
 )
+from apps.integrations.slack.models import SlackPost
+from apps.integrations.vercel.models import DeploymentRun
 from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, operator_in_org_of, register
 
 _BADGES = {"ok": "success", "broken": "danger", "paused": "warning", "not_installed": "info"}
@@ -119,3 +122,18 @@ class PullAdmin(RecordAdmin):
 @register(Receipt)
 class ReceiptAdmin(RecordAdmin):
     list_display = ["created_at", "subject", "outcome", "refused", "org"]
+
+
+@register(SlackPost)
+class SlackPostAdmin(RecordAdmin):
+    list_display = ["created_at", "channel", "step", "ts", "is_final", "org"]
+
+
+@register(Mail)
+class MailAdmin(RecordAdmin):
+    list_display = ["created_at", "member", "step", "sent_at", "problem", "org"]
+
+
+@register(DeploymentRun)
+class DeploymentRunAdmin(RecordAdmin):
+    list_display = ["created_at", "deployment", "run", "generation", "org"]

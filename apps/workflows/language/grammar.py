@@ -28,7 +28,7 @@ class Trigger(Shape):
 
 
 class GateConfig(Shape):
-    gate_type: Literal["signoff", "escalation"]
+    gate_type: Literal["signoff", "escalation", "preview"]
 
 
 class StepDefinition(Shape):

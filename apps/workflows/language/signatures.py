@@ -68,6 +68,11 @@ class Close(Action):
     templated = ("comment",)
 
 
+class Preview(Shape):
+    project: str = Field(default="", max_length=300)
+    timeout_seconds: int = Field(default=1800, ge=1, le=_DAY)
+
+
 VERBS = {
     "agent.invoke": Signature(Invoke, ("passed", "failed", BLOCKED)),
     "repo.test": Signature(Check, ("passed", "failed", BLOCKED)),
@@ -80,6 +85,7 @@ VERBS = {
 GATES = {
     "signoff": Signature(Shape, ("approved", "rejected", "changed")),
     "escalation": Signature(Shape, ("retried",)),
+    "preview": Signature(Preview, ("ready", "failed", BLOCKED)),
 }
 TRIGGER = Signature(TriggerConfig, ("started",))
 LOOP = Signature(LoopConfig, ("again", "exhausted"))

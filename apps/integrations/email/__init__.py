@@ -1,0 +1,1 @@
+"""Mail for those whom neither Slack nor a tracker reaches."""

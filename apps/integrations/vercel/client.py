@@ -1,0 +1,133 @@
+"""Vercel's REST API."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from apps.core.text import printable
+from apps.integrations.http import Client, Rejected, at_epoch, retry_after
+
+_PAGE_SIZE = 100
+_LOG_EVENTS = 200
+_LOG_CHARACTERS = 12_000
+_PROVIDERS = ("github", "gitlab", "bitbucket", "git")
+_HOST = re.compile(r"([a-z0-9-]{1,63}\.){1,10}[a-z]{2,63}", re.ASCII | re.IGNORECASE)
+
+
+class State(StrEnum):
+    """How a deployment can end. In any other state it is on its way."""
+
+    READY = "READY"
+    ERROR = "ERROR"
+    CANCELED = "CANCELED"
+    BLOCKED = "BLOCKED"
+    DELETED = "DELETED"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    id: str
+    state: str
+    host: str
+    target: str
+    branch: str
+    commit: str
+    error: str
+    page: str
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Deployment":
+        """A list calls the id `uid`."""
+        meta = fields.get("meta") or {}
+
+        def from_git(name: str) -> str:
+            return next(filter(None, (meta.get(provider + name) for provider in _PROVIDERS)), "")
+
+        return cls(
+            id=fields.get("uid") or fields["id"],
+            state=fields["readyState"],
+            host=fields.get("url") or "",
+            target=fields.get("target") or "preview",
+            branch=from_git("CommitRef"),
+            commit=from_git("CommitSha"),
+            error=fields.get("errorMessage") or "",
+            page=fields.get("inspectorUrl") or "",
+        )
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in tuple(State)
+
+    @property
+    def url(self) -> str:
+        """Empty unless Vercel gave a plain host name, since people are asked to follow it."""
+        return f"https://{self.host}" if _HOST.fullmatch(self.host) else ""
+
+
+def _error_in(response: httpx.Response) -> dict[str, Any]:
+    with suppress(ValueError, LookupError, TypeError):
+        return dict(response.json()["error"])
+    return {}
+
+
+class VercelClient(Client):
+    title = "Vercel"
+
+    def is_unauthorised(self, response: httpx.Response) -> bool:
+        if response.status_code != 403:
+            return response.status_code == 401
+        error = _error_in(response)
+        return bool(error.get("invalidToken") or error.get("missingToken"))
+
+    def limited_until(self, response: httpx.Response) -> datetime | None:
+        if response.status_code != 429:
+            return None
+        return at_epoch(_error_in(response).get("limit", {}).get("reset")) or retry_after(response)
+
+    def complaint(self, response: httpx.Response) -> str:
+        return str(_error_in(response).get("message") or response.text)
+
+    def in_team(self, path: str, /, **query: Any) -> Any:
+        if team := self.connection.credentials.get("team"):
+            query["teamId" if team.startswith("team_") else "slug"] = team
+        return self.get(path, **query)
+
+    def projects(self) -> Iterator[dict[str, Any]]:
+        return self._each("projects", "/v10/projects", cursor="from")
+
+    def deployments(self, project_id: str, **filters: Any) -> Iterator[Deployment]:
+        """The newest first."""
+        filters["projectId"] = project_id
+        return map(Deployment.of, self._each("deployments", "/v7/deployments", "until", **filters))
+
+    def deployment(self, deployment_id: str) -> Deployment:
+        return Deployment.of(self.in_team(f"/v13/deployments/{quote(deployment_id, safe='')}"))
+
+    def log(self, deployment: Deployment) -> str:
+        """The end of the build's output, and then Vercel's own account of the error."""
+        path = f"/v3/deployments/{quote(deployment.id, safe='')}/events"
+        try:
+            events = self.in_team(path, direction="backward", limit=_LOG_EVENTS) or []
+        except Rejected as refusal:
+            lines = [f"The build log cannot be read. {refusal.message}"]
+        else:
+            lines = [each.get("payload", each).get("text") for each in reversed(events)]
+        return printable("\n".join(filter(None, [*lines, deployment.error])))[-_LOG_CHARACTERS:]
+
+    def _each(self, key: str, path: str, cursor: str, **query: Any) -> Iterator[dict[str, Any]]:
+        for _ in self.page_numbers():
+            page = self.in_team(path, limit=_PAGE_SIZE, **query)
+            if isinstance(page, list):  # Projects may come so, and then in one page.
+                yield from page
+                return
+            yield from page[key]
+            if not (following := page["pagination"]["next"]):
+                return
+            query[cursor] = following
