@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from apps.integrations import readings
 from apps.integrations.readings import Subject
-from rensei.cli import app
+from rensei.cli import offline
 from tests.support.packages import npm_file
 
 
@@ -23,7 +23,7 @@ def test_every_published_payload_is_explained_alike_with_and_without_its_event(e
 
     def explained(*options):
         arguments = ["webhook", "explain", "github", str(file), "--json", *options]
-        result = runner.invoke(app, arguments, catch_exceptions=False)
+        result = runner.invoke(offline.commands, arguments, catch_exceptions=False)
         assert result.exit_code == 0
         return json.loads(result.stdout)
 
