@@ -25,7 +25,7 @@ from apps.projects.models import Role
 from apps.sessions.steering import MAX_CHARACTERS
 from apps.tickets.services import add_comment, reword_ticket
 from apps.workflows import intake
-from apps.workflows.models import Run
+from apps.workflows.models import Run, Status
 from apps.workflows.replies import reply_to_run
 from apps.workflows.services import cancel_run
 
@@ -87,6 +87,8 @@ class Weighing:
 
     def _weigh(self, act: Act) -> str:
         if not self.state.is_open:
+            if act.thread and self._is_since_binding(act):  # A thread waits for an answer.
+                self._answer(act, "closed", Message(Tone.RESULT, "This issue is closed."))
             return self._settle(act, "")
         try:
             if self.run:
@@ -110,12 +112,18 @@ class Weighing:
     def _refuse(self, act: Act, problem: Problem) -> str:
         if isinstance(problem, Refusal):
             record_refusal(self.connection, f"ticket.{act.kind}", problem)
-        # Anyone can comment on a public issue, and a stranger must not be able to make us answer.
-        known = act.thread or act.kind not in _WORDS or person_behind(self.connection, act.by.id)
-        if known and act.kind != Kind.COMMENTED and self._is_since_binding(act):
+        if self._is_owed_an_answer(act):
             message = Message(Tone.ERROR, "That was not acted on.", problem.message)
             self._answer(act, f"refused {act.by.id} {problem.message}", message)
         return self._settle(act, problem.message, refused=True)
+
+    def _is_owed_an_answer(self, act: Act) -> bool:
+        """Anyone can comment on a public issue, and a stranger must not be able to make us talk."""
+        if act.kind == Kind.COMMENTED or not self._is_since_binding(act):
+            return False
+        if act.thread:  # An error in the thread of a live run would show that run as failed.
+            return not (self.run and act.thread == self.issue.thread)
+        return act.kind != Kind.MENTIONED or bool(person_behind(self.connection, act.by.id))
 
     def _answer(self, act: Act, topic: str, message: Message) -> None:
         where = copy(self.issue)
@@ -155,6 +163,8 @@ class Weighing:
                 return self._settle(act, "It stops the run.")
             if act.kind not in _WORDS or not act.text.strip():
                 return self._settle(act, f"{self.issue} has a run already.")
+            if run.status == Status.ESCALATED:  # People answer by editing the ticket, too.
+                reword_ticket(run.ticket, actor=person, **words_of(self.state))
             effect = reply_to_run(
                 actor=person,
                 run_id=run.id,
@@ -163,7 +173,6 @@ class Weighing:
                 written_at=act.at,
                 addressed=act.kind == Kind.MENTIONED,
             )
-            reword_ticket(run.ticket, actor=person, **words_of(self.state))
             return self._settle(act, f"{one_line(act.by.handle, 80)} wrote. {effect}")
 
     def _asks_for_a_run(self, act: Act) -> bool:

@@ -107,8 +107,8 @@ def handle_next(connection: Connection) -> bool:
     due = connection.deliveries.filter(due_at__lte=timezone.now())
     if (delivery := due.order_by("priority", "created_at").first()) is None:
         return False
-    acknowledge(delivery.id)  # So that it cannot come after our answer.
     try:
+        acknowledge(delivery.id)  # So that it cannot come after our answer.
         _settle(delivery, _handle(delivery))
     except OUR_DOWNTIME:
         raise

@@ -81,8 +81,9 @@ class HostedForge:
         # No hosted forge can pin a merge to its base, so the base is checked as late as can be.
         if not row.standing.has_queue and _tip(row.remote, pull.base_branch) != base_sha:
             raise Moved
+        trailers = message.rpartition("\n\n")[2]
         merge_sha = adapter_of(row.remote).merge(
-            row.number, head_sha=pull.head_sha, title=pull.title, message=message
+            row.number, head_sha=pull.head_sha, title=pull.title, message=trailers
         )
         pulls.reread_soon(Pull.objects.filter(id=row.id), row.remote.connection)
         return merge_sha

@@ -93,5 +93,5 @@ def reread_next(connection: Connection) -> bool:
     try:
         sync(connection, issue.external_id)
     finally:  # If it failed, polling comes round to it again.
-        Issue.objects.filter(id=issue.id, read_at=None).update(read_at=issue.created_at)
+        Issue.objects.filter(id=issue.id, read_at=None).update(read_at=timezone.now())
     return True

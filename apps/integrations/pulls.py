@@ -1,5 +1,7 @@
 """Reading pull requests from their forge, and giving each review its effect, once."""
 
+from uuid import uuid5
+
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -11,6 +13,7 @@ from apps.core.text import clip, storable
 from apps.core.unit import unit, unit_of_work
 from apps.integrations.contract import ForgeAdapter, services
 from apps.integrations.events import ConnectionHasWork
+from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Connection, Delivery, Pull, Receipt, Remote, standing_shape
 from apps.integrations.readings import Subject
 from apps.integrations.reports import message_for
@@ -25,6 +28,12 @@ from apps.workflows.outside import follow_pull_request
 from apps.workflows.services import approve_run, reject_run
 
 Reviews = list[tuple[Review, Person]]
+
+_UNCLEAR = Message(
+    Tone.QUESTION,
+    "An approval here came so close to a push that we cannot tell which commit it is for. "
+    "Take it back and approve again.",
+)
 
 
 def adapter_of(remote: Remote) -> ForgeAdapter:
@@ -144,6 +153,8 @@ def _hear_reviews(pull: Pull, run: Run) -> str:
             return _sign_off(pull, run, approvals[0])
     except Refusal as refusal:  # Someone answered the gate in the meantime.
         return refusal.message
+    for review in (each for each, _ in reviews if not (each.head_sha or run.awaits_forge)):
+        adapter_of(pull.remote).post(pull.number, key=uuid5(pull.id, review.id), message=_UNCLEAR)
     others = [each.handle for each in standing.reviews if each.approves]
     if others and not run.awaits_forge:
         names = ", ".join(others)

@@ -74,8 +74,11 @@ def report_soon(issue: Issue) -> None:
 def report(issue: Issue) -> None:
     """Say and show where the issue's latest run is now, whatever was missed on the way."""
     run = Run.objects.filter(ticket__issue=issue).order_by("created_at").last()
-    if run is None or run.steps.filter(kind="ticket.close").exists():
+    if run is None:
         return
+    is_going_well = run.status in (Status.RUNNING, Status.SUCCEEDED)
+    if is_going_well and run.steps.filter(kind="ticket.close").exists():
+        return  # That step has the last word.
     is_held = run.slot == Slot.WANTED
     topic, message = _held_news(run) if is_held else _news(run)
     if message and (key := digest(f"{issue.thread} {topic}")[:32]) != issue.reported:

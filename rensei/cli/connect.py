@@ -178,12 +178,12 @@ def _lend_toolchain(api: Api, bound: Fields, wish: Fields) -> None:
 
 
 def _about_connection(made: Fields, service: Fields) -> Iterator[str]:
-    if made["install_url"]:
-        yield f"Grant access here, then run this command again:\n{made['install_url']}"
-        return
-    yield f"Connected to {made['workspace']} as {made['account_handle']}."
+    if not made["install_url"]:
+        yield f"Connected to {made['workspace']} as {made['account_handle']}."
     yield from (f"Warning: {warning}" for warning in made["warnings"])
     yield f"Webhook: {made['hook_url']}\n  {service['hook_advice']}"
+    if made["install_url"]:
+        yield f"Then grant access here, and run this command again:\n{made['install_url']}"
 
 
 def _about_places(places: list[Fields], service: Fields) -> Iterator[str]:
