@@ -48,6 +48,7 @@ class Weighing:
             connection=self.connection, subject=self.issue.external_id
         )
         self.run: Run | None = live_run_of(self.issue)
+        self.has_stopped_a_run = False
 
     def weigh_new_acts(self) -> list[str]:
         heard = self.receipts.filter(refused=False) if self.again else self.receipts
@@ -159,7 +160,7 @@ class Weighing:
             self._join_thread(act)
             if act.kind == Kind.STOPPED:
                 cancel_run(actor=person, run_id=run.id)
-                self.run = None
+                self.run, self.has_stopped_a_run = None, True
                 return self._settle(act, "It stops the run.")
             if act.kind not in _WORDS or not act.text.strip():
                 return self._settle(act, f"{self.issue} has a run already.")
@@ -193,6 +194,8 @@ class Weighing:
         self._answer(act, act.id, Message(Tone.RESULT, "Stopped. Nothing was under way."))
 
     def _was_for_an_earlier_run(self, act: Act) -> bool:
+        if self.has_stopped_a_run:  # It ended when the person said so, not now that we heard.
+            return False
         ended_after = Run.objects.filter(ended_at__gt=act.at + _CLOCKS_DIFFER_BY)
         return ended_after.filter(ticket__issue=self.issue).exists()
 

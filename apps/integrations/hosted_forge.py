@@ -66,7 +66,7 @@ class HostedForge:
         # Someone who has asked for changes holds the merge up until the run has heard them.
         objectors = [review.handle for review, _ in pulls.unheard(row) if not review.approves]
         wanted = dict.fromkeys([*standing.missing_approvals, *objectors])
-        return replace(standing, missing_approvals=tuple(wanted))
+        return replace(standing, missing_approvals=tuple(wanted), has_objection=bool(objectors))
 
     def log(self, pull: PullRequest, check: Check) -> str:
         try:
@@ -75,6 +75,11 @@ class HostedForge:
             raise
         except Problem as problem:
             return f"Its log cannot be read. {problem.message}"
+
+    def withdraw(self, pull: PullRequest) -> None:
+        row = _row_of(pull)
+        adapter_of(row.remote).withdraw(row.number)
+        pulls.refresh(row)
 
     def merge(self, pull: PullRequest, *, base_sha: str, message: str) -> str | None:
         row = _row_of(pull)

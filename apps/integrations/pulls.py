@@ -1,5 +1,6 @@
 """Reading pull requests from their forge, and giving each review its effect, once."""
 
+from contextlib import suppress
 from uuid import uuid5
 
 from django.db.models import QuerySet
@@ -13,6 +14,7 @@ from apps.core.text import clip, storable
 from apps.core.unit import unit, unit_of_work
 from apps.integrations.contract import ForgeAdapter, services
 from apps.integrations.events import ConnectionHasWork
+from apps.integrations.http import Rejected
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Connection, Delivery, Pull, Receipt, Remote, standing_shape
 from apps.integrations.readings import Subject
@@ -22,6 +24,8 @@ from apps.orgs.access import Person
 from apps.projects.access import has_role
 from apps.projects.models import Role
 from apps.repos.contract import Review, Standing
+from apps.repos.services import adopt_merge
+from apps.workflows.events import RunChanged
 from apps.workflows.gates import MAX_NOTE_CHARACTERS
 from apps.workflows.models import Run, Status
 from apps.workflows.outside import follow_pull_request
@@ -92,7 +96,9 @@ def reread_next(connection: Connection) -> bool:
     """Returns whether one was due."""
     if (pull := followed(connection).filter(is_stale=True).order_by("read_at").first()) is None:
         return False
-    Pull.objects.filter(id=pull.id).update(is_stale=False)  # If this fails, polling comes round.
+    row = Pull.objects.filter(id=pull.id)
+    row.update(is_stale=False)
+    row.exclude(read_at=None).update(read_at=timezone.now())  # If it fails, the others go first.
     refresh(pull)
     return True
 
@@ -149,8 +155,8 @@ def _hear_reviews(pull: Pull, run: Run) -> str:
     try:
         if objections:
             return _send_back(pull, run, objections, spent=reviews)
-        if approvals and not run.awaits_forge:
-            return _sign_off(pull, run, approvals[0])
+        if approvals:
+            return _sign_off(pull, run, approvals)
     except Refusal as refusal:  # Someone answered the gate in the meantime.
         return refusal.message
     for review in (each for each, _ in reviews if not (each.head_sha or run.awaits_forge)):
@@ -171,10 +177,13 @@ def _send_back(pull: Pull, run: Run, objections: Reviews, *, spent: Reviews) -> 
 
 
 @unit_of_work
-def _sign_off(pull: Pull, run: Run, approval: tuple[Review, Person]) -> str:
-    review, person = approval
+def _sign_off(pull: Pull, run: Run, approvals: Reviews) -> str:
+    """All are spent, so that none can answer a later gate, after a person has said no."""
+    review, person = approvals[0]
+    if run.awaits_forge:
+        return _note(pull, approvals, "It was signed off before.")
     approve_run(actor=person, run_id=run.id, commit=review.head_sha)
-    return _note(pull, [approval], f"{review.handle} signed off {review.head_sha[:12]}.")
+    return _note(pull, approvals, f"{review.handle} signed off {review.head_sha[:12]}.")
 
 
 def _note(pull: Pull, reviews: Reviews, outcome: str) -> str:
@@ -196,10 +205,25 @@ def _note(pull: Pull, reviews: Reviews, outcome: str) -> str:
 
 
 def _let_go(pull: Pull, run: Run) -> None:
-    given_up = run.status != Status.SUCCEEDED and not run.merge_sha
-    if given_up and pull.standing.state == "open" and (message := message_for(run)):
-        adapter = adapter_of(pull.remote)
-        if pull.standing.has_queue:
-            adapter.withdraw(pull.number)
-        adapter.post(pull.number, key=run.id, message=message)
+    if run.status != Status.SUCCEEDED and not run.merge_sha:
+        with suppress(Rejected):  # As when it is locked, or its repository is gone.
+            _give_up(pull, run)
     Pull.objects.filter(id=pull.id).update(is_open=False)
+
+
+def _give_up(pull: Pull, run: Run) -> None:
+    """A queue may have merged it just as the run was cancelled, and the chain must say so."""
+    adapter = adapter_of(pull.remote)
+    if pull.standing.state == "open" and pull.standing.has_queue:
+        adapter.withdraw(pull.number)
+    standing = refresh(pull)
+    if standing.state == "open" and (message := message_for(run)):
+        adapter.post(pull.number, key=run.id, message=message)
+    elif (
+        standing.state == "merged"
+        and run.pull_request
+        and not standing.strays_from(run.base_branch)
+    ):
+        with unit():
+            adopt_merge(run.pull_request, standing, run_id=run.id, signed_sha=run.approved_sha)
+            events.publish(RunChanged(run.id))

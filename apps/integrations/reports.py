@@ -34,6 +34,9 @@ def message_for(run: Run) -> Message | None:
         case Status.ESCALATED:
             text = "This needs a person. Your answer sends it on."
             return Message(Tone.QUESTION, text, _question_of(run), links)
+        case Status.CANCELLED if run.merge_sha:
+            text = f"The run was cancelled too late: it had merged as {run.merge_sha[:12]}."
+            return Message(Tone.ERROR, text, run.reason, links)
         case Status.CANCELLED:
             return Message(Tone.RESULT, "The run was cancelled.", run.reason, links)
         case Status.FAILED:
@@ -98,5 +101,5 @@ def _held_news(run: Run) -> tuple[str, Message | None]:
 def _news(run: Run) -> tuple[str, Message]:
     if message := message_for(run):
         wanted = run.reason if run.awaits_forge else ""
-        return f"{run.id} {run.status} {run.steps.count()} {wanted}", message
+        return f"{run.id} {run.status} {run.steps.count()} {wanted} {run.merge_sha}", message
     return f"{run.id} started", Message(Tone.PROGRESS, "Work has started.", links=_links_of(run))

@@ -57,11 +57,18 @@ class Standing:
     """The forge has taken the merge on, and has not finished."""
     queue_failures: tuple[Check, ...] = ()
     """What failed, if the queue last put it out."""
+    base_branch: str = ""
+    """Anyone who can edit a pull request can change this. Empty if the forge has no such thing."""
+    has_objection: bool = False
+    """Whether someone who may sign off has asked for changes, and the run has yet to hear it."""
 
     @property
     def is_unsettled(self) -> bool:
         """Whether it may change with nobody touching it."""
         return self.is_queued or bool(self.named("pending"))
+
+    def strays_from(self, base_branch: str) -> bool:
+        return self.base_branch not in ("", base_branch)
 
     def named(self, state: str) -> list[Check]:
         return [check for check in self.checks if check.state == state]
@@ -81,6 +88,9 @@ class Forge(Protocol):
         """Unless it must be `fresh`, this is cheap enough to ask on every visit."""
 
     def log(self, pull: PullRequest, check: Check) -> str: ...
+
+    def withdraw(self, pull: PullRequest) -> None:
+        """Leave the forge's own merge queue."""
 
     def merge(self, pull: PullRequest, *, base_sha: str, message: str) -> str | None:
         """Merge `pull.head_sha`, only while the base is at `base_sha`.

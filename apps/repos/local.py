@@ -66,6 +66,9 @@ class LocalForge:
     def log(self, pull: PullRequest, check: Check) -> str:
         return ""
 
+    def withdraw(self, pull: PullRequest) -> None:
+        """It has no queue."""
+
     def merge(self, pull: PullRequest, *, base_sha: str, message: str) -> str:
         repository, mirror = pull.repository, Mirror(pull.repository)
         base_tip = self.fetch(repository, pull.base_branch)

@@ -8,6 +8,7 @@ from apps.core.actors import SYSTEM
 from apps.core.text import one_line
 from apps.core.unit import unit, unit_of_work
 from apps.repos.contract import Standing, forges
+from apps.tickets.models import Comment
 from apps.workflows import governor, merge_queue
 from apps.workflows.events import RunChanged
 from apps.workflows.language.grammar import LoopConfig, Shape
@@ -58,6 +59,10 @@ def notes_for_the_signer(run: Run) -> str:
     notes = []
     if run.approved_sha not in ("", run.tip):
         notes.append(f"The change is no longer the one signed off at {run.approved_sha[:8]}.")
+    if last := run.steps.filter(kind="agent.invoke").last():
+        said = Comment.objects.filter(ticket_id=run.ticket_id, created_at__gt=last.created_at)
+        if said.exclude(author=None).exists():
+            notes.append("The ticket has comments that came after the last agent began.")
     if run.pull_request:
         notes.append(wanted_approvals(forges[run.repository.forge].standing(run.pull_request)))
     return " ".join(filter(None, notes))

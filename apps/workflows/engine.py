@@ -119,7 +119,7 @@ def _end_step(visit: Visit, result: Result) -> None:
     if run.pull_request:
         run.pull_request.save()
 
-    target = node.edges.get(result.outcome)
+    target = node.edges.get(result.outcome, result.otherwise)
     if target is None and node.kind == "escalation":
         target = visit.history[-1].node
     if target is not None:

@@ -36,7 +36,7 @@ def _take_slot(run: Run) -> bool:
     lock_until_commit(f"governor:{run.project_id}")
     before = (run.slot, run.reason)
     Run.objects.filter(id=run.id).update(slot=Slot.WANTED)
-    run.reason = _why_held(run)
+    run.reason = why_blocked(run) or _why_no_room(run)
     run.slot = Slot.WANTED if run.reason else Slot.HELD
     run.save(update_fields=["slot", "reason"])
     if run.reason:
@@ -48,9 +48,12 @@ def _take_slot(run: Run) -> bool:
     return not run.reason
 
 
-def _why_held(run: Run) -> str:
-    if blockers := Ticket.objects.values_list("blockers", flat=True).get(id=run.ticket_id):
-        return f"Held until its blockers close: {', '.join(blockers[:10])}."
+def why_blocked(run: Run) -> str:
+    blockers = Ticket.objects.values_list("blockers", flat=True).get(id=run.ticket_id)
+    return f"Held until its blockers close: {', '.join(blockers[:10])}." if blockers else ""
+
+
+def _why_no_room(run: Run) -> str:
     limit = Project.objects.values_list("concurrency", flat=True).get(id=run.project_id)
     if limit is None:
         return ""

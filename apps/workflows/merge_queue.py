@@ -8,6 +8,7 @@ from apps.core.locks import lock_until_commit
 from apps.core.unit import unit_of_work
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.models import Run
+from apps.workflows.visit import Waiting
 
 
 def _queue_of(run: Run) -> QuerySet[Run]:
@@ -16,9 +17,14 @@ def _queue_of(run: Run) -> QuerySet[Run]:
     return same_base.exclude(queued_to_merge_at=None).order_by("queued_to_merge_at", "id")
 
 
+def take_turn(run: Run) -> None:
+    """Join the queue, if the run is not in it, and wait until it is at the front."""
+    if not _is_first(run):
+        raise Waiting(f"Waiting for its turn to merge into {run.base_branch}.")
+
+
 @unit_of_work
-def take_turn(run: Run) -> bool:
-    """Join the queue, if the run is not in it. Returns whether it is at the front."""
+def _is_first(run: Run) -> bool:
     queue = _queue_of(run)
     if run.queued_to_merge_at is None:
         run.queued_to_merge_at = timezone.now()

@@ -1,15 +1,16 @@
 """What happens to a run when its pull request or its ticket changes somewhere else."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from apps.core import events
+from apps.core.errors import Problem
 from apps.core.locks import lock
 from apps.core.unit import unit, unit_of_work
 from apps.repos.contract import Standing, forges
 from apps.repos.services import adopt_merge
-from apps.workflows import engine, gates
+from apps.workflows import engine, gates, governor
 from apps.workflows.control import notes_for_the_signer, wanted_approvals
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.models import Gate, Run, Status
@@ -28,7 +29,9 @@ def follow_pull_request(run_id: UUID) -> None:
         if run is None or run.pull_request is None:
             return
         standing = forges[run.repository.forge].standing(run.pull_request)
-        if standing.state == "merged":
+        if standing.state == "merged" and standing.strays_from(run.base_branch):
+            engine.cancel(run, f"The pull request was merged into {standing.base_branch} instead.")
+        elif standing.state == "merged":
             _go_on_from_the_merge(run, standing)
         elif standing.state == "closed":
             by = f" by {standing.ended_by}" if standing.ended_by else ""
@@ -50,10 +53,11 @@ def follow_closed_ticket(run_id: UUID) -> bool:
         if run is None or run.steps.filter(kind="ticket.close").exists():
             return False
         if pull := run.pull_request:
-            standing = forges[run.repository.forge].standing(pull, fresh=True)
-            if standing.state == "merged":
-                _go_on_from_the_merge(run, standing)
-                return False
+            with suppress(Problem):  # Agents must stop even so. A merge is recorded once it shows.
+                standing = forges[run.repository.forge].standing(pull, fresh=True)
+                if standing.state == "merged" and not standing.strays_from(run.base_branch):
+                    _go_on_from_the_merge(run, standing)
+                    return False
         engine.cancel(run, "The ticket was closed, so nothing was merged.")
         return True
 
@@ -62,6 +66,7 @@ def follow_closed_ticket(run_id: UUID) -> bool:
 def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
     assert run.pull_request is not None
     adopt_merge(run.pull_request, standing, run_id=run.id, signed_sha=run.approved_sha)
+    governor.release(run)
     step = run.steps.get(ended_at=None)
     if step.kind != "pr.merge":
         reason = f"{standing.ended_by or 'Someone'} merged the pull request."
@@ -76,7 +81,7 @@ def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
 
 @unit_of_work
 def _wake_if_news(run: Run, standing: Standing) -> None:
-    moved = standing.head_sha != run.head_sha
+    moved = standing.head_sha != run.head_sha or standing.strays_from(run.base_branch)
     if moved or standing.named("failed") or wanted_approvals(standing) != run.reason:
         gates.send_on(run)
 

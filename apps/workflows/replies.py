@@ -38,4 +38,4 @@ def reply_to_run(
         except Refusal:
             return "The session at work cannot be steered, so the next agent is told."
         return "It steers the session."
-    return "The next agent is told."
+    return "The next agent is told, if there is one."

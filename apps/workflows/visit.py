@@ -36,6 +36,8 @@ class Result:
     """Why it was a setback, in a line. Empty if it was none."""
     detail: str = ""
     output: dict[str, Any] = field(default_factory=dict)
+    otherwise: str | None = None
+    """The step to go to, if the workflow has no branch for the outcome."""
 
 
 @dataclass

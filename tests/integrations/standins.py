@@ -155,7 +155,7 @@ class Hosted:
     def answer(self, call):
         with self.lock:
             self.calls.append(call)
-            fault = next((each for each in self._faults if each[0](call)), None)
+            fault = next((each for each in dict.fromkeys(self._faults) if each[0](call)), None)
             if fault:
                 self._faults.remove(fault)
             if fault is None or fault[2]:

@@ -5,9 +5,10 @@ from itertools import pairwise
 import pytest
 
 from apps.tickets.models import Priority
-from tests.integrations.connected import SHORT, WAITS, Connected, project_on
+from tests.integrations.connected import LANDING, SHORT, WAITS, Connected, project_on
 from tests.support.agents import agent, verdict
 from tests.support.repos import Repo
+from tests.support.team import Run
 
 
 @pytest.fixture
@@ -118,3 +119,25 @@ def test_one_ticket_can_use_only_so_many_sessions_over_all_its_runs(team, world,
     team.patch(f"projects/{front.project['id']}", sessions_per_ticket=3)
 
     assert again.retry().settle().reason == "Why?"
+
+
+def test_a_late_blocker_or_a_broken_tracker_holds_only_its_own_merge(team, world, front, repo):
+    script = agent(develop='echo fixed > "$(cat /proc/sys/kernel/random/uuid)"')
+    front.bind(workflow=LANDING, agent_command=script)
+    issue, blocker = hand_over(world, "Late"), world.file("First", by="ada")
+    run = front.reaches(front.run(), "waiting")
+    world.block(issue, blocker)
+    world.comment(issue, "It has to wait.", by="ada")
+    front.logged("The next agent is told")
+
+    front.reaches(run.approve(), "running", "Held until its blockers close")
+    world.fail(lambda call: not team.all("tickets")[0]["blockers"], times=1000)
+    world.close_issue(blocker, by="ada")
+    front.reaches(run, "running", "Linear answered 502")
+    other = Run(team, team.post("runs", title="Other", project="app", workflow=LANDING))
+
+    assert other.settle().approve().settle().status == "succeeded"
+
+    world.heal()
+
+    assert front.reaches(run, "succeeded").merge_sha == repo.tip()

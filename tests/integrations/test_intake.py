@@ -1,5 +1,7 @@
 """Who can start and steer a run from a tracker, and what the delivery log says of each event."""
 
+import time
+
 import httpx
 import pytest
 
@@ -85,7 +87,7 @@ def test_at_the_signoff_only_words_addressed_to_us_send_the_work_back(world, fro
     run = front.reaches(front.run(), "waiting")
 
     world.comment(issue, "Bob, could you look?", by="ada")
-    front.logged("The next agent is told.")
+    front.logged("The next agent is told")
 
     assert run.refresh().status == "waiting"
 
@@ -156,3 +158,20 @@ def test_a_connection_is_its_own_orgs_admins_alone(team, world, front):
             assert other.refusal(f"{prefix}/{ours}", method="GET")["status"] == 404
     assert others[1].refusal("connections", service="github")["code"] == "org_admin_required"
     assert world.credentials["token"] not in str([team.all("connections"), team.chain()])
+
+
+def test_a_stop_and_a_new_request_that_are_read_together_both_count(team, stand_in, repo):
+    world = stand_in("linear")
+    front = Connected(team, world, webhooks=False)
+    project_on(team, repo)
+    front.bind(workflow=WAITS)
+    issue = world.file("Fix it", by="ada")
+    world.assign(issue, by="ada")
+    first = front.reaches(front.run(), "waiting")
+
+    with world.lock:
+        world.stop(issue, by="ada")
+        world.mention(issue, "start again, with SQLite", by="ada")
+        time.sleep(6)  # Longer than clocks may differ, as between two polls.
+
+    assert front.run(2).id != front.reaches(first, "cancelled").id

@@ -26,8 +26,8 @@ def host(team, world):
 
 @pytest.fixture
 def start(team, host):
-    def start(status="waiting", saying=""):
-        run = Run(team, team.post("runs", title="Fix it", project="app", workflow=LANDING))
+    def start(status="waiting", saying="", workflow=LANDING):
+        run = Run(team, team.post("runs", title="Fix it", project="app", workflow=workflow))
         return host.reaches(run, status, saying)
 
     return start
@@ -184,3 +184,62 @@ def test_an_outage_of_the_forge_is_waited_out(world, host, start):
     world.heal()
 
     assert host.reaches(run, "succeeded").attempts == 1
+
+
+only_on_github = pytest.mark.parametrize("world", ["github"], indirect=True)
+
+
+def test_a_pull_request_that_was_pointed_elsewhere_is_not_merged(world, host, start):
+    run = start()
+    world.repo.git("branch", "release", "trunk")
+    world.pulls[0].base = "release"
+
+    host.reaches(run.approve(), "escalated", "now targets release")
+
+    assert "fix.txt" not in world.repo.files("release")
+
+
+def test_a_request_for_changes_takes_it_out_of_the_queue(world, host, start):
+    world.use_merge_queue()
+    run = host.reaches(start().approve(), "running", "merge queue")
+
+    world.request_changes(
+        world.pulls[0].number, "It loses data.", on=("fix.txt", 1, "No."), by="bob"
+    )
+    host.until(lambda: "open_pr:opened" in run.refresh().way[6:])
+
+    assert "It loses data." in run.session("implement")["output"]
+    assert world.pulls[0].state == "open"
+
+
+@only_on_github
+def test_an_earlier_approval_does_not_undo_a_rejection(world, host, start):
+    host.bind(as_source=False, agent_command=agent(develop="cat; echo fixed > fix.txt"))
+    world.require_approvals(1, code_owner="olga")
+    without_the_branch = LANDING.replace("changed: recheck, failed: retry,", "changed: recheck,")
+    run = host.reaches(start(workflow=without_the_branch).approve(), "waiting", "olga")
+    world.approve(world.pulls[0].number, by="bob")
+    host.quiet()
+
+    host.reaches(host.reaches(run, "waiting").reject("It loses data."), "escalated", "sent back")
+
+    assert without_the_branch != LANDING
+    assert "It loses data." in run.session("implement")["output"]
+    assert len(host.team.chain("gate.approved")) == 1
+
+
+@only_on_github
+def test_a_cancel_that_came_too_late_does_not_hide_the_merge(world, host, start):
+    world.use_merge_queue()
+    run = host.reaches(start().approve(), "running", "merge queue")
+    host.quiet()
+    host.team.stack.sql(
+        "UPDATE integrations_connection SET poll_due_at = now() + '1 hour' WHERE id = %s", [host.id]
+    )
+    world.hook_url = None
+
+    world.finish_queue(world.pulls[0].number, passed=True)
+    run.cancel()
+
+    assert host.until(lambda: run.refresh().merge_sha) == world.repo.tip()
+    assert host.team.chain("pull_request.merged")[0]["data"]["signed_off"]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.integrations.connected import LANDING, OPENS, WAITS, Connected, project_on
 from tests.support.stack import is_gone, signal_all
-from tests.support.team import Team
+from tests.support.team import Run, Team
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.integrations
@@ -135,9 +135,11 @@ def test_fifty_open_pull_requests_use_under_half_the_quota_and_a_limit_pauses_al
     world.limit_rate(600)
     host.until(lambda: host.fields["status"] == "paused")
     made = len(world.calls)
-    for run in host.runs()[:3]:
-        host.reaches(run.approve(), "running", "rate limit")
+    host.reaches(Run(team, team.all("runs")[0]).approve(), "running", "rate limit")
 
+    assert (
+        team.request("POST", "runs", title="More", project="app").json()["code"] == "rate_limited"
+    )
     assert len(world.calls) == made
 
 

@@ -75,7 +75,7 @@ class Forge:
     def read(self, number: int) -> Standing:
         pull = self._pull(number)
         if pull.state != "open":
-            return self._ended(pull)
+            return replace(self._ended(pull), base_branch=pull.base)
         ruled = rules.read(self.client, self.key, pull.base)
         standing = self._standing(pull, ruled)
         return self._with_queue(standing, pull, ruled) if ruled.has_queue else standing
@@ -88,6 +88,7 @@ class Forge:
             reviews=reviews.standing(),
             missing_approvals=reviews.missing(ruled),
             has_queue=ruled.has_queue,
+            base_branch=pull.base,
         )
 
     def _ended(self, pull: shapes.Pull) -> Standing:

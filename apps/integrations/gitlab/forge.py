@@ -92,7 +92,8 @@ class Forge:
         head = request.sha or ""
         if ending := _ENDINGS.get(request.state):
             by = request.merge_user if ending == "merged" else request.closed_by
-            return Standing(head, ending, request.merge_sha, by.username if by else "")
+            who, base = by.username if by else "", request.target_branch
+            return Standing(head, ending, request.merge_sha, who, base_branch=base)
         project, history = self._project(), History(self.client, self._path_of(number))
         pipelines = Pipelines(history, request)
         is_queued = self._is_being_merged(request, project)
@@ -104,6 +105,7 @@ class Forge:
             missing_approvals=missing_approvals(history),
             has_queue=project.has_trains,
             is_queued=is_queued,
+            base_branch=request.target_branch,
             queue_failures=tuple(pipelines.train_failures()) if may_have_failed else (),
         )
 

@@ -16,6 +16,7 @@ from apps.sessions.models import Session, State
 from apps.sessions.selectors import sessions_from
 from apps.workflows import briefing, governor, merge_queue
 from apps.workflows.language.signatures import BLOCKED, Invoke
+from apps.workflows.models import Gate
 from apps.workflows.verbs.sessions import needs_a_session, place_for
 from apps.workflows.visit import Result, RunFailure, Visit, handles
 
@@ -117,8 +118,8 @@ def _why_not_a_change(visit: Visit) -> str:
     run, mirror = visit.run, visit.mirror
     if not run.head_sha or mirror.same_files(run.head_sha, run.base_sha):
         return "No changes: the agent reported success but changed nothing."
-    rejected = (step.output["head_sha"] for step in visit.history if step.outcome == "rejected")
-    if any(mirror.same_files(run.head_sha, commit) for commit in rejected):
+    rejections = Gate.objects.filter(step__run=run, decision=Gate.Decision.REJECTED)
+    if any(mirror.same_files(run.head_sha, gate.head_sha) for gate in rejections):
         return "No changes: the agent reported success, but the files are the ones sent back."
     return ""
 

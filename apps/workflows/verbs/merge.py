@@ -5,16 +5,16 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.core.errors import Problem
-from apps.core.unit import unit
+from apps.core.errors import Problem, Unavailable
+from apps.core.unit import unit_of_work
 from apps.repos.contract import Moved, Obstructed, Standing
 from apps.repos.models import PullRequest
 from apps.repos.services import adopt_merge, merge_pull_request
 from apps.tickets.services import is_still_open
-from apps.workflows import merge_queue
+from apps.workflows import governor, merge_queue
 from apps.workflows.control import wait_for_people, wanted_approvals
 from apps.workflows.language.signatures import BLOCKED, ForgeWait
-from apps.workflows.models import Gate, Status
+from apps.workflows.models import Gate, Run, Status
 from apps.workflows.pushes import take_in_push
 from apps.workflows.verbs.pull import checks_setback, failure_of, publish_if_behind, pull_request_of
 from apps.workflows.visit import Result, RunCancelled, Visit, Waiting, handles
@@ -32,12 +32,20 @@ def merge(visit: Visit, config: ForgeWait) -> Result | None:
     except Moved:
         return take_in_push(visit, pull) or Result("moved", f"{run.base_branch} moved.")
     if setback and setback.outcome == "failed" and "failed" not in visit.node.edges:
-        return replace(setback, outcome=BLOCKED)
+        return _as_if_rejected(visit, setback)
     if not pull.merge_sha:
         return setback
-    with unit():
-        merge_queue.leave(run)
+    _step_aside(run)
     return Result("merged", output={"merge_sha": pull.merge_sha})
+
+
+def _as_if_rejected(visit: Visit, setback: Result) -> Result:
+    """With no branch for a failure, the work goes where a request for changes would."""
+    nodes = visit.run.revision.graph.nodes
+    signoffs = (nodes[step.node] for step in reversed(visit.history) if step.kind == "signoff")
+    if back := next((node.edges.get("rejected") for node in signoffs), None):
+        return replace(setback, otherwise=back)
+    return replace(setback, outcome=BLOCKED)
 
 
 def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result | None:
@@ -47,26 +55,60 @@ def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result 
     standing = visit.forge.standing(pull)
     if standing.is_queued or visit.has_waited_for(_HANDED_OVER):
         return _follow_the_queue(visit, pull, standing)
-    if not (standing.has_queue or merge_queue.take_turn(run)):
-        return None
+    if blocked := governor.why_blocked(run):
+        _step_aside(run)
+        raise Waiting(blocked)
+    if not standing.has_queue:
+        merge_queue.take_turn(run)
     publish_if_behind(run, pull)
-    # What is on record costs no call. Only when that allows the merge is the forge asked again.
+    # What is on record costs no call. Only when that allows the merge is anyone asked again.
     for fresh in (False, True):
-        standing = visit.forge.standing(pull, fresh=fresh)
+        if fresh:
+            _require_open_ticket(run)
+        standing = _standing_of(visit, pull, fresh=fresh)
         if standing.state == "merged":
             return _adopt(visit, pull, standing)
         if setback := checks_setback(visit, standing, config):
             return setback
         if standing.missing_approvals:
-            run.awaits_forge = True
-            wait_for_people(run, Status.WAITING, wanted_approvals(standing))
-            return None
-    if not is_still_open(run.ticket):
-        raise RunCancelled("The ticket was closed, so nothing was merged.")
+            return _await_approvals(run, standing)
     message = f"Merge {run.branch}\n\n{run.title}\n\nRensei-Run: {run.id}\n"
     if not merge_pull_request(pull, base_sha=run.base_sha, message=message, run_id=run.id):
         visit.waiting_since(_HANDED_OVER)
         raise Waiting("In the forge's merge queue.")
+    return None
+
+
+def _standing_of(visit: Visit, pull: PullRequest, *, fresh: bool) -> Standing:
+    standing = visit.forge.standing(pull, fresh=fresh)
+    if standing.strays_from(pull.base_branch):
+        raise Obstructed(
+            "retargeted",
+            f"The pull request was tested against {pull.base_branch}, and now targets "
+            f"{standing.base_branch}. Change it back, then retry.",
+        )
+    return standing
+
+
+@unit_of_work
+def _step_aside(run: Run) -> None:
+    merge_queue.leave(run)
+    governor.release(run)
+
+
+def _require_open_ticket(run: Run) -> None:
+    try:
+        is_open = is_still_open(run.ticket)
+    except Unavailable:
+        _step_aside(run)  # One tracker's trouble must not hold up other trackers' runs.
+        raise
+    if not is_open:
+        raise RunCancelled("The ticket was closed, so nothing was merged.")
+
+
+def _await_approvals(run: Run, standing: Standing) -> Result | None:
+    run.awaits_forge = True
+    wait_for_people(run, Status.WAITING, wanted_approvals(standing))
     return None
 
 
@@ -83,10 +125,13 @@ def _lacks_signoff(visit: Visit) -> Result | None:
 
 def _follow_the_queue(visit: Visit, pull: PullRequest, standing: Standing) -> Result | None:
     since = visit.waiting_since(_HANDED_OVER)
-    if not standing.is_queued:
-        standing = visit.forge.standing(pull, fresh=True)
+    if standing.is_queued and standing.has_objection:
+        visit.forge.withdraw(pull)
+    standing = _standing_of(visit, pull, fresh=not standing.is_queued)
     if standing.state == "merged":
         return _adopt(visit, pull, standing)
+    if standing.has_objection and not standing.is_queued:
+        return _await_approvals(visit.run, standing)
     if standing.head_sha != pull.head_sha:
         raise Moved
     if not standing.is_queued and standing.queue_failures:

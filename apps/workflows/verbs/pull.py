@@ -52,12 +52,12 @@ def await_checks(visit: Visit, config: ForgeWait) -> Result:
 
 
 @handles("pr.update")
-def update_from_base(visit: Visit, config: RepoAction) -> Result | None:
+def update_from_base(visit: Visit, config: RepoAction) -> Result:
     run, mirror = visit.run, visit.mirror
     pull = pull_request_of(run)
     forge_tests_it = visit.forge.standing(pull).has_queue
-    if not (forge_tests_it or merge_queue.take_turn(run)):
-        return None
+    if not forge_tests_it:
+        merge_queue.take_turn(run)
     if pushed := take_in_push(visit, pull):
         return pushed
     base, current = visit.base_tip(), Result("current", output={"head_sha": run.head_sha})
