@@ -29,7 +29,10 @@ class Project(TenantModel):
         null=True, blank=True, help_text="The runs that may be at work at once. Empty for any."
     )
     sessions_per_ticket = models.PositiveIntegerField(
-        default=60, help_text="The agent sessions that one ticket can use, over all of its runs."
+        default=60,
+        null=True,
+        blank=True,
+        help_text="The agent sessions that one ticket can use, over all its runs. Empty for any.",
     )
 
     class Meta:

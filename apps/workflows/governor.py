@@ -79,11 +79,12 @@ def call_next(project_id: UUID) -> None:
 
 
 def require_session_left(run: Run) -> None:
+    if (cap := run.project.sessions_per_ticket) is None:
+        return
     steps = Step.objects.filter(run__ticket_id=run.ticket_id).values("id")
-    used = Session.objects.filter(origin__in=steps).exclude(harness="").count()
-    if used >= run.project.sessions_per_ticket:
+    if Session.objects.filter(origin__in=steps).exclude(harness="").count() >= cap:
         raise Problem(
             "session_cap",
-            f"The ticket has used all of its {run.project.sessions_per_ticket} sessions. "
+            f"The ticket has used all of its {cap} sessions. "
             "Split it, or raise the project's sessions_per_ticket and retry.",
         )

@@ -31,6 +31,7 @@ def test_a_ticket_goes_from_run_to_merge_on_the_command_line(team, repo, tmp_pat
         "implement",
         "test",
         "review",
+        "checks",
     ]
     assert {"id", "status", "reason", "attempts", "branch", "head_sha", "merge_sha", "url"} < set(
         run

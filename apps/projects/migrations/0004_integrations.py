@@ -22,8 +22,10 @@ class Migration(migrations.Migration):
             model_name="project",
             name="sessions_per_ticket",
             field=models.PositiveIntegerField(
+                blank=True,
                 default=60,
-                help_text="The agent sessions that one ticket can use, over all of its runs.",
+                help_text="The agent sessions that one ticket can use, over all its runs. Empty for any.",
+                null=True,
             ),
         ),
     ]
