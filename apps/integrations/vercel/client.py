@@ -39,6 +39,7 @@ class Deployment:
     target: str
     branch: str
     commit: str
+    is_of_a_fork: bool
     error: str
     page: str
 
@@ -57,6 +58,7 @@ class Deployment:
             target=fields.get("target") or "preview",
             branch=from_git("CommitRef"),
             commit=from_git("CommitSha"),
+            is_of_a_fork=from_git("CommitRepoId") not in ("", from_git("RepoId")),
             error=fields.get("errorMessage") or "",
             page=fields.get("inspectorUrl") or "",
         )

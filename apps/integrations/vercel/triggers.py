@@ -18,6 +18,7 @@ from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.models import Run
 
 MAX_GENERATIONS = 3
+_PRODUCTION = "production"
 
 
 class NoRun(Problem):
@@ -32,6 +33,8 @@ def run_for(project: Source, deployment: Deployment, signal: str) -> Run:
             return started.run
         if deployment.branch.startswith(BRANCH_PREFIX):
             raise NoRun("It is of a run's own branch.")
+        if deployment.is_of_a_fork:
+            raise NoRun("It is of a fork, whose branch is not in the repository.")
         binding = _binding(project, deployment, signal)
         actor, generation = _binder(binding), _generation(deployment)
         vetted = vet(_order(binding, deployment, signal), actor=actor)
@@ -42,13 +45,17 @@ def run_for(project: Source, deployment: Deployment, signal: str) -> Run:
 
 
 def _binding(project: Source, deployment: Deployment, signal: str) -> Binding:
-    """A binding's labels name targets. One that has them goes before one with none."""
+    """A binding's labels name targets. One that has them goes before one with none.
+
+    With none it takes production alone: whoever can push a branch can make a preview, and the run
+    would have the binder's rights.
+    """
     bindings = project.bindings.exclude(workflow="").order_by("created_at")
     listening = [each for each in bindings if signal in compile_workflow(each.workflow).signals]
     if not listening:
         raise NoRun(f"No workflow that {project} is bound with has a `{signal}` trigger.")
     for binding in sorted(listening, key=lambda each: not each.labels):
-        if not binding.labels or deployment.target in binding.labels:
+        if deployment.target in (binding.labels or [_PRODUCTION]):
             return binding
     raise NoRun(f"No binding of {project} has the label `{deployment.target}`.")
 
@@ -94,7 +101,7 @@ def _order(binding: Binding, deployment: Deployment, signal: str) -> Order:
         body="\n\n".join(filter(None, body)),
         project=environment.project.slug,
         environment=environment.name,
-        base_branch="" if deployment.target == "production" else deployment.branch,
+        base_branch="" if deployment.target == _PRODUCTION else deployment.branch,
         workflow=binding.workflow,
         budget_usd=binding.budget_usd,
     )

@@ -40,7 +40,9 @@ class StandIn(Hosted):
             self.projects[key] = {"id": key, "name": name, "accountId": TEAM_ID}
             return key
 
-    def deploy(self, commit, *, branch="main", state="READY", log=(), project=None, url=None):
+    def deploy(
+        self, commit, *, branch="main", state="READY", log=(), project=None, url=None, fork=False
+    ):
         """As a push does. `main` is the production branch."""
         with self.lock:
             key, project = f"dpl_{uuid4().hex[:24]}", self.projects[project or self.team]
@@ -50,8 +52,13 @@ class StandIn(Hosted):
                 "projectId": project["id"],
                 "url": url or f"{project['name']}-{key[4:13]}-acme.vercel.app",
                 "inspectorUrl": f"https://vercel.com/acme/{project['name']}/{key[4:]}",
-                "target": "production" if branch == "main" else None,
-                "meta": {"githubCommitSha": commit, "githubCommitRef": branch},
+                "target": "production" if branch == "main" and not fork else None,
+                "meta": {
+                    "githubCommitSha": commit,
+                    "githubCommitRef": branch,
+                    "githubRepoId": "1",
+                    "githubCommitRepoId": "2" if fork else "1",
+                },
                 "createdAt": self._last,
             }
             self.end(key, "BUILDING")

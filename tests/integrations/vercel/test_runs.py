@@ -46,6 +46,7 @@ def test_a_failed_deployment_starts_one_run_with_its_log(team, repo, vercel, web
     connected = connect(team, vercel, webhooks=webhooks, workflow=on("deployment.failed", SIGNOFF))
 
     vercel.deploy(repo.tip(), branch="rensei/1-fix", state="ERROR")
+    vercel.deploy(repo.tip(), branch="anyones", state="ERROR")
     vercel.deploy(repo.tip())
     vercel.deploy(repo.tip(), state="ERROR", log=LOG)
 
@@ -54,6 +55,7 @@ def test_a_failed_deployment_starts_one_run_with_its_log(team, repo, vercel, web
     assert ticket["title"] == "The production deployment of shop failed"
     assert "module 499\nType error in cart.ts ```\nCommand" in ticket["body"]
     connected.logged("a run's own branch")
+    connected.logged("has the label `preview`")
     connected.logged("has a `deployment.succeeded` trigger")
 
     delivery = connected.logged("It started the run")
@@ -64,7 +66,7 @@ def test_a_failed_deployment_starts_one_run_with_its_log(team, repo, vercel, web
     team.post(f"deliveries/{delivery['id']}/replay")
     connected.quiet()
     assert len(connected.runs()) == 1
-    assert [each["event"] for each in connected.deliveries()].count("deployment.error") == 2
+    assert [each["event"] for each in connected.deliveries()].count("deployment.error") == 3
 
 
 def test_a_binding_takes_the_targets_it_names_and_works_on_the_deployed_branch(team, repo, vercel):
@@ -74,10 +76,12 @@ def test_a_binding_takes_the_targets_it_names_and_works_on_the_deployed_branch(t
 
     vercel.deploy(repo.tip(), state="ERROR", project=vercel.add_project("other"))
     vercel.deploy(repo.tip(), state="ERROR")
+    vercel.deploy(repo.tip(), state="ERROR", fork=True)
     vercel.deploy(repo.tip(), branch="feature", state="ERROR")
 
     connected.logged("bound to no environment")
     connected.logged("has the label `production`")
+    connected.logged("It is of a fork")
     assert connected.run().base_branch == "feature"
 
 
