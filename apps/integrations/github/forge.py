@@ -28,7 +28,7 @@ _NO_METHOD = "The repository's settings and the branch's rules allow no merge me
 class Forge:
     def __init__(self, remote: Remote) -> None:
         self.client = Client(remote.connection)
-        self.key = remote.key
+        self.key, self.repository_id = remote.key, remote.repository_id
         self.path = f"/repos/{remote.key}"
         self.checks = Checks(self.client, remote.key)
         self._lent: Credentials | None = None
@@ -58,7 +58,9 @@ class Forge:
         text = {"title": pull.title, "body": clip(pull.body, _MAX_BODY_CHARACTERS)}
         path, head = f"{self.path}/pulls", f"{self.key.partition('/')[0]}:{pull.branch}"
         listed = self.client.each(shapes.ListedPull, path, head=head, state="all")
-        found = max(listed, key=lambda each: (each.state == "open", each.number), default=None)
+        # Anyone who can read the repository can propose our branch for another base.
+        ours = (each for each in listed if each.base == pull.base_branch)
+        found = max(ours, key=lambda each: (each.state == "open", each.number), default=None)
         if found is None:
             made = self.client.send("POST", path, head=pull.branch, base=pull.base_branch, **text)
             found = self.client.parse(shapes.ListedPull, made)
@@ -128,6 +130,7 @@ class Forge:
         pull = self._pinned(number, head_sha)
         if pull.merged:
             return pull.merge_commit_sha
+        self._require_our_base(pull)
         ruled = rules.read(self.client, self.key, pull.base, fresh=True)
         self._require_ready(pull, ruled)
         commit = None
@@ -148,6 +151,15 @@ class Forge:
         if pull.head_sha != head_sha and not pull.merged:
             raise Moved
         return pull
+
+    def _require_our_base(self, pull: shapes.Pull) -> None:
+        """Or anyone who can edit it could have us merge where nobody signed it off for."""
+        ours = PullRequest.objects.filter(repository=self.repository_id, branch=pull.branch)
+        if meant := ours.exclude(base_branch=pull.base).first():
+            raise merging.obstructed(
+                f"It was opened for {meant.base_branch} and now targets {pull.base}. "
+                "Change it back, or merge it by hand."
+            )
 
     def _require_ready(self, pull: shapes.Pull, ruled: Rules) -> None:
         if pull.place_in_stack > 1:

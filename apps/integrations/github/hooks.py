@@ -63,13 +63,13 @@ def _issue_comment(payload: Payload) -> Reading:
 
 def _about_issue(payload: Payload, trigger: str, what: str, *, may_start: bool = False) -> Reading:
     place = payload["repository"]["full_name"]
-    subject = Subject("issue", f"{place}#{payload['issue']['number']}", place, may_start)
+    subject = Subject("issue", f"{place}#{int(payload['issue']['number'])}", place, may_start)
     return Reading(trigger, f"{subject.id} {what}.", (subject,))
 
 
 def _relatives(issue: Payload, noun: str) -> Reading:
     place = repository_of(issue["repository_url"])
-    subject = Subject("issue", f"{place}#{issue['number']}", place)
+    subject = Subject("issue", f"{place}#{int(issue['number'])}", place)
     return Reading("ticket.updated", f"The {noun} of {subject.id} changed.", (subject,))
 
 

@@ -121,13 +121,14 @@ class ListedPull(BaseModel):
     state: str
     title: str
     body: str | None
+    base: str = Field(validation_alias=AliasPath("base", "ref"))
     updated_at: datetime
 
 
 class Pull(ListedPull):
     node_id: str
     head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
-    base: str = Field(validation_alias=AliasPath("base", "ref"))
+    branch: str = Field(validation_alias=AliasPath("head", "ref"))
     merged: bool
     merged_by: User | None
     merge_commit_sha: str | None

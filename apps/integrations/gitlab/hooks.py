@@ -29,7 +29,7 @@ def read(event: str, payload: Payload) -> Reading:
 
 
 def _issue(project: str, issue: Payload, payload: Payload) -> Reading:
-    name, action = f"{project}#{issue['iid']}", issue.get("action")
+    name, action = f"{project}#{int(issue['iid'])}", issue.get("action")
     changes = payload.get("changes") or {}
 
     def reading(trigger: str, what: str, *, may_start: bool = False) -> Reading:
@@ -57,7 +57,7 @@ def _note(project: str, note: Payload, payload: Payload) -> Reading:
         return _about_request(trigger, project, request, "has a new comment")
     if not (issue := payload.get("issue") or payload.get("work_item")):
         return Reading("", "The comment is on neither an issue nor a merge request.")
-    name = f"{project}#{issue['iid']}"
+    name = f"{project}#{int(issue['iid'])}"
     subject = Subject("issue", name, project, may_start="@" in note["note"])
     return Reading("ticket.commented", f"{name} has a new comment.", (subject,))
 
