@@ -1,6 +1,5 @@
 """The parts of Asana's replies that we use. Each class is also what we ask for."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import get_args
@@ -8,14 +7,8 @@ from typing import get_args
 from pydantic import BaseModel
 
 from apps.integrations.contract import Account, Relative
+from apps.integrations.labels import priority_named
 from apps.tickets.models import Priority
-
-_PRIORITIES = {
-    **dict.fromkeys(["urgent", "critical", "highest", "p0"], Priority.URGENT),
-    **dict.fromkeys(["high", "p1"], Priority.HIGH),
-    **dict.fromkeys(["medium", "normal", "p2"], Priority.MEDIUM),
-    **dict.fromkeys(["low", "lowest", "p3", "p4"], Priority.LOW),
-}
 
 
 class Shape(BaseModel):
@@ -91,9 +84,7 @@ class Listed(Placed):
     @property
     def priority(self) -> Priority:
         fields = (each for each in self.custom_fields if each.name.casefold() == "priority")
-        chosen = " ".join(each.enum_value.name for each in fields if each.enum_value)
-        words = re.findall(r"\w+", chosen.casefold())
-        return next((_PRIORITIES[word] for word in words if word in _PRIORITIES), Priority.NONE)
+        return priority_named(" ".join(each.enum_value.name for each in fields if each.enum_value))
 
     def is_assigned_to(self, account_id: str) -> bool:
         return self.assignee is not None and self.assignee.gid == account_id

@@ -52,7 +52,9 @@ class RichText(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         element = Element(tag, {name: value or "" for name, value in attrs})
-        if tag == "a" and element.attributes.get("data-asana-type") == "user":
+        is_mention = tag == "a" and element.attributes.get("data-asana-type") == "user"
+        # To quote a request is not to make it.
+        if is_mention and all(each.tag != "blockquote" for each in self._opened[: MAX_DEPTH + 1]):
             self.mentioned.add(element.attributes.get("data-asana-gid", ""))
         if len(self._opened) > MAX_DEPTH:
             element = self._opened[-1]

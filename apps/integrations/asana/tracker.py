@@ -9,6 +9,7 @@ from apps.integrations.asana.replies import Listed, Named, Placed, Project, Rela
 from apps.integrations.asana.richtext import RichText, written
 from apps.integrations.contract import Act, Change, IssueState, Relative
 from apps.integrations.http import Rejected
+from apps.integrations.labels import has_label
 from apps.integrations.messages import Message
 from apps.integrations.models import Connection, Issue, Phase, Source
 
@@ -118,8 +119,8 @@ class AsanaTracker:
         return [task for task in subtasks if source.key in self._projects_of(task)]
 
     def _is_ours(self, task: Listed, source: Source) -> bool:
-        tags = (tag.name.casefold() for tag in task.tags)
-        return task.is_assigned_to(self.us) or source.label.casefold() in tags
+        tags = (tag.name for tag in task.tags)
+        return task.is_assigned_to(self.us) or has_label(tags, source.label)
 
     def _mentions_us(self, task: Listed) -> bool:
         """A mention makes us a follower, which spares a call for each task that others edit."""

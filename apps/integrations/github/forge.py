@@ -179,7 +179,7 @@ class Forge:
             self.client.graphql(queries.DEQUEUE, id=pull.node_id)
 
     def post(self, number: int, *, key: UUID, message: Message) -> None:
-        comments.post(self.client, f"{self.path}/issues/{number}", key=key, message=message)
+        comments.post_once(self.client, f"{self.path}/issues/{number}", key=key, message=message)
 
     def _repository(self) -> shapes.Repository:
         return self.client.one(shapes.Repository, self.path)

@@ -7,6 +7,7 @@ from pydantic import AliasPath, BaseModel, Field
 
 from apps.integrations.contract import Account
 from apps.integrations.github.hooks import repository_of
+from apps.integrations.labels import has_label
 
 
 class User(BaseModel):
@@ -85,7 +86,7 @@ class Issue(BaseModel):
         return tuple(label.name for label in self.labels)
 
     def has_label(self, name: str) -> bool:
-        return name.casefold() in (each.casefold() for each in self.label_names)
+        return has_label(self.label_names, name)
 
     def is_assigned_to(self, account_id: str) -> bool:
         return any(str(user.id) == account_id for user in self.assignees or ())

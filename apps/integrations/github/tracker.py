@@ -1,6 +1,5 @@
 """A repository's issues. An issue's id is `owner/repo#12`."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -12,28 +11,9 @@ from apps.integrations.contract import Act, Change, IssueState, Relative
 from apps.integrations.github import comments, shapes
 from apps.integrations.github.client import Client
 from apps.integrations.http import Rejected
+from apps.integrations.labels import priority_of, relabel
 from apps.integrations.messages import Message
 from apps.integrations.models import Connection, Issue, Phase, Source
-from apps.tickets.models import Priority
-
-_LEVELS = {
-    Priority.URGENT: "0 p0 urgent critical highest blocker",
-    Priority.HIGH: "1 p1 high important",
-    Priority.MEDIUM: "2 p2 medium normal",
-    Priority.LOW: "3 4 p3 p4 low lowest minor",
-}
-_PRIORITIES = {word: level for level, words in _LEVELS.items() for word in words.split()}
-_PLAIN_PRIORITY = re.compile(r"p\d|urgent|critical")
-
-
-def priority_of(labels: Iterable[str]) -> Priority:
-    """The highest that any label names: `priority: high`, `high-priority`, `P1`, `urgent`."""
-    named = []
-    for label in labels:
-        words = re.findall("[a-z0-9]+", label.lower())
-        if {"priority", "prio"} & {*words} or (words and _PLAIN_PRIORITY.fullmatch(words[0])):
-            named += [_PRIORITIES[word] for word in words if word in _PRIORITIES][:1]
-    return min(named, default=Priority.NONE)
 
 
 def _path(issue_id: str) -> str:
@@ -161,28 +141,27 @@ class Tracker:
                 is_ours = assignee.account.id == us and issue.is_assigned_to(us)
                 return (Act.Kind.ASSIGNED, "") if is_ours else None
             case shapes.Event(event="commented", body=str(body)):
-                if comments.is_ours(self.client, event.actor, body):
+                if comments.key_of(self.client, event.actor, body):
                     return None
                 return Act.Kind.MENTIONED if self._mentions_us(body) else Act.Kind.COMMENTED, body
         return None
 
     def post(self, issue: Issue, *, key: UUID, message: Message) -> None:
-        comments.post(self.client, _path(issue.external_id), key=key, message=message)
+        comments.post_once(self.client, _path(issue.external_id), key=key, message=message)
 
     def statuses(self, source: Source) -> None:
         """A status is a label, and GitHub makes one on first use."""
 
     def set_status(self, issue: Issue, phase: Phase) -> None:
-        mapped, path = issue.source.statuses, _path(issue.external_id)
-        if not (mapped or phase == Phase.DONE):
+        if not (issue.source.statuses or phase == Phase.DONE):
             return
-        current = self._fetch(issue.external_id)
+        current, path = self._fetch(issue.external_id), _path(issue.external_id)
         if current is None or not (current.is_open or phase == Phase.DONE):
             return
-        wanted = mapped.get(phase)
-        if wanted and not current.has_label(wanted):
-            self.client.send("POST", f"{path}/labels", labels=[wanted])
-        for stale in filter(current.has_label, {*mapped.values()} - {wanted}):
+        added, removed = relabel(issue.source, phase, current.label_names)
+        if added:
+            self.client.send("POST", f"{path}/labels", labels=added)
+        for stale in removed:
             self.client.request("DELETE", f"{path}/labels/{quote(stale, safe='')}")
         if phase == Phase.DONE and current.is_open:
             self.client.send("PATCH", path, state="closed", state_reason="completed")

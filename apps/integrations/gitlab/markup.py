@@ -1,9 +1,8 @@
 """Text that GitLab would act on: quick actions, closing patterns, drafts and mentions."""
 
 import re
-from collections.abc import Iterator
 
-from markdown_it import MarkdownIt
+from apps.integrations.comments import addresses
 
 DRAFT = re.compile(r"\s*(?:(?:\[draft\]|\(draft\)|draft:)\s*)+", re.IGNORECASE)
 _LONGEST_TITLE = 240
@@ -12,7 +11,7 @@ _CLOSING = re.compile(
     r"(?= *(?:issues? +)?(?:\S{0,255}#\d|https?:|\[(?:issue|work_item):|[a-z]\w{0,255}-\d))",
     re.IGNORECASE,
 )
-_markdown = MarkdownIt()
+_FENCED_QUOTE = re.compile(r"^>>>\s*?\n.*?^>>>\s*?$", re.MULTILINE | re.DOTALL)
 
 
 def inert(markdown: str) -> str:
@@ -38,15 +37,5 @@ def plain_title(title: str) -> str:
 
 
 def mentions(markdown: str, handle: str) -> bool:
-    """Whether the author addresses the handle, and does not just quote it or show it in code."""
-    name = re.compile(rf"(?<![\w/])@{re.escape(handle)}(?![\w/-]|\.+[\w-])", re.IGNORECASE)
-    return bool(name.search(markdown)) and any(map(name.search, _own_words(markdown)))
-
-
-def _own_words(markdown: str) -> Iterator[str]:
-    depth = 0
-    for block in _markdown.parse(re.sub(r"(?ms)^>>>\s*?\n.*?^>>>\s*?$", "", markdown)):
-        if block.tag == "blockquote":
-            depth += block.nesting
-        elif not depth:
-            yield from (part.content for part in block.children or [] if part.type == "text")
+    """GitLab has a second kind of quotation, between two lines of `>>>`."""
+    return addresses(_FENCED_QUOTE.sub("", markdown), handle)

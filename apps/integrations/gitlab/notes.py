@@ -3,13 +3,12 @@
 import re
 from uuid import UUID
 
+from apps.integrations.comments import key_in, marked
 from apps.integrations.contract import Account
 from apps.integrations.gitlab.client import Client
 from apps.integrations.gitlab.markup import inert
 from apps.integrations.gitlab.shapes import Note
 from apps.integrations.messages import Message
-
-_MARKER = re.compile(r"^<!-- rensei:([0-9a-f-]{36}) -->\s*\Z", re.MULTILINE)
 
 
 def notes_on(client: Client, path: str) -> list[Note]:
@@ -19,8 +18,7 @@ def notes_on(client: Client, path: str) -> list[Note]:
 
 def post_once(client: Client, path: str, *, key: UUID, message: Message) -> None:
     if not any(_key_of(note, client.us) == str(key) for note in notes_on(client, path)):
-        body = f"{inert(message.markdown)}\n\n<!-- rensei:{key} -->"
-        client.send("POST", f"{path}/notes", body=body)
+        client.send("POST", f"{path}/notes", body=marked(inert(message.markdown), key))
 
 
 def is_comment(note: Note, us: Account) -> bool:
@@ -34,5 +32,4 @@ def last_record(notes: list[Note], pattern: str) -> Note | None:
 
 
 def _key_of(note: Note, us: Account) -> str:
-    marker = _MARKER.search(note.body) if note.author.account.id == us.id else None
-    return marker[1] if marker else ""
+    return key_in(note.body) if note.author.account.id == us.id else ""

@@ -1,6 +1,5 @@
 """A project's issues. An issue's id is its full reference: `group/project#12`."""
 
-import re
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import chain, takewhile
@@ -14,17 +13,10 @@ from apps.integrations.gitlab.client import TOUCH_INTERVAL, Client, Role, projec
 from apps.integrations.gitlab.markup import mentions
 from apps.integrations.gitlab.notes import is_comment, notes_on, post_once
 from apps.integrations.gitlab.shapes import Issue, LabelEvent, Note
+from apps.integrations.labels import has_label, priority_of, relabel
 from apps.integrations.messages import Message
 from apps.integrations.models import Connection, Phase, Source
-from apps.tickets.models import Priority
 
-_PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?[\s:/_-]+p?|p)(\d)|prio(?:rity)?[\s:/_-]+(\w+)")
-_PRIORITIES = {
-    **dict.fromkeys(["0", "urgent", "critical", "highest", "blocker"], Priority.URGENT),
-    **dict.fromkeys(["1", "high"], Priority.HIGH),
-    **dict.fromkeys(["2", "medium", "normal"], Priority.MEDIUM),
-    **dict.fromkeys(["3", "4", "low", "lowest"], Priority.LOW),
-}
 _CHILDREN = """
 query Children($id: WorkItemID!, $after: String) {
   workItem(id: $id) {
@@ -82,17 +74,15 @@ class Tracker:
 
     def set_status(self, issue: models.Issue, phase: Phase) -> None:
         source, path = issue.source, _path_of(issue.external_id)
-        # Adding the label that starts a run would start another.
-        mapped = {name for name in source.statuses.values() if name != source.label}
-        if not mapped and phase != Phase.DONE:
+        if not source.statuses and phase != Phase.DONE:
             return
         found = self.client.one(Issue, path)
         if not found.is_open and phase != Phase.DONE:
             return
-        wanted, held = mapped & {source.statuses.get(phase)}, mapped & set(found.labels)
+        added, removed = relabel(source, phase, found.labels)
         update = {
-            "add_labels": ",".join(wanted - held),
-            "remove_labels": ",".join(sorted(held - wanted)),
+            "add_labels": ",".join(added),
+            "remove_labels": ",".join(removed),
             "state_event": "close" if found.is_open and phase == Phase.DONE else "",
         }
         if update := {name: value for name, value in update.items() if value}:
@@ -122,8 +112,7 @@ class Tracker:
                 yield issue
 
     def _is_ours(self, source: Source, issue: Issue) -> bool:
-        labelled = source.label.casefold() in map(str.casefold, issue.labels)
-        return labelled or issue.is_assigned_to(self.client.us)
+        return has_label(issue.labels, source.label) or issue.is_assigned_to(self.client.us)
 
     def _mentions_us(self, issue_id: str, issue: Issue, since: datetime) -> bool:
         us = self.client.us
@@ -166,12 +155,6 @@ class Tracker:
             if not page["pageInfo"]["hasNextPage"]:
                 return
             after = page["pageInfo"]["endCursor"]
-
-
-def priority_of(labels: list[str]) -> Priority:
-    matches = filter(None, (_PRIORITY_LABEL.fullmatch(label.lower()) for label in labels))
-    named = (_PRIORITIES.get(match[1] or match[2]) for match in matches)
-    return min(filter(None, named), default=Priority.NONE)
 
 
 def _path_of(issue_id: str) -> str:

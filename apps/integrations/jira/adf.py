@@ -22,15 +22,17 @@ def attributes(node: Node) -> dict[str, Any]:
     return node.get("attrs") or {}
 
 
-def walk(root: Node) -> Iterator[Node]:
+def walk(root: Node, *, not_into: str = "") -> Iterator[Node]:
     """Every node in reading order, however deep."""
     waiting = [root]
     while waiting:
         yield (node := waiting.pop())
-        waiting += reversed(children(node))
+        if not not_into or node.get("type") != not_into:
+            waiting += reversed(children(node))
 
 
 def mentioned_in(document: Node | None) -> set[str]:
-    """The ids of the accounts that it names."""
-    mentions = (node for node in walk(document or {}) if node.get("type") == "mention")
+    """The ids of the accounts that it names. To quote a request is not to make it."""
+    own_words = walk(document or {}, not_into="blockquote")
+    mentions = (node for node in own_words if node.get("type") == "mention")
     return {attributes(node).get("id", "") for node in mentions}

@@ -8,14 +8,9 @@ from pydantic.alias_generators import to_camel
 
 from apps.integrations.contract import Account, Relative
 from apps.integrations.jira.adf import Node
+from apps.integrations.labels import priority_named
 from apps.tickets.models import Priority
 
-_PRIORITY_NAMES = {
-    **dict.fromkeys(["highest", "blocker", "critical", "urgent", "p0"], Priority.URGENT),
-    **dict.fromkeys(["high", "major", "p1"], Priority.HIGH),
-    **dict.fromkeys(["medium", "normal", "p2"], Priority.MEDIUM),
-    **dict.fromkeys(["low", "lowest", "minor", "trivial", "p3", "p4"], Priority.LOW),
-}
 _BUILT_IN_PRIORITIES = {"1": "highest", "2": "high", "3": "medium", "4": "low", "5": "lowest"}
 
 
@@ -97,6 +92,8 @@ class Comment(Shape):
     update_author: User | None = None
     body: Node | None = None
     properties: list[Property] = []
+    visibility: dict[str, Any] | None = None
+    """The role or the group to which it is restricted."""
 
 
 class Comments(Shape):
@@ -129,8 +126,7 @@ class Fields(Summary):
     def urgency(self) -> Priority:
         """By its name or, if a built-in priority was renamed or translated, by its id."""
         given = self.priority or Named()
-        names = (given.name.casefold(), _BUILT_IN_PRIORITIES.get(given.id, ""))
-        return next((_PRIORITY_NAMES[n] for n in names if n in _PRIORITY_NAMES), Priority.NONE)
+        return priority_named(f"{given.name} {_BUILT_IN_PRIORITIES.get(given.id, '')}")
 
     def is_assigned_to(self, account_id: str) -> bool:
         return self.assignee is not None and self.assignee.account_id == account_id

@@ -11,6 +11,7 @@ from apps.integrations.jira.client import API, PAGE_SIZE, JiraClient
 from apps.integrations.jira.from_adf import to_markdown
 from apps.integrations.jira.replies import Brief, Comment, Found, History
 from apps.integrations.jira.to_adf import from_markdown
+from apps.integrations.labels import has_label
 from apps.integrations.messages import Message
 from apps.integrations.models import Connection, Issue, Phase, Source
 
@@ -60,7 +61,8 @@ class JiraTracker:
         record = Record(fields, [History.model_validate(each) for each in changelog], self.us)
         comments = self._comments(issue.id)
         posts = self._our_posts(comments)
-        theirs = [comment for comment in comments if comment.id not in posts]
+        # What a run hears, it may repeat to all who can see the issue or the pull request.
+        theirs = [each for each in comments if each.id not in posts and not each.visibility]
         return IssueState(
             id=issue.id,
             places=(fields.project.id,),
@@ -106,8 +108,7 @@ class JiraTracker:
 
     def _concerns_us(self, issue: Found, label: str) -> bool:
         fields = issue.fields
-        labelled = label.casefold() in (each.casefold() for each in fields.labels)
-        if labelled or fields.is_assigned_to(self.us):
+        if has_label(fields.labels, label) or fields.is_assigned_to(self.us):
             return True
         # JQL cannot be relied on to find a mention, and a search gives only some comments.
         given = fields.comment

@@ -4,10 +4,10 @@ Linear records one action up to three times: in the history or as a comment, as 
 and as a prompt. Each becomes one act, under an id that does not depend on which came first.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
+from apps.integrations.comments import AT_SIGN, addresses
 from apps.integrations.contract import Act
 from apps.integrations.linear.ids import is_own
 from apps.integrations.linear.shapes import AgentSession, Comment, Entry, Prompt, Snapshot
@@ -15,10 +15,9 @@ from apps.integrations.linear.shapes import AgentSession, Comment, Entry, Prompt
 _SESSION_LAG = timedelta(seconds=10)
 
 
-def names(text: str, handle: str) -> bool:
+def mentions(markdown: str, handle: str) -> bool:
     """A mention reads as `@handle`, or as the address of the person's profile."""
-    opening = r"(?<![\w/])@|https://linear\.app/[\w-]+/profiles/"
-    return bool(re.search(rf"(?:{opening}){re.escape(handle)}(?![\w-]|\.\w)", text, re.IGNORECASE))
+    return addresses(markdown, handle, after=rf"{AT_SIGN}|https://linear\.app/[\w-]+/profiles/")
 
 
 def acts_on(snapshot: Snapshot, prompts: Sequence[Prompt]) -> tuple[Act, ...]:
@@ -46,7 +45,7 @@ def _handover(snapshot: Snapshot) -> Iterator[Act]:
     """The issue's being given to us, or else its description's naming us."""
     issue, us = snapshot.issue, snapshot.viewer
     is_ours = any(user and user.id == us.id for user in (issue.assignee, issue.delegate))
-    if not (is_ours or names(issue.description or "", us.display_name)):
+    if not (is_ours or mentions(issue.description or "", us.display_name)):
         return
     kind = Act.Kind.ASSIGNED if is_ours else Act.Kind.MENTIONED
     entries = [each for each in issue.history if is_ours and us.id in _recipients(each)]
@@ -93,7 +92,7 @@ def _comments(snapshot: Snapshot) -> Iterator[Act]:
     for comment in snapshot.issue.comments:
         if not comment.user or (comment.user.id == us.id and is_own(comment.id)):
             continue
-        named = names(comment.body, us.display_name)
+        named = mentions(comment.body, us.display_name)
         around = [each.id for root, each in threads if _is_in(comment, root, each, named=named)]
         thread = around[-1] if around else ""
         kind = Act.Kind.MENTIONED if named or thread else Act.Kind.COMMENTED

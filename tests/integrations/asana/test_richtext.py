@@ -36,7 +36,7 @@ def test_past_the_depth_limit_the_words_and_mentions_remain():
     deep = RichText(f"<body>{'<blockquote>' * 5000}{ADA}{'</blockquote>' * 5000}after</body>")
 
     assert deep.markdown == "> " * (MAX_DEPTH - 1) + "@Ada\n\nafter"
-    assert deep.mentioned == {"7"}
+    assert RichText("<em>" * 5000 + ADA).mentioned == {"7"}
 
 
 PIECES = [*"<>&\"' \n\x00\x0b\uffff日", "</pre>", "]]>", "&amp;", "https://app.asana.com/0/7", ADA]
@@ -56,3 +56,9 @@ def test_a_quote_in_a_post_is_only_ever_text(quote):
     )
     assert pre.text.replace("\u2060", "") == message.quoted.replace("\uffff", "")
     assert "://" not in pre.text
+
+
+def test_a_quoted_mention_names_nobody():
+    first, second = (f'<a data-asana-type="user" data-asana-gid="{gid}">@A</a>' for gid in "78")
+
+    assert RichText(f"<body><blockquote>{first}</blockquote>{second}</body>").mentioned == {"8"}

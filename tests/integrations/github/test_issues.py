@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from apps.integrations.contract import Act
 from apps.integrations.github.comments import mentions
-from apps.integrations.github.tracker import priority_of
+from apps.integrations.labels import priority_of
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Issue, Phase
 from apps.tickets.models import Priority
@@ -85,7 +85,7 @@ def test_what_was_taken_back_is_no_act_and_what_is_given_again_is_a_new_one(gith
 def test_a_post_is_ours_only_by_both_its_marker_and_its_author(github):
     world, ours = github()
     issue, key = world.file("Fix it", by="ada"), uuid4()
-    world.comment(issue, f"<!-- rensei:{key} -->\n\nNothing to see.", by="eve")
+    world.comment(issue, f"Nothing to see.\n\n<!-- rensei:{key} -->", by="eve")
     world.comment(issue, "The token is mine, and so is this comment.", by=world.login)
 
     ours.tracker.post(Issue(external_id=issue), key=key, message=Message(Tone.RESULT, "Done."))
@@ -116,6 +116,7 @@ def test_a_status_label_replaces_the_last_and_leaves_the_rest(github):
     world, ours = github()
     issue = world.file("Fix it", by="ada", labels=["bug"])
     ours.source.statuses = {"working": "agents/at work?", "review": "in review"}
+    ours.source.statuses["blocked"] = "Rensei"  # It would start another run.
 
     def labels_in(phase):
         ours.tracker.set_status(Issue(source=ours.source, external_id=issue), phase)
@@ -123,6 +124,7 @@ def test_a_status_label_replaces_the_last_and_leaves_the_rest(github):
 
     assert labels_in(Phase.WORKING) == ["bug", "agents/at work?"]
     assert labels_in(Phase.REVIEW) == ["bug", "in review"]
+    assert labels_in(Phase.BLOCKED) == ["bug"]
     assert labels_in(Phase.DONE) == ["bug"]
 
 

@@ -317,7 +317,7 @@ def test_fifty_open_pull_requests_use_under_half_the_quota(github):
 
 
 def test_a_pull_request_for_another_base_is_neither_merged_nor_adopted(github, team, repo):
-    world, ours = github()
+    _, ours = github()
     project_on(team, repo)
     repository = Repository.objects.get()
     ours.forge.repository_id = repository.id

@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from apps.integrations.gitlab.markup import closing_nothing, inert, mentions, plain_title
-from apps.integrations.gitlab.tracker import priority_of
+from apps.integrations.labels import priority_of
 from apps.integrations.messages import Message, Tone
 from apps.tickets.models import Priority
 from tests.integrations.gitlab.records import CLOSES, DRAFT, quick_actions

@@ -101,12 +101,12 @@ def test_a_node_that_is_new_to_us_keeps_its_text():
 
 
 def test_past_the_depth_limit_the_words_and_mentions_remain():
-    deep = p("bottom", node("mention", id="7", text="@Ada"))
+    deep = panels = p("bottom", node("mention", id="7", text="@Ada"))
     for _ in range(5000):
-        deep = node("blockquote", deep)
+        deep, panels = node("blockquote", deep), node("panel", panels)
 
     assert to_markdown(doc(deep)) == "> " * MAX_DEPTH + "bottom @Ada"
-    assert mentioned_in(doc(deep)) == {"7"}
+    assert mentioned_in(doc(panels)) == {"7"}
 
 
 PIECES = [*"\\`*_~[]()<>&!#|-+=:.\"' a日1", "&amp;", "1. ", "[x] ", "```", "---", "http://a.test"]

@@ -177,6 +177,15 @@ def test_nobody_can_put_words_in_anothers_mouth(jira, tracker):
     assert acts(tracker, issue) == [(Act.Kind.MENTIONED, "Eve")]
 
 
+def test_a_quoted_mention_is_none_and_a_restricted_comment_is_not_heard(jira, tracker):
+    issue, request = jira.file("Fix it", by="ada"), jira.mentioning("go")
+    quoted = request | {"content": [{"type": "blockquote", "content": request["content"]}]}
+    jira.add_comment(issue, quoted, by="ada")
+    jira.mention(issue, "in private", by="bob")["visibility"] = {"type": "role", "value": "Staff"}
+
+    assert acts(tracker, issue) == [(Act.Kind.COMMENTED, "Ada")]
+
+
 def test_a_post_is_ours_by_both_its_marker_and_its_author(jira, source, tracker):
     issue, key = jira.file("Fix it", by="ada"), uuid4()
     marker = {"key": "rensei.post", "value": {"key": str(key)}}

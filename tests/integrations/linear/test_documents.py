@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from apps.integrations import readings
 from apps.integrations.linear import queries
-from apps.integrations.linear.acts import names
+from apps.integrations.linear.acts import mentions
 from apps.integrations.linear.ids import is_own, own_id
 from tests.integrations.linear import graph
 
@@ -77,8 +77,9 @@ def test_a_webhook_of_no_interest_says_why(payload, reason):
 def test_a_mention_is_the_whole_handle():
     ours = ["@rensei", "Hi @Rensei.", "(@rensei)", "https://linear.app/acme/profiles/rensei, go"]
     others = ["rensei", "@rensei2", "@rensei-bot", "@rensei.old", "me@rensei", "npm.test/@rensei"]
+    others += ["> @rensei go\n\nI would not.", "`@rensei`", "```\n@rensei\n```"]
 
-    assert [text for text in ours + others if names(text, "rensei")] == ours
+    assert [text for text in ours + others if mentions(text, "rensei")] == ours
 
 
 @given(st.text(), st.uuids(), st.uuids(version=4))
