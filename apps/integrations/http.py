@@ -1,35 +1,35 @@
 """Calling an outside service: one token refresh for all callers, and one pause for all too."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, reduce
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, ClassVar
+from operator import getitem
+from typing import Any, ClassVar, TypeVar
 
 import httpx
-from django.core.cache import cache as shared_cache
 from django.db.models import Q
 from django.utils import timezone
-from redis import RedisError
+from pydantic import BaseModel, ValidationError
 
 from apps.audit import services as audit
 from apps.core.errors import Problem, Unavailable
-from apps.core.text import digest, one_line
+from apps.core.text import one_line
 from apps.core.unit import unit
 from apps.integrations import credentials
 from apps.integrations.credentials import Credentials
 from apps.integrations.models import Connection
 from apps.runner.redaction import Redactor
 
+Shape = TypeVar("Shape", bound=BaseModel)
+
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_PAGES = 200
-USUAL_PAUSE = timedelta(minutes=1)
+_USUAL_PAUSE = timedelta(minutes=1)
 _LONGEST_PAUSE = timedelta(hours=1)
 _RENEW_AHEAD_SECONDS = 120
-_KEEP_REPLIES_SECONDS = 86_400
-_LARGEST_KEPT_REPLY = 2**20
 _TRANSPORT_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
 
 
@@ -70,8 +70,7 @@ class Client:
     """A service's subclass says how to sign a call, and how to read a refusal."""
 
     title: ClassVar[str]
-    conditional: ClassVar[bool] = False
-    """Whether to repeat a GET with its last ETag."""
+    address_advice: ClassVar[str] = "Check the address."
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -95,9 +94,11 @@ class Client:
 
     def complaint(self, response: httpx.Response) -> str:
         """What the service said was wrong."""
-        with suppress(ValueError, LookupError, TypeError):
-            return str(response.json()["message"])
-        return response.text
+        return str(field_in(response, "message") or response.text)
+
+    def is_missing(self, refusal: Rejected) -> bool:
+        """Whether the service says that there is no such thing."""
+        return refusal.response.status_code == 404
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.json(self.request("GET", path, params=query or None))
@@ -105,15 +106,26 @@ class Client:
     def send(self, method: str, path: str, /, **body: Any) -> Any:
         return self.json(self.request(method, path, json=body))
 
-    def pages(self, path: str, /, **query: Any) -> Iterator[Any]:
-        """Each page's JSON, by the `Link` header."""
-        response = self.request("GET", path, params=query or None)
+    def one(self, shape: type[Shape], path: str, /, **query: Any) -> Shape:
+        return self.parse(shape, self.get(path, **query))
+
+    def find(self, shape: type[Shape], path: str, /, **query: Any) -> Shape | None:
+        try:
+            return self.one(shape, path, **query)
+        except Rejected as refusal:
+            if self.is_missing(refusal):
+                return None
+            raise
+
+    def pages(
+        self, path: str, cursor: str, following: Callable[[Any], object], /, **query: Any
+    ) -> Iterator[Any]:
+        """Each page's JSON. `following` finds in one the next value of the parameter `cursor`."""
         for _ in self.page_numbers():
-            yield self.json(response)
-            if not (following := response.links.get("next")):
+            yield (page := self.get(path, **query))
+            query[cursor] = following(page)
+            if not query[cursor]:
                 return
-            # Only its query: the token goes to no address that a reply names.
-            response = self.request("GET", path, params=httpx.URL(following["url"]).params)
 
     def page_numbers(self) -> Iterator[int]:
         """A list that does not end is an error, never a shorter list."""
@@ -124,9 +136,19 @@ class Client:
         try:
             return response.json() if response.content else None
         except (ValueError, RecursionError):
-            raise Unavailable(
-                f"{self.connection.url} does not answer as {self.title} does. Check the address."
-            ) from None
+            raise self.strange("JSON") from None
+
+    def parse(self, shape: type[Shape], reply: Any) -> Shape:
+        try:
+            return shape.model_validate(reply)
+        except ValidationError:  # Its text repeats the reply, which may hold a token.
+            raise self.strange(shape.__name__) from None
+
+    def strange(self, expected: str) -> Unavailable:
+        return Unavailable(
+            f"{self.connection.url} does not answer as {self.title} does "
+            f"(we expected {expected}). {self.address_advice}"
+        )
 
     def request(self, method: str, path: str, /, **options: Any) -> httpx.Response:
         """A reply that is a success. `path` follows the connection's URL, unless it is a URL."""
@@ -174,22 +196,7 @@ class Client:
         self, held: Credentials, method: str, path: str, options: dict[str, Any]
     ) -> httpx.Response:
         headers = self.headers(held) | options.get("headers", {})
-        if not (self.conditional and method == "GET"):
-            return self.exchange(method, path, **options | {"headers": headers})
-        name = f"reply:{digest(f'{self.connection.id} {path} {options}')}"
-        kept = None
-        with suppress(RedisError):
-            kept = shared_cache.get(name)
-        headers |= {"If-None-Match": kept[0]["etag"]} if kept else {}
-        response = self.exchange(method, path, **options | {"headers": headers})
-        if kept and response.status_code == 304:
-            return httpx.Response(200, headers=kept[0], content=kept[1], request=response.request)
-        small = len(response.content) <= _LARGEST_KEPT_REPLY
-        if response.status_code == 200 and "etag" in response.headers and small:
-            with suppress(RedisError):
-                reply = (dict(response.headers), response.content)
-                shared_cache.set(name, reply, _KEEP_REPLIES_SECONDS)
-        return response
+        return self.exchange(method, path, **options | {"headers": headers})
 
     def exchange(
         self, method: str, path: str, /, *, keep_end: bool = False, **options: Any
@@ -207,6 +214,8 @@ class Client:
         except httpx.HTTPError as error:
             said = type(error).__name__  # Its text may hold a header, and so a token.
             raise Unavailable(f"{self.title} is not answering ({said}). We keep trying.") from None
+        if streamed.request.method != method:  # Or a write would be lost, and pass for done.
+            raise self.strange(f"a {method} not to be redirected")
         headers = [each for each in streamed.headers.items() if each[0] not in _TRANSPORT_HEADERS]
         response = httpx.Response(
             streamed.status_code, headers=headers, content=bytes(content), request=streamed.request
@@ -231,11 +240,24 @@ class Client:
         )
 
 
+def field_in(response: httpx.Response, *path: str) -> Any:
+    """None if it is not there. An error may come from a proxy, in any shape."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        return reduce(getitem, path, response.json())
+    return None
+
+
+def following_query(response: httpx.Response) -> dict[str, str] | None:
+    """Of the next page, by the `Link` header. The token goes to no address that a reply names."""
+    following = response.links.get("next")
+    return dict(httpx.URL(following["url"]).params) if following else None
+
+
 def retry_after(response: httpx.Response) -> datetime:
     """By the `Retry-After` header. With none that can be read, in a minute."""
     with suppress(KeyError, ValueError, OverflowError):
         return timezone.now() + timedelta(seconds=float(response.headers["retry-after"]))
-    return timezone.now() + USUAL_PAUSE
+    return timezone.now() + _USUAL_PAUSE
 
 
 def at_epoch(seconds: str | None, *, per_second: int = 1) -> datetime | None:

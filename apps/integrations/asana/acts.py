@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from uuid import UUID
 
 from apps.core.text import digest
-from apps.integrations.asana.replies import Story, Task
 from apps.integrations.asana.richtext import RichText
+from apps.integrations.asana.shapes import Story, Task
 from apps.integrations.contract import Account, Act
 
 _MARKER = re.compile(r"(rensei:[0-9a-f]{12})\s*\Z")

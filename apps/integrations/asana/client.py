@@ -1,14 +1,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
-from apps.integrations.asana.replies import Shape
-from apps.integrations.http import Client, Rejected
+from apps.integrations.asana.shapes import paths_of
+from apps.integrations.http import Client, Rejected, Shape, field_in
 
-S = TypeVar("S", bound=Shape)
-PAGE_SIZE = 100
+_PAGE_SIZE = 100
 
 
 class AsanaClient(Client):
@@ -19,23 +18,19 @@ class AsanaClient(Client):
             return " ".join(error["message"] for error in response.json()["errors"])
         return response.text
 
-    def one(self, shape: type[S], path: str, /) -> S:
-        return shape.model_validate(self.get(path, opt_fields=",".join(shape.paths()))["data"])
+    def is_missing(self, refusal: Rejected) -> bool:
+        """A proxy's 404 is not Asana's. What we may not see is a 403, and so an error."""
+        return super().is_missing(refusal) and bool(field_in(refusal.response, "errors"))
 
-    def find(self, shape: type[S], path: str, /) -> S | None:
-        """None if it does not exist. What we may not see is a 403, and so an error."""
-        try:
-            return self.one(shape, path)
-        except Rejected as refusal:
-            if refusal.response.status_code == 404:
-                return None
-            raise
+    def one(self, shape: type[Shape], path: str, /, **query: Any) -> Shape:
+        reply = self.get(path, opt_fields=",".join(paths_of(shape)), **query)
+        return self.parse(shape, reply["data"])
 
-    def every(self, shape: type[S], path: str, /, **query: Any) -> Iterator[S]:
-        query |= {"opt_fields": ",".join(shape.paths()), "limit": PAGE_SIZE}
-        for _ in self.page_numbers():
-            page = self.get(path, **query)
-            yield from map(shape.model_validate, page["data"])
-            if not page.get("next_page"):
-                return
-            query["offset"] = page["next_page"]["offset"]
+    def each(self, shape: type[Shape], path: str, /, **query: Any) -> Iterator[Shape]:
+        query |= {"opt_fields": ",".join(paths_of(shape)), "limit": _PAGE_SIZE}
+        for page in self.pages(path, "offset", _offset_after, **query):
+            yield from (self.parse(shape, item) for item in page["data"])
+
+
+def _offset_after(page: dict[str, Any]) -> str | None:
+    return (page.get("next_page") or {}).get("offset")

@@ -8,7 +8,7 @@ from apps.core.text import digest, one_line
 from apps.integrations import readings
 from apps.integrations.asana import subscriptions
 from apps.integrations.asana.client import AsanaClient
-from apps.integrations.asana.replies import Me, Named
+from apps.integrations.asana.shapes import Me, Named
 from apps.integrations.asana.tracker import AsanaTracker
 from apps.integrations.contract import (
     Account,
@@ -50,7 +50,7 @@ class Asana(Service):
         client = AsanaClient(connection)
         for workspace in client.one(Me, "/users/me").workspaces:
             path = f"/workspaces/{workspace.gid}/projects"
-            for project in client.every(Named, path, archived=False):
+            for project in client.each(Named, path, archived=False):
                 yield Place(project.gid, project.name)
 
     def find_account(self, connection: Connection, handle: str) -> Account | None:

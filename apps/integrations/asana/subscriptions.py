@@ -7,7 +7,7 @@ from apps.core.errors import Forbidden
 from apps.core.locks import lock
 from apps.integrations import credentials
 from apps.integrations.asana.client import AsanaClient
-from apps.integrations.asana.replies import Project, Webhook
+from apps.integrations.asana.shapes import Project, Webhook
 from apps.integrations.credentials import Credentials
 from apps.integrations.http import Rejected
 from apps.integrations.models import Connection, Source
@@ -27,7 +27,7 @@ def subscribe(source: Source) -> None:
     # A handshake does not name its project, so only one may be awaited at a time.
     with lock(f"subscription:{connection.id}"):
         workspace = client.one(Project, f"/projects/{source.key}").workspace.gid
-        hooks = client.every(Webhook, "/webhooks", workspace=workspace, resource=source.key)
+        hooks = client.each(Webhook, "/webhooks", workspace=workspace, resource=source.key)
         ours = [hook for hook in hooks if hook.target == connection.hook_url]
         if ours and f"{_SECRET}:{source.key}" in connection.credentials:
             return

@@ -5,8 +5,8 @@ from uuid import UUID
 from apps.core.errors import Problem
 from apps.integrations.asana import acts
 from apps.integrations.asana.client import AsanaClient
-from apps.integrations.asana.replies import Listed, Named, Placed, Project, Related, Story, Task
 from apps.integrations.asana.richtext import RichText, written
+from apps.integrations.asana.shapes import Listed, Named, Placed, Project, Related, Story, Task
 from apps.integrations.contract import Act, Change, IssueState, Relative
 from apps.integrations.http import Rejected
 from apps.integrations.labels import has_label
@@ -32,7 +32,7 @@ class AsanaTracker:
         self, source: Source, *, since: datetime | None, watched: Collection[str]
     ) -> Iterator[Change]:
         when = {"modified_since": since.isoformat()} if since else {"completed_since": "now"}
-        tasks = [*self.client.every(Listed, "/tasks", project=source.key, **when)]
+        tasks = [*self.client.each(Listed, "/tasks", project=source.key, **when)]
         tasks += self._our_subtasks(source, when)
         for task in tasks:
             if self._is_ours(task, source) or (
@@ -91,13 +91,13 @@ class AsanaTracker:
         return by_name[mapped.casefold()]
 
     def _sections(self, source: Source) -> list[Named]:
-        return list(self.client.every(Named, f"/projects/{source.key}/sections"))
+        return list(self.client.each(Named, f"/projects/{source.key}/sections"))
 
     def _stories(self, task_id: str) -> list[Story]:
-        return list(self.client.every(Story, f"/tasks/{task_id}/stories"))
+        return list(self.client.each(Story, f"/tasks/{task_id}/stories"))
 
     def _relatives(self, task: Task, kind: str) -> tuple[Relative, ...]:
-        related = self.client.every(Related, f"/tasks/{task.gid}/{kind}")
+        related = self.client.each(Related, f"/tasks/{task.gid}/{kind}")
         return tuple(each.relative for each in related)
 
     def _projects_of(self, task: Placed) -> tuple[str, ...]:
@@ -114,7 +114,7 @@ class AsanaTracker:
     def _our_subtasks(self, source: Source, when: dict[str, str]) -> list[Listed]:
         """A project's list leaves its subtasks out, so we look among what is assigned to us."""
         workspace = self.client.one(Project, f"/projects/{source.key}").workspace.gid
-        ours = self.client.every(Listed, "/tasks", assignee="me", workspace=workspace, **when)
+        ours = self.client.each(Listed, "/tasks", assignee="me", workspace=workspace, **when)
         subtasks = (task for task in ours if task.parent and not task.memberships)
         return [task for task in subtasks if source.key in self._projects_of(task)]
 

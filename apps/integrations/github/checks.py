@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Literal
 
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.github.shapes import Annotation, App, CheckRun, Requirement, Status
 from apps.integrations.http import Rejected
 from apps.repos.contract import Check
@@ -26,7 +26,7 @@ def _state(result: str | None) -> State:
 class Checks:
     """A check's id is `run:ID` for a check run, and `status:COMMIT` for a commit status."""
 
-    def __init__(self, client: Client, repository: str) -> None:
+    def __init__(self, client: GitHubClient, repository: str) -> None:
         self.client = client
         self.path = f"/repos/{repository}"
 

@@ -4,21 +4,19 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import jwt
 from django.core.cache import cache
-from pydantic import BaseModel, ValidationError
 from redis import RedisError
 
 from apps.core.errors import Problem, Unavailable
 from apps.core.text import digest
-from apps.integrations import http
 from apps.integrations.credentials import Credentials
+from apps.integrations.github import etags
 from apps.integrations.github.shapes import Installation, InstallationToken
-
-Shape = TypeVar("Shape", bound=BaseModel)
+from apps.integrations.http import Client, Rejected, Shape, at_epoch, retry_after
 
 REQUIRED_PERMISSIONS = {
     "contents": "write",
@@ -32,9 +30,9 @@ _LONGEST_JWT_SECONDS = 600
 _RECALL_SECONDS = 300
 
 
-class Client(http.Client):
+class GitHubClient(Client):
     title = "GitHub"
-    conditional = True
+    address_advice = "Check the address: an Enterprise Server's ends in /api/v3."
 
     @property
     def is_app(self) -> bool:
@@ -102,8 +100,8 @@ class Client(http.Client):
             return None
         headers = response.headers
         if "retry-after" not in headers and headers.get("x-ratelimit-remaining") == "0":
-            return http.at_epoch(headers.get("x-ratelimit-reset")) or http.retry_after(response)
-        return http.retry_after(response)
+            return at_epoch(headers.get("x-ratelimit-reset")) or retry_after(response)
+        return retry_after(response)
 
     def _is_rate_limit(self, response: httpx.Response) -> bool:
         if response.status_code == 403 or _has_graphql_errors(response):
@@ -121,10 +119,10 @@ class Client(http.Client):
     def request(self, method: str, path: str, /, **options: Any) -> httpx.Response:
         try:
             return super().request(method, path, **options)
-        except http.Rejected as refusal:
+        except Rejected as refusal:
             raise self._explained(refusal, path) from None
 
-    def _explained(self, refusal: http.Rejected, path: str) -> Problem:
+    def _explained(self, refusal: Rejected, path: str) -> Problem:
         """Only what `inspect` would find breaks the connection, or a check would undo that."""
         needed = refusal.response.headers.get("x-accepted-github-permissions", "")
         if needed and "Resource not accessible by" in refusal.message:
@@ -135,22 +133,13 @@ class Client(http.Client):
             fix = f"Check that {path} exists, and that the credential may see it."
         else:
             return refusal
-        return http.Rejected(f"{refusal.message}. {fix}", refusal.response)
+        return Rejected(f"{refusal.message}. {fix}", refusal.response)
 
-    def lacks_endpoint(self, refusal: http.Rejected) -> bool:
+    def lacks_endpoint(self, refusal: Rejected) -> bool:
         return self.is_enterprise_server and refusal.response.status_code == 404
 
-    def parse(self, shape: type[Shape], reply: Any) -> Shape:
-        try:
-            return shape.model_validate(reply)
-        except ValidationError:
-            raise Unavailable(
-                f"{self.connection.url} sent a {shape.__name__} that is not as GitHub's are. "
-                "Check the address: an Enterprise Server's ends in /api/v3."
-            ) from None
-
-    def one(self, shape: type[Shape], path: str) -> Shape:
-        return self.parse(shape, self.get(path))
+    def get(self, path: str, /, **query: Any) -> Any:
+        return etags.get(self, path, query).body
 
     def each(
         self, shape: type[Shape], path: str, *, under: str = "", **query: Any
@@ -158,11 +147,11 @@ class Client(http.Client):
         """A page is fetched only when the caller reaches it."""
         size = query.setdefault("per_page", 100)
         for index in self.page_numbers():
-            response = self.request("GET", path, params=query)
-            items = self.json(response)[under] if under else self.json(response)
+            page = etags.get(self, path, query)
+            items = page.body[under] if under else page.body
             yield from (self.parse(shape, item) for item in items)
-            if following := response.links.get("next"):
-                query = dict(httpx.URL(following["url"]).params)
+            if page.following:
+                query = page.following
             elif len(items) == size and "after" not in query:
                 # A full page keeps its ETag when the list grows, so its links may be out of date.
                 query = query | {"page": index + 2}
@@ -177,7 +166,7 @@ class Client(http.Client):
             return reply["data"]
         if not any("type" in error for error in errors):  # As when a query times out.
             raise Unavailable(f"GitHub could not answer: {self.said(response)} We keep trying.")
-        raise http.Rejected(f"GitHub answered: {self.said(response)}", response)
+        raise Rejected(f"GitHub answered: {self.said(response)}", response)
 
     def recall(self, query: str, *, given: object, fresh: bool = False, **variables: Any) -> Any:
         """GraphQL has no ETags, so an answer is kept for a while, or until `given` changes."""

@@ -3,18 +3,18 @@
 from uuid import UUID
 
 from apps.integrations.comments import addresses, key_in, marked
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.github.shapes import Comment, User
 from apps.integrations.messages import Message
 
 
-def post_once(client: Client, issue_path: str, *, key: UUID, message: Message) -> None:
+def post_once(client: GitHubClient, issue_path: str, *, key: UUID, message: Message) -> None:
     path = f"{issue_path}/comments"
     if all(key_of(client, it.user, it.body) != str(key) for it in client.each(Comment, path)):
         client.send("POST", path, body=marked(message.markdown, key))
 
 
-def key_of(client: Client, author: User | None, body: str) -> str:
+def key_of(client: GitHubClient, author: User | None, body: str) -> str:
     """Empty unless we posted it."""
     return key_in(body) if author and author.account.id == client.connection.account_id else ""
 

@@ -11,7 +11,7 @@ from apps.integrations.contract import Hosting, Opened
 from apps.integrations.credentials import Credentials
 from apps.integrations.github import comments, merging, queries, rules, shapes
 from apps.integrations.github.checks import Checks
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.github.reviews import Reviews
 from apps.integrations.github.rules import Rules
 from apps.integrations.messages import Message
@@ -25,9 +25,9 @@ _PUSHES = ("committed", "head_ref_force_pushed")
 _NO_METHOD = "The repository's settings and the branch's rules allow no merge method in common."
 
 
-class Forge:
+class GitHubForge:
     def __init__(self, remote: Remote) -> None:
-        self.client = Client(remote.connection)
+        self.client = GitHubClient(remote.connection)
         self.key, self.repository_id = remote.key, remote.repository_id
         self.path = f"/repos/{remote.key}"
         self.checks = Checks(self.client, remote.key)

@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from apps.integrations.contract import Inspection
-from apps.integrations.github.client import REQUIRED_PERMISSIONS, Client
+from apps.integrations.github.client import REQUIRED_PERMISSIONS, GitHubClient
 from apps.integrations.github.shapes import User
 from apps.integrations.models import Connection
 
@@ -19,12 +19,8 @@ _FINE_GRAINED = (
 )
 
 
-class _Unconditional(Client):
-    conditional = False  # A token's scopes come in a header, which no ETag covers.
-
-
 def inspect(connection: Connection) -> Inspection:
-    client, held = _Unconditional(connection), connection.credentials
+    client, held = GitHubClient(connection), connection.credentials
     if client.is_app:
         return _app(client)
     if "token" not in held or "private_key" in held:
@@ -32,7 +28,7 @@ def inspect(connection: Connection) -> Inspection:
     return _token(client)
 
 
-def _app(client: Client) -> Inspection:
+def _app(client: GitHubClient) -> Inspection:
     installation = client.installation()
 
     def lacks(name: str, level: str) -> bool:
@@ -56,8 +52,8 @@ def _app(client: Client) -> Inspection:
     return Inspection(bot.account, installation.owner, warnings)
 
 
-def _token(client: Client) -> Inspection:
-    response = client.request("GET", "/user")
+def _token(client: GitHubClient) -> Inspection:
+    response = client.request("GET", "/user")  # With no ETag: the scopes come in a header.
     account = client.parse(User, client.json(response)).account
     if "x-oauth-scopes" not in response.headers:
         return Inspection(account, account.handle, (_FINE_GRAINED,))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from apps.core.errors import Unavailable
 from apps.core.text import one_line
 from apps.integrations.github import queries
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.github.shapes import MergeRequest, Pull
 from apps.integrations.http import Rejected
 from apps.repos.contract import Obstructed
@@ -20,7 +20,7 @@ def obstructed(why: str) -> Obstructed:
 
 @dataclass(frozen=True)
 class Merge:
-    client: Client
+    client: GitHubClient
     path: str
     pull: Pull
     commit: dict[str, str] | None
@@ -73,5 +73,5 @@ class Merge:
         return None
 
 
-def is_queued(client: Client, pull: Pull) -> bool:
+def is_queued(client: GitHubClient, pull: Pull) -> bool:
     return client.graphql(queries.PULL, id=pull.node_id)["node"]["isInMergeQueue"]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from apps.integrations.github import queries, shapes
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.github.rules import Rules
 from apps.repos.contract import Review
 
@@ -12,7 +12,7 @@ _UNBLOCKED = ("clean", "has_hooks", "unstable")
 
 
 class Reviews:
-    def __init__(self, client: Client, repository: str, pull: shapes.Pull) -> None:
+    def __init__(self, client: GitHubClient, repository: str, pull: shapes.Pull) -> None:
         self.client, self.pull = client, pull
         self.organisation = repository.partition("/")[0]
         self.path = f"/repos/{repository}/pulls/{pull.number}"

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from apps.integrations.github import queries
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.github.shapes import Branch, Repository, Requirement, Rule
 from apps.integrations.http import Rejected
 
@@ -91,7 +91,7 @@ class Rules:
         yield from (said for kind, said in _OBSTACLES.items() if self.has(kind))
 
 
-def read(client: Client, repository: str, branch: str, *, fresh: bool = False) -> Rules:
+def read(client: GitHubClient, repository: str, branch: str, *, fresh: bool = False) -> Rules:
     name = quote(branch, safe="")
     found = client.one(Branch, f"/repos/{repository}/branches/{name}")
     rules = _rulesets(client, f"/repos/{repository}/rules/branches/{name}")
@@ -100,7 +100,7 @@ def read(client: Client, repository: str, branch: str, *, fresh: bool = False) -
     return Rules(rules, found.required)
 
 
-def _rulesets(client: Client, path: str) -> list[Rule]:
+def _rulesets(client: GitHubClient, path: str) -> list[Rule]:
     try:
         return list(client.each(Rule, path))
     except Rejected as refusal:
@@ -109,7 +109,9 @@ def _rulesets(client: Client, path: str) -> list[Rule]:
         raise
 
 
-def _protection(client: Client, repository: str, branch: str, *, fresh: bool) -> Iterator[Rule]:
+def _protection(
+    client: GitHubClient, repository: str, branch: str, *, fresh: bool
+) -> Iterator[Rule]:
     """A branch protection rule, in the words of a ruleset."""
     owner, name = repository.split("/")
     names = {"owner": owner, "name": name, "branch": branch, "ref": f"refs/heads/{branch}"}

@@ -15,11 +15,10 @@ from apps.integrations.contract import (
     services,
 )
 from apps.integrations.github import inspection
-from apps.integrations.github.client import Client
-from apps.integrations.github.forge import Forge
+from apps.integrations.github.client import GitHubClient
+from apps.integrations.github.forge import GitHubForge
 from apps.integrations.github.shapes import Repository, User
-from apps.integrations.github.tracker import Tracker
-from apps.integrations.http import Rejected
+from apps.integrations.github.tracker import GitHubTracker
 from apps.integrations.models import Connection
 from apps.integrations.signatures import require_hmac
 
@@ -48,8 +47,8 @@ class GitHub(Service):
         "organization. Choose the events Issues, Issue comments, Pull requests, Pull request "
         "reviews, Check runs and Statuses."
     )
-    tracker = Tracker
-    forge = Forge
+    tracker = GitHubTracker
+    forge = GitHubForge
 
     def is_hosted_at(self, url: str) -> bool:
         return bool(re.fullmatch(r"https://api\.(github|[a-z0-9-]+\.ghe)\.com", url))
@@ -58,7 +57,7 @@ class GitHub(Service):
         return inspection.inspect(connection)
 
     def places(self, connection: Connection) -> Iterator[Place]:
-        client = Client(connection)
+        client = GitHubClient(connection)
         if client.is_app:
             found = client.each(Repository, "/installation/repositories", under="repositories")
         else:
@@ -68,13 +67,8 @@ class GitHub(Service):
     def find_account(self, connection: Connection, handle: str) -> Account | None:
         if not (login := re.fullmatch(r"@?([\w-]+(\[bot\])?)", handle)):
             return None
-        try:
-            user = Client(connection).one(User, f"/users/{quote(login[1])}")
-        except Rejected as refusal:
-            if refusal.response.status_code == 404:
-                return None
-            raise
-        return None if user.type == "Organization" else user.account
+        user = GitHubClient(connection).find(User, f"/users/{quote(login[1])}")
+        return user.account if user and user.type != "Organization" else None
 
     def receive(self, connection: Connection, headers: Headers, body: bytes) -> Hook:
         secret = connection.credentials.get("webhook_secret", "")

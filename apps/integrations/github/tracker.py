@@ -9,7 +9,7 @@ from uuid import UUID
 from apps.core.text import digest
 from apps.integrations.contract import Act, Change, IssueState, Relative
 from apps.integrations.github import comments, shapes
-from apps.integrations.github.client import Client
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.http import Rejected
 from apps.integrations.labels import priority_of, relabel
 from apps.integrations.messages import Message
@@ -27,10 +27,10 @@ def _change(issue: shapes.Issue) -> Change:
     return Change(issue.reference, version, priority_of(issue.label_names))
 
 
-class Tracker:
+class GitHubTracker:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.client = Client(connection)
+        self.client = GitHubClient(connection)
 
     def changes(
         self, source: Source, *, since: datetime | None, watched: Collection[str]

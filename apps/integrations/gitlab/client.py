@@ -1,21 +1,25 @@
 """Calling GitLab's REST and GraphQL APIs."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime, timedelta
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, ValidationError
 
 from apps.core.errors import Unavailable
-from apps.integrations import http
 from apps.integrations.contract import Account
 from apps.integrations.gitlab.shapes import Access
-
-Shape = TypeVar("Shape", bound=BaseModel)
+from apps.integrations.http import (
+    Client,
+    Rejected,
+    Shape,
+    at_epoch,
+    field_in,
+    following_query,
+    retry_after,
+)
 
 TOUCH_INTERVAL = timedelta(minutes=1)
 """A note leaves `updated_at` as it is, if its issue or merge request changed this recently."""
@@ -36,8 +40,9 @@ def project_path(key: str) -> str:
     return f"/projects/{quote(key, safe='')}"
 
 
-class Client(http.Client):
+class GitLabClient(Client):
     title = "GitLab"
+    address_advice = "Check the address, and that it is GitLab 16 or later."
 
     @property
     def site(self) -> str:
@@ -47,36 +52,27 @@ class Client(http.Client):
     def us(self) -> Account:
         return Account(self.connection.account_id, self.connection.account_handle)
 
-    def one(self, shape: type[Shape], path: str, /, **query: Any) -> Shape:
-        return self.parse(shape, self.get(path, **query))
+    def is_missing(self, refusal: Rejected) -> bool:
+        """Or its tier lacks the feature. A hidden project's 404 says nothing of what is in it."""
+        said = str(field_in(refusal.response, "message") or field_in(refusal.response, "error"))
+        return super().is_missing(refusal) and said.startswith("404") and "Project" not in said
 
-    def find(self, shape: type[Shape], path: str, /) -> Shape | None:
-        """None if there is no such thing, or if the tier lacks the feature."""
-        try:
-            found = self.get(path)
-        except http.Rejected as refusal:
-            if is_missing(refusal):
-                return None
-            raise
-        return None if found is None else self.parse(shape, found)
-
-    def every(self, shape: type[Shape], path: str, /, **query: Any) -> Iterator[Shape]:
-        for page in self.pages(path, per_page=100, **query):
-            if not isinstance(page, list):
-                raise self._strange("a list")
-            yield from (self.parse(shape, each) for each in page)
+    def each(self, shape: type[Shape], path: str, /, **query: Any) -> Iterator[Shape]:
+        query["per_page"] = 100
+        for _ in self.page_numbers():
+            response = self.request("GET", path, params=query)
+            if not isinstance(page := self.json(response), list):
+                raise self.strange("a list")
+            yield from (self.parse(shape, item) for item in page)
+            if not (following := following_query(response)):
+                return
+            query = following
 
     def graphql(self, query: str, /, **variables: Any) -> Any:
         reply = self.send("POST", f"{self.site}/api/graphql", query=query, variables=variables)
         if not isinstance(reply, dict) or reply.get("errors"):
             raise Unavailable("GitLab's GraphQL API answered with an error. We keep trying.")
         return reply.get("data")
-
-    def parse(self, shape: type[Shape], found: Any) -> Shape:
-        try:
-            return shape.model_validate(found)
-        except ValidationError:
-            raise self._strange(shape.__name__) from None
 
     def role_in(self, key: str) -> int:
         member = self.find(Access, f"{project_path(key)}/members/all/{self.us.id}")
@@ -90,9 +86,9 @@ class Client(http.Client):
         url = path if "://" in path else f"{self.site}/api/v4{path}"
         try:
             return super().request(method, url, **options)
-        except http.Rejected as refusal:
+        except Rejected as refusal:
             response = refusal.response
-            if _field(response, "error") in _SCOPE_ERRORS:
+            if field_in(response, "error") in _SCOPE_ERRORS:
                 problem = f"The token lacks the `api` scope ({self.said(response)})."
                 raise self.broken(problem) from None
             if response.status_code == 401 or "Your account" in self.complaint(response):
@@ -104,34 +100,15 @@ class Client(http.Client):
         return (
             response.status_code in (401, 403)
             and response.request.url.path.endswith("/api/v4/user")
-            and _field(response, "error") not in _SCOPE_ERRORS
+            and field_in(response, "error") not in _SCOPE_ERRORS
         )
 
     def limited_until(self, response: httpx.Response) -> datetime | None:
         if response.status_code == 429 and "retry-after" not in response.headers:
-            reset = http.at_epoch(response.headers.get("ratelimit-reset"))
-            return reset or http.retry_after(response)
+            reset = at_epoch(response.headers.get("ratelimit-reset"))
+            return reset or retry_after(response)
         return super().limited_until(response)
 
     def complaint(self, response: httpx.Response) -> str:
-        said = (_field(response, name) for name in ("message", "error_description", "error"))
-        return next(filter(None, said), response.text)
-
-    def _strange(self, expected: str) -> Unavailable:
-        return Unavailable(
-            f"{self.site} does not answer as GitLab 16 or later does (we expected {expected}). "
-            "Check the address."
-        )
-
-
-def is_missing(refusal: http.Rejected) -> bool:
-    """A project that the token cannot see is a 404 too, and says nothing of what is in it."""
-    response = refusal.response
-    said = _field(response, "message") or _field(response, "error")
-    return response.status_code == 404 and said.startswith("404") and "Project" not in said
-
-
-def _field(response: httpx.Response, name: str) -> str:
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        return str(response.json()[name])
-    return ""
+        said = (field_in(response, name) for name in ("message", "error_description", "error"))
+        return str(next(filter(None, said), response.text))

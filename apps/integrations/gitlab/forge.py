@@ -10,7 +10,7 @@ from uuid import UUID
 from apps.core.errors import Unavailable
 from apps.integrations.contract import Hosting, Opened
 from apps.integrations.gitlab import markup, rules
-from apps.integrations.gitlab.client import TOUCH_INTERVAL, Client, project_path
+from apps.integrations.gitlab.client import TOUCH_INTERVAL, GitLabClient, project_path
 from apps.integrations.gitlab.notes import last_record, notes_on, post_once
 from apps.integrations.gitlab.pipelines import Pipelines, log_of
 from apps.integrations.gitlab.reviews import History, missing_approvals, reviews_in
@@ -40,9 +40,9 @@ _REASONS = {
 }
 
 
-class Forge:
+class GitLabForge:
     def __init__(self, remote: Remote) -> None:
-        self.client, self.key = Client(remote.connection), remote.key
+        self.client, self.key = GitLabClient(remote.connection), remote.key
         self.path = project_path(remote.key)
 
     def describe(self) -> Hosting:
@@ -155,12 +155,12 @@ class Forge:
 
     def _requests(self, **query: str) -> Iterator[MergeRequest]:
         path = f"{self.path}/merge_requests"
-        return self.client.every(MergeRequest, path, order_by="created_at", sort="asc", **query)
+        return self.client.each(MergeRequest, path, order_by="created_at", sort="asc", **query)
 
     def _refs_with_pipelines(self, since: datetime) -> set[str]:
         path, after = f"{self.path}/pipelines", since.isoformat()
         try:
-            return {each.ref for each in self.client.every(Pipeline, path, updated_after=after)}
+            return {each.ref for each in self.client.each(Pipeline, path, updated_after=after)}
         except Rejected as refusal:
             if refusal.response.status_code == 403:  # The project has CI/CD turned off.
                 return set()

@@ -5,18 +5,18 @@ from uuid import UUID
 
 from apps.integrations.comments import key_in, marked
 from apps.integrations.contract import Account
-from apps.integrations.gitlab.client import Client
+from apps.integrations.gitlab.client import GitLabClient
 from apps.integrations.gitlab.markup import inert
 from apps.integrations.gitlab.shapes import Note
 from apps.integrations.messages import Message
 
 
-def notes_on(client: Client, path: str) -> list[Note]:
+def notes_on(client: GitLabClient, path: str) -> list[Note]:
     """Oldest first, so that a note which arrives between two pages displaces none."""
-    return list(client.every(Note, f"{path}/notes", order_by="created_at", sort="asc"))
+    return list(client.each(Note, f"{path}/notes", order_by="created_at", sort="asc"))
 
 
-def post_once(client: Client, path: str, *, key: UUID, message: Message) -> None:
+def post_once(client: GitLabClient, path: str, *, key: UUID, message: Message) -> None:
     if not any(_key_of(note, client.us) == str(key) for note in notes_on(client, path)):
         client.send("POST", f"{path}/notes", body=marked(inert(message.markdown), key))
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Literal
 
 from apps.core.text import one_line, printable
-from apps.integrations.gitlab.client import Client, is_missing
+from apps.integrations.gitlab.client import GitLabClient
 from apps.integrations.gitlab.notes import last_record
 from apps.integrations.gitlab.reviews import History
 from apps.integrations.gitlab.shapes import (
@@ -39,7 +39,7 @@ class Pipelines:
         if project.only_allow_merge_if_pipeline_succeeds:
             yield _check_of(self._of_head(), project)
         if project.only_allow_merge_if_all_status_checks_passed:
-            for each in self.client.every(StatusCheck, f"{self.history.path}/status_checks"):
+            for each in self.client.each(StatusCheck, f"{self.history.path}/status_checks"):
                 yield Check(each.name, _STATES.get(each.status, "pending"))
 
     def train_failures(self) -> Iterator[Check]:
@@ -60,7 +60,7 @@ class Pipelines:
     @cached_property
     def _all(self) -> list[Pipeline]:
         """GitLab lists a merge request's own pipelines before its branch's, each newest first."""
-        return list(islice(self.client.every(Pipeline, f"{self.history.path}/pipelines"), 100))
+        return list(islice(self.client.each(Pipeline, f"{self.history.path}/pipelines"), 100))
 
     def _of_head(self) -> Pipeline | None:
         """`head_pipeline` is the last commit's until the new one has one, and a train's on one."""
@@ -80,7 +80,7 @@ class Pipelines:
         return merge is not None and merge.parent_ids[1:] == [self.request.sha]
 
 
-def log_of(client: Client, check: Check) -> str:
+def log_of(client: GitLabClient, check: Check) -> str:
     if not check.id:
         return ""
     project_id, _, pipeline_id = check.id.partition("/")
@@ -93,11 +93,11 @@ def log_of(client: Client, check: Check) -> str:
     return "\n\n".join(logs) or pipeline.yaml_errors or f"No job failed. See {pipeline.web_url}"
 
 
-def _failures(client: Client, pipeline: Pipeline) -> Iterator[tuple[str, str]]:
+def _failures(client: GitLabClient, pipeline: Pipeline) -> Iterator[tuple[str, str]]:
     """Each job that failed the pipeline, with its output. Those of child pipelines are included."""
     project = f"/projects/{pipeline.project_id}"
     jobs, triggers = (
-        client.every(Job, f"{project}/pipelines/{pipeline.id}/{kind}", **{"scope[]": "failed"})
+        client.each(Job, f"{project}/pipelines/{pipeline.id}/{kind}", **{"scope[]": "failed"})
         for kind in ("jobs", "bridges")
     )
     for job in chain(jobs, triggers):
@@ -112,11 +112,11 @@ def _failures(client: Client, pipeline: Pipeline) -> Iterator[tuple[str, str]]:
             yield heading, f"See {child.web_url}"
 
 
-def _trace(client: Client, path: str) -> str:
+def _trace(client: GitLabClient, path: str) -> str:
     try:
         content = client.request("GET", path, keep_end=True).content
     except Rejected as refusal:
-        if is_missing(refusal) or refusal.response.status_code == 403:
+        if client.is_missing(refusal) or refusal.response.status_code == 403:
             return f"Its log cannot be read. {refusal}"
         raise
     end = content[-8 * _LOG_CHARACTERS :].decode(errors="replace")

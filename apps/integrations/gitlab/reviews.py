@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
-from apps.integrations.gitlab.client import Client
+from apps.integrations.gitlab.client import GitLabClient
 from apps.integrations.gitlab.notes import is_comment, last_record, notes_on
 from apps.integrations.gitlab.shapes import (
     Approval,
@@ -33,7 +33,7 @@ Dated = tuple[datetime, Review]
 class History:
     """What has happened on one merge request. Each part is fetched once, and only if needed."""
 
-    def __init__(self, client: Client, path: str) -> None:
+    def __init__(self, client: GitLabClient, path: str) -> None:
         self.client, self.path = client, path
 
     @cached_property
@@ -46,7 +46,7 @@ class History:
 
     @cached_property
     def versions(self) -> list[Version]:
-        return sorted(self.client.every(Version, f"{self.path}/versions"), key=lambda v: v.id)
+        return sorted(self.client.each(Version, f"{self.path}/versions"), key=lambda v: v.id)
 
     def head_throughout(self, start: datetime, end: datetime) -> str:
         """The commit that was the head for all of that time. Empty if there was no one such."""
@@ -107,7 +107,7 @@ def _threads(history: History) -> Iterator[Dated]:
 def _requests(history: History) -> Iterator[Dated]:
     if not last_record(history.notes, "requested changes"):
         return
-    for reviewer in history.client.every(Reviewer, f"{history.path}/reviewers"):
+    for reviewer in history.client.each(Reviewer, f"{history.path}/reviewers"):
         notes = history.notes_by(reviewer.user)
         record = last_record(notes, "requested changes")
         if record and reviewer.state == "requested_changes":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from apps.integrations.gitlab.client import Client, Role, is_missing, project_path
+from apps.integrations.gitlab.client import GitLabClient, Role, project_path
 from apps.integrations.gitlab.shapes import ApprovalRule, Project, ProtectedBranch, PushRule
 from apps.integrations.http import Rejected
 
@@ -25,7 +25,7 @@ _PUSH_RULES = {
 }
 
 
-def obstacles(client: Client, project: Project, branch: str) -> list[str]:
+def obstacles(client: GitLabClient, project: Project, branch: str) -> list[str]:
     key = project.path_with_namespace
     path, role = project_path(key), client.role_in(key)
     found = [sentence for name, sentence in _SETTINGS.items() if getattr(project, name)]
@@ -43,19 +43,19 @@ def obstacles(client: Client, project: Project, branch: str) -> list[str]:
         except Rejected as refusal:
             if refusal.response.status_code == 403:
                 found.append(f"There may be {subject} that only a Maintainer's token can read.")
-            elif not is_missing(refusal):  # As on the free tier.
+            elif not client.is_missing(refusal):  # As on the free tier.
                 raise
     return found
 
 
-def _branch_rules(client: Client, path: str, branch: str, role: int) -> Iterator[str]:
-    every = client.every(ProtectedBranch, f"{path}/protected_branches")
+def _branch_rules(client: GitLabClient, path: str, branch: str, role: int) -> Iterator[str]:
+    every = client.each(ProtectedBranch, f"{path}/protected_branches")
     protections = [each for each in every if _covers(each, branch)]
     if protections and not any(_may_merge(each, client.us.id, role) for each in protections):
         yield f"@{client.us.handle} may not merge into {branch}. Add it to Allowed to merge."
     if any(each.code_owner_approval_required for each in protections):
         yield "A code owner must approve changes to the files that they own."
-    for rule in client.every(ApprovalRule, f"{path}/approval_rules"):
+    for rule in client.each(ApprovalRule, f"{path}/approval_rules"):
         if rule.applies_to_all_protected_branches:
             applies = bool(protections)
         else:
@@ -65,8 +65,8 @@ def _branch_rules(client: Client, path: str, branch: str, role: int) -> Iterator
             yield f"The rule {rule.name!r} requires {count} approval{'' if count == 1 else 's'}."
 
 
-def _push_rules(client: Client, path: str) -> Iterator[str]:
-    rule = client.find(PushRule, f"{path}/push_rule") or PushRule()
+def _push_rules(client: GitLabClient, path: str) -> Iterator[str]:
+    rule = client.parse(PushRule, client.get(f"{path}/push_rule") or {})  # Null if there is none.
     for name, sentence in _PUSH_RULES.items():
         if value := getattr(rule, name):
             yield sentence.format(value)

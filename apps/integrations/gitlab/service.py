@@ -19,10 +19,10 @@ from apps.integrations.contract import (
     services,
 )
 from apps.integrations.gitlab import signing
-from apps.integrations.gitlab.client import Client, site_of
-from apps.integrations.gitlab.forge import Forge
+from apps.integrations.gitlab.client import GitLabClient, site_of
+from apps.integrations.gitlab.forge import GitLabForge
 from apps.integrations.gitlab.shapes import Project, Token, User
-from apps.integrations.gitlab.tracker import Tracker
+from apps.integrations.gitlab.tracker import GitLabTracker
 from apps.integrations.http import Rejected
 from apps.integrations.models import Connection
 
@@ -51,14 +51,14 @@ class GitLab(Service):
         "In the project or its group, under Settings > Webhooks, add it with the secret token. "
         "Choose comments and the issue (or work item), merge request and pipeline events."
     )
-    tracker = Tracker
-    forge = Forge
+    tracker = GitLabTracker
+    forge = GitLabForge
 
     def is_hosted_at(self, url: str) -> bool:
         return site_of(url) == self.default_url
 
     def inspect(self, connection: Connection) -> Inspection:
-        client, held = Client(connection), connection.credentials
+        client, held = GitLabClient(connection), connection.credentials
         if not held.get("token"):
             raise client.broken("There is no access token. Set RENSEI_GITLAB_TOKEN.")
         if held.get("signing_token") and not signing.key_of(held["signing_token"]):
@@ -76,14 +76,14 @@ class GitLab(Service):
 
     def places(self, connection: Connection) -> Iterator[Place]:
         query = {"membership": True, "archived": False, "simple": True, "order_by": "id"}
-        for project in Client(connection).every(Project, "/projects", sort="asc", **query):
+        for project in GitLabClient(connection).each(Project, "/projects", sort="asc", **query):
             yield Place(project.path_with_namespace, project.name_with_namespace)
 
     def find_account(self, connection: Connection, handle: str) -> Account | None:
         handle = handle.removeprefix("@")
         if not handle:  # GitLab would list everyone.
             return None
-        users = Client(connection).every(User, "/users", username=handle)
+        users = GitLabClient(connection).each(User, "/users", username=handle)
         return next((u.account for u in users if u.username.lower() == handle.lower()), None)
 
     def receive(self, connection: Connection, headers: Headers, body: bytes) -> Hook:

@@ -4,14 +4,12 @@ import base64
 import hmac
 from datetime import timedelta
 
-from django.utils import timezone
-
 from apps.integrations.contract import BadSignature, Headers
 from apps.integrations.credentials import Credentials
 from apps.integrations.http import at_epoch
-from apps.integrations.signatures import require_equal
+from apps.integrations.signatures import require_among, require_equal, require_recent
 
-_TOLERANCE = timedelta(minutes=5)
+_WEBHOOK_LIFETIME = timedelta(minutes=5)
 
 
 def verify(held: Credentials, headers: Headers, body: bytes) -> None:
@@ -34,13 +32,8 @@ def key_of(signing_token: str) -> bytes:
 
 def _require_signature(key: bytes, headers: Headers, body: bytes) -> None:
     """As Standard Webhooks has it. The header may hold several signatures."""
-    if not (presented := headers.get("webhook-signature", "").split()):
-        raise BadSignature("The request has no signature.")
     timestamp = headers.get("webhook-timestamp", "")
     signed = f"{headers.get('webhook-id', '')}.{timestamp}.".encode() + body
-    expected = b"v1," + base64.b64encode(hmac.digest(key, signed, "sha256"))
-    if not (key and any(hmac.compare_digest(each.encode(), expected) for each in presented)):
-        raise BadSignature
-    sent_at = at_epoch(timestamp)
-    if sent_at is None or abs(timezone.now() - sent_at) > _TOLERANCE:
-        raise BadSignature("The signature is not of the last five minutes, by our clock.")
+    expected = "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+    require_among(headers.get("webhook-signature", "").split(), expected if key else "")
+    require_recent(at_epoch(timestamp), _WEBHOOK_LIFETIME)

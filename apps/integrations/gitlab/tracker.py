@@ -9,7 +9,7 @@ from apps.core.errors import Unavailable
 from apps.integrations import models
 from apps.integrations.contract import Change, IssueState, Relative
 from apps.integrations.gitlab.acts import acts_on
-from apps.integrations.gitlab.client import TOUCH_INTERVAL, Client, Role, project_path
+from apps.integrations.gitlab.client import TOUCH_INTERVAL, GitLabClient, Role, project_path
 from apps.integrations.gitlab.markup import mentions
 from apps.integrations.gitlab.notes import is_comment, notes_on, post_once
 from apps.integrations.gitlab.shapes import Issue, LabelEvent, Note
@@ -33,9 +33,9 @@ query Children($id: WorkItemID!, $after: String) {
 """
 
 
-class Tracker:
+class GitLabTracker:
     def __init__(self, connection: Connection) -> None:
-        self.client = Client(connection)
+        self.client = GitLabClient(connection)
 
     def changes(
         self, source: Source, *, since: datetime | None, watched: Collection[str]
@@ -50,7 +50,7 @@ class Tracker:
         if (issue := self.client.find(Issue, path)) is None:
             self._require_full_view(key, issue_id)
             return None
-        events = list(self.client.every(LabelEvent, f"{path}/resource_label_events"))
+        events = list(self.client.each(LabelEvent, f"{path}/resource_label_events"))
         return IssueState(
             id=issue_id,
             places=(key,),
@@ -91,7 +91,7 @@ class Tracker:
     def _issues(self, source: Source, **query: str) -> Iterator[Issue]:
         """By creation, since an order by update would shift under a reader of several pages."""
         path = f"{project_path(source.key)}/issues"
-        return self.client.every(Issue, path, order_by="created_at", sort="asc", **query)
+        return self.client.each(Issue, path, order_by="created_at", sort="asc", **query)
 
     def _waiting(self, source: Source) -> Iterator[Issue]:
         labelled = self._issues(source, state="opened", labels=source.label)
@@ -121,7 +121,7 @@ class Tracker:
         if not issue.user_notes_count:
             return False
         path = f"{_path_of(issue_id)}/notes"
-        newest = self.client.every(Note, path, order_by="updated_at", sort="desc")
+        newest = self.client.each(Note, path, order_by="updated_at", sort="desc")
         recent = takewhile(lambda note: note.updated_at >= since, newest)
         return any(is_comment(note, us) and mentions(note.body, us.handle) for note in recent)
 
@@ -134,7 +134,7 @@ class Tracker:
             )
 
     def _blockers(self, path: str) -> Iterator[Relative]:
-        for link in self.client.every(Issue, f"{path}/links"):
+        for link in self.client.each(Issue, f"{path}/links"):
             if link.link_type == "is_blocked_by":
                 yield Relative(link.references.full, link.references.full, link.title, link.is_open)
 

@@ -7,7 +7,7 @@ from apps.core.text import digest
 from apps.integrations.contract import Act
 from apps.integrations.jira.adf import mentioned_in
 from apps.integrations.jira.from_adf import to_markdown
-from apps.integrations.jira.replies import Comment, Fields, History, Item, User
+from apps.integrations.jira.shapes import Comment, Fields, History, Item, User
 
 
 @dataclass(frozen=True)

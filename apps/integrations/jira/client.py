@@ -6,7 +6,8 @@ from typing import Any
 import httpx
 
 from apps.integrations.credentials import Credentials
-from apps.integrations.http import Client, Rejected
+from apps.integrations.http import Client, Shape
+from apps.integrations.jira.shapes import Permissions
 
 API = "/rest/api/3"
 SCOPES = "read:jira-work, write:jira-work and read:jira-user"
@@ -36,39 +37,31 @@ class JiraClient(Client):
                 return " ".join(errors)
         return super().complaint(response)
 
-    def find(self, path: str, /, **query: Any) -> Any:
-        """None for a 404, which is also Jira's answer about what we may not see."""
-        try:
-            return self.get(path, **query)
-        except Rejected as refusal:
-            if refusal.response.status_code == 404:
-                return None
-            raise
+    def each(
+        self, shape: type[Shape], path: str, /, *, under: str = "values", **query: Any
+    ) -> Iterator[Shape]:
+        def following(page: Any) -> int | None:
+            end = page["startAt"] + len(page[under])
+            return None if page.get("isLast", end >= page.get("total", 0)) else end
 
-    def listed(self, path: str, /, *, under: str = "values", **query: Any) -> Iterator[Any]:
-        start = 0
-        for _ in self.page_numbers():
-            page = self.get(path, startAt=start, maxResults=PAGE_SIZE, **query)
-            yield from page[under]
-            start += len(page[under])
-            if page["isLast"] if "isLast" in page else start >= page["total"]:
-                return
+        for page in self.pages(path, "startAt", following, maxResults=PAGE_SIZE, **query):
+            yield from (self.parse(shape, item) for item in page[under])
 
-    def search(self, jql: str, fields: list[str]) -> Iterator[Any]:
+    def search(self, shape: type[Shape], jql: str, fields: list[str]) -> Iterator[Shape]:
         query = {"jql": jql, "fields": fields, "maxResults": PAGE_SIZE}
         for _ in self.page_numbers():
             page = self.send("POST", f"{API}/search/jql", **query)
-            yield from page["issues"]
+            yield from (self.parse(shape, item) for item in page["issues"])
             if not page.get("nextPageToken"):
                 return
             query["nextPageToken"] = page["nextPageToken"]
 
     def lacking(self, *permissions: str, project_id: str = "") -> list[str]:
         """Those that the account does not have in the project or, with none, in any project."""
-        where = {"projectId": project_id} if project_id else {}
-        reply = self.find(f"{API}/mypermissions", permissions=",".join(permissions), **where)
-        held = reply["permissions"] if reply else {}
-        return [name for name in permissions if not held.get(name, {}).get("havePermission")]
+        query = {"permissions": ",".join(permissions)}
+        query |= {"projectId": project_id} if project_id else {}
+        found = self.find(Permissions, f"{API}/mypermissions", **query)
+        return [name for name in permissions if not (found and found.has(name))]
 
 
 def _login_failed(response: httpx.Response) -> bool:

@@ -17,7 +17,7 @@ from apps.integrations.contract import (
 )
 from apps.integrations.http import Rejected
 from apps.integrations.jira.client import API, SCOPES, JiraClient
-from apps.integrations.jira.replies import Named, User
+from apps.integrations.jira.shapes import Named, User
 from apps.integrations.jira.tracker import JiraTracker
 from apps.integrations.models import Connection
 from apps.integrations.signatures import require_hmac
@@ -57,7 +57,7 @@ class Jira(Service):
         held = connection.credentials
         if missing := [part for part in ("email", "token") if not held.get(part)]:
             raise client.broken(f"The Jira credential has no {' and no '.join(missing)}.")
-        if not (myself := client.find(f"{API}/myself")):
+        if not (myself := client.find(User, f"{API}/myself")):
             raise client.broken(f"There is no Jira Cloud site at {connection.url}.")
         lacking = client.lacking(*_NEEDED, *_WANTED)
         if needed := [name for key, name in _NEEDED.items() if key in lacking]:
@@ -65,22 +65,21 @@ class Jira(Service):
         if "/ex/jira/" in connection.url:
             _require_write_scope(client)
         return Inspection(
-            User.model_validate(myself).account,
+            myself.account,
             workspace=client.get(f"{API}/serverInfo")["baseUrl"],
             warnings=tuple(_WANTED[key] for key in lacking),
         )
 
     def places(self, connection: Connection) -> Iterator[Place]:
-        listed = JiraClient(connection).listed(f"{API}/project/search", action="browse")
-        for project in map(Named.model_validate, listed):
+        for project in JiraClient(connection).each(Named, f"{API}/project/search", action="browse"):
             yield Place(project.id, project.name, alias=project.key)
 
     def find_account(self, connection: Connection, handle: str) -> Account | None:
         client = JiraClient(connection)
         if _ACCOUNT_ID.fullmatch(handle):
-            reply = client.find(f"{API}/user", accountId=handle)
-            return User.model_validate(reply).account if reply else None
-        found = map(User.model_validate, client.get(f"{API}/user/search", query=handle))
+            user = client.find(User, f"{API}/user", accountId=handle)
+            return user.account if user else None
+        found = (client.parse(User, it) for it in client.get(f"{API}/user/search", query=handle))
         matches = [user.account for user in found if _goes_by(user, handle.casefold())]
         if len(matches) > 1:
             choices = ", ".join(f"{each.id} ({each.handle})" for each in matches)

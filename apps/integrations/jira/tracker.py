@@ -9,7 +9,7 @@ from apps.integrations.jira.acts import Record, comment_acts
 from apps.integrations.jira.adf import mentioned_in
 from apps.integrations.jira.client import API, PAGE_SIZE, JiraClient
 from apps.integrations.jira.from_adf import to_markdown
-from apps.integrations.jira.replies import Brief, Comment, Found, History
+from apps.integrations.jira.shapes import Brief, Comment, Found, History
 from apps.integrations.jira.to_adf import from_markdown
 from apps.integrations.labels import has_label
 from apps.integrations.messages import Message
@@ -41,7 +41,7 @@ class JiraTracker:
             query = jql.updated(source.key, since - _INDEX_LAG)
         else:
             query = jql.waiting_for_us(source.key, source.label)
-        issues = [Found.model_validate(each) for each in self.client.search(query, _POLLED)]
+        issues = list(self.client.search(Found, query, _POLLED))
         if not issues:
             self._require_sight_of(source)
         for issue in issues:
@@ -50,15 +50,14 @@ class JiraTracker:
                 yield Change(issue.id, version, issue.fields.urgency)
 
     def read(self, issue_id: str) -> IssueState | None:
-        reply = self.client.find(f"{API}/issue/{issue_id}", fields=",".join(_READ))
-        if reply is None:
+        issue = self.client.find(Found, f"{API}/issue/{issue_id}", fields=",".join(_READ))
+        if issue is None:
             known = self.connection.sources.filter(issues__external_id=issue_id)
             self._require_sight_of(known.first())
             return None
-        issue = Found.model_validate(reply)
         fields = issue.fields
-        changelog = self.client.listed(f"{API}/issue/{issue.id}/changelog")
-        record = Record(fields, [History.model_validate(each) for each in changelog], self.us)
+        changelog = self.client.each(History, f"{API}/issue/{issue.id}/changelog")
+        record = Record(fields, list(changelog), self.us)
         comments = self._comments(issue.id)
         posts = self._our_posts(comments)
         # What a run hears, it may repeat to all who can see the issue or the pull request.
@@ -120,14 +119,13 @@ class JiraTracker:
         """An epic's children are not among its fields, as sub-tasks are."""
         children = {child.id: child for child in issue.fields.subtasks}
         if issue.fields.issuetype.hierarchy_level > 0:
-            found = self.client.search(jql.children_of(issue.id), ["summary", "status"])
-            children |= {child.id: child for child in map(Brief.model_validate, found)}
+            found = self.client.search(Brief, jql.children_of(issue.id), ["summary", "status"])
+            children |= {child.id: child for child in found}
         return list(children.values())
 
     def _comments(self, issue_id: str) -> list[Comment]:
         path = f"{API}/issue/{issue_id}/comment"
-        listed = self.client.listed(path, under="comments", orderBy="created")
-        return [Comment.model_validate(each) for each in listed]
+        return list(self.client.each(Comment, path, under="comments", orderBy="created"))
 
     def _our_posts(self, comments: list[Comment]) -> dict[str, object]:
         """Each one's marker, by the comment's id. The account's other comments are a person's."""
@@ -138,6 +136,6 @@ class JiraTracker:
             reply = self.client.request(
                 "POST", f"{API}/comment/list", params={"expand": "properties"}, json=wanted
             )
-            found = map(Comment.model_validate, self.client.json(reply)["values"])
+            found = (self.client.parse(Comment, each) for each in self.client.json(reply)["values"])
             markers |= {c.id: p.value for c in found for p in c.properties if p.key == _MARKER}
         return markers

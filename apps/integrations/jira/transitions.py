@@ -5,7 +5,7 @@ from typing import Any
 
 from apps.core.errors import Problem
 from apps.integrations.jira.client import API, JiraClient
-from apps.integrations.jira.replies import Brief, Status, Transition
+from apps.integrations.jira.shapes import Brief, Status, Transition
 from apps.integrations.models import Phase
 
 _GIVEN_UP = ("won't", "cancel", "reject", "declin", "duplicate", "invalid", "abandon")
@@ -43,7 +43,7 @@ _USUAL = {
 def move(client: JiraClient, issue_id: str, phase: Phase, mapped: str) -> None:
     """A phase that is not mapped is followed where the workflow allows. `DONE` must be."""
     path = f"{API}/issue/{issue_id}"
-    issue = Brief.model_validate(client.get(path, fields="status"))
+    issue = client.one(Brief, path, fields="status")
     status = issue.fields.status
     goal = Goal((mapped.casefold(),)) if mapped else _USUAL[phase]
     if not status.is_open or goal.is_at(status):
@@ -64,7 +64,7 @@ def move(client: JiraClient, issue_id: str, phase: Phase, mapped: str) -> None:
 
 def _ways(client: JiraClient, path: str) -> list[Transition]:
     reply = client.get(f"{path}/transitions", expand="transitions.fields")
-    return [Transition.model_validate(each) for each in reply["transitions"]]
+    return [client.parse(Transition, each) for each in reply["transitions"]]
 
 
 def _take(client: JiraClient, path: str, way: Transition) -> None:

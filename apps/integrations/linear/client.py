@@ -13,7 +13,7 @@ import httpx
 
 from apps.core.errors import Unavailable
 from apps.integrations.credentials import Credentials
-from apps.integrations.http import Client, Rejected, retry_after
+from apps.integrations.http import Client, Rejected, field_in, retry_after
 from apps.integrations.linear import quota
 
 _PASSING_TYPES = ("internal error", "lock timeout", "network error", "bootstrap error")
@@ -100,8 +100,9 @@ class LinearClient(Client):
     def grant(self, held: Credentials, **form: str) -> Credentials:
         """Exchange a code or a refresh token for a new pair of tokens."""
         form |= {name: held.get(name, "") for name in ("client_id", "client_secret")}
-        response = self.exchange("POST", "/oauth/token", data=form)
-        if response.is_error:
+        # A redirect would take the secrets in the body along, wherever it led.
+        response = self.exchange("POST", "/oauth/token", data=form, follow_redirects=False)
+        if not response.is_success:
             raise Rejected(f"Linear grants no token ({self.said(response)}).", response)
         granted = self.json(response)
         scope = granted.get("scope", "")  # A list, for an app made before December 2023.
@@ -138,9 +139,7 @@ class LinearClient(Client):
     def complaint(self, response: httpx.Response) -> str:
         if errors := _errors(response):
             return f"{errors[0].message} {errors[0].detail}"
-        with suppress(ValueError, LookupError, TypeError):
-            return str(response.json()["error_description"])
-        return response.text
+        return str(field_in(response, "error_description") or response.text)
 
     def _ask(self, document: str, variables: dict[str, Any]) -> httpx.Response:
         body = {"query": document, "variables": variables}
@@ -158,7 +157,7 @@ class LinearClient(Client):
         match self.json(response):
             case {"data": dict(data)}:
                 return data
-        raise Unavailable(f"{self.connection.url} does not answer as Linear does. Check it.")
+        raise self.strange("data")
 
     def _failure(self, error: _Error, response: httpx.Response) -> Exception:
         said, message = self.said(response), error.message.lower()

@@ -20,7 +20,7 @@ def priority_of(number: int) -> Priority:
 
 def snapshot_of(client: LinearClient, issue_id: str) -> Snapshot:
     data = client.gather(queries.ISSUE, _LISTS, under=["issue"], id=issue_id)
-    return Snapshot.model_validate(data)
+    return client.parse(Snapshot, data)
 
 
 def state_of(client: LinearClient, snapshot: Snapshot) -> IssueState:
@@ -49,4 +49,4 @@ def _prompts(client: LinearClient, snapshot: Snapshot) -> list[Prompt]:
     if not (sessions := [session.id for _, session in snapshot.threads]):
         return []
     data = client.gather(queries.PROMPTS, ["prompts"], sessions=sessions)
-    return [Prompt.model_validate(each) for each in data["prompts"]]
+    return [client.parse(Prompt, each) for each in data["prompts"]]

@@ -35,7 +35,7 @@ def _waiting(client: LinearClient, source: Source) -> Iterator[Touch]:
         commentsDone=True,
         promptsDone=True,
     )
-    return (_touch(issue, by=issue) for issue in data["issues"])
+    return (_touch(client, issue, by=issue) for issue in data["issues"])
 
 
 def _since(
@@ -58,18 +58,20 @@ def _since(
         archived=True,
         promptsDone=not client.is_app,
     )
-    yield from (_touch(issue, by=issue) for issue in data["issues"])
-    yield from (_touch(each["issue"], by=each) for each in data["comments"] if each["issue"])
+    yield from (_touch(client, issue, by=issue) for issue in data["issues"])
+    yield from (
+        _touch(client, each["issue"], by=each) for each in data["comments"] if each["issue"]
+    )
     for prompt in data.get("prompts", ()):
         session = prompt["agentSession"]
         if not (issue := session["issue"]) or session["appUser"]["id"] != us.account_id:
             continue
         if issue["team"]["id"] == source.key or issue["id"] in watched:
-            yield _touch(issue, by=prompt)
+            yield _touch(client, issue, by=prompt)
 
 
-def _touch(issue: dict[str, Any], *, by: dict[str, Any]) -> Touch:
-    touched = Touched.model_validate(issue)
+def _touch(client: LinearClient, issue: dict[str, Any], *, by: dict[str, Any]) -> Touch:
+    touched = client.parse(Touched, issue)
     return touched, max(touched.updated_at, datetime.fromisoformat(by["updatedAt"]))
 
 

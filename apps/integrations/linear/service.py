@@ -1,14 +1,13 @@
 import json
-import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
 from uuid import uuid4
 
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
     Account,
-    BadSignature,
     Field,
     Headers,
     Hook,
@@ -17,16 +16,16 @@ from apps.integrations.contract import (
     Service,
     services,
 )
-from apps.integrations.http import Rejected
+from apps.integrations.http import Rejected, at_epoch
 from apps.integrations.linear import install, queries, threads
 from apps.integrations.linear.client import LinearClient
 from apps.integrations.linear.mirror import mirror
 from apps.integrations.linear.shapes import User
 from apps.integrations.linear.tracker import LinearTracker
 from apps.integrations.models import Connection, Delivery
-from apps.integrations.signatures import require_hmac
+from apps.integrations.signatures import require_hmac, require_recent
 
-_WEBHOOK_LIFETIME_MS = 60_000
+_WEBHOOK_LIFETIME = timedelta(minutes=1)
 _WITHOUT = {
     "app:assignable": "Issues cannot be delegated to the app",
     "app:mentionable": "The app cannot be mentioned",
@@ -77,7 +76,7 @@ class Linear(Service):
         else:
             _require_write_access(client)
             warnings = [_A_PERSON]
-        account = User.model_validate(viewer).account
+        account = client.parse(User, viewer).account
         return Inspection(account, viewer["organization"]["name"], tuple(warnings))
 
     def places(self, connection: Connection) -> Iterator[Place]:
@@ -87,15 +86,16 @@ class Linear(Service):
     def find_account(self, connection: Connection, handle: str) -> Account | None:
         handle = handle.removeprefix("@")
         wanted = {"email" if "@" in handle else "displayName": {"eqIgnoreCase": handle}}
-        found = LinearClient(connection).query(queries.USER, filter=wanted)["users"]["nodes"]
-        return User.model_validate(found[0]).account if found else None
+        client = LinearClient(connection)
+        found = client.query(queries.USER, filter=wanted)["users"]["nodes"]
+        return client.parse(User, found[0]).account if found else None
 
     def receive(self, connection: Connection, headers: Headers, body: bytes) -> Hook:
         secret = connection.credentials.get("webhook_secret", "")
         require_hmac(headers.get("Linear-Signature"), secret, body)
         payload = readings.parse(body)
-        if not _is_recent(payload.get("webhookTimestamp")):
-            raise BadSignature("The webhook is over a minute old, or this machine's clock is off.")
+        sent_at = at_epoch(payload.get("webhookTimestamp"), per_second=1000)
+        require_recent(sent_at, _WEBHOOK_LIFETIME)
         # `Linear-Delivery` and `Linear-Event` are not signed. The body says the same, and is.
         event = json.dumps(payload | {"webhookTimestamp": None}, sort_keys=True)
         return Hook(digest(event), str(payload.get("type", "")), payload)
@@ -143,12 +143,6 @@ def _require_write_access(client: LinearClient) -> None:
     """A key cannot list its scopes. A change to no issue is refused for its scope, if at all."""
     with suppress(Rejected):
         client.mutate(queries.UPDATE_ISSUE, id=str(uuid4()), input={})
-
-
-def _is_recent(sent_ms: object) -> bool:
-    now = time.time() * 1000
-    earliest, latest = now - _WEBHOOK_LIFETIME_MS, now + _WEBHOOK_LIFETIME_MS
-    return isinstance(sent_ms, int | float) and earliest <= sent_ms <= latest
 
 
 services.register(Linear.name, Linear())

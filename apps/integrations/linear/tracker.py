@@ -49,10 +49,10 @@ class LinearTracker:
         found = self.client.gather(
             queries.ISSUE_STATE, ["states"], under=["issue", "team"], id=issue.external_id
         )["issue"]
-        current = State.model_validate(found["state"])
+        current = self.client.parse(State, found["state"])
         if current.type in CLOSED_TYPES or found["archivedAt"]:
             return
-        states = [State.model_validate(each) for each in found["team"]["states"]]
+        states = [self.client.parse(State, each) for each in found["team"]["states"]]
         mapped = issue.source.statuses.get(phase, "")
         if (state := state_for(phase, states, current=current, mapped=mapped)) != current:
             change = {"stateId": state.id}

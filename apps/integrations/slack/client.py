@@ -1,13 +1,12 @@
 """Slack's Web API, which answers most errors with 200 and `ok: false`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import httpx
 
 from apps.core.errors import Unavailable
-from apps.integrations.http import Client, Rejected
+from apps.integrations.http import Client, Rejected, field_in
 
 _PAGE_SIZE = 200
 _BAD_TOKEN = {"account_inactive", "invalid_auth", "not_authed", "token_expired", "token_revoked"}
@@ -26,9 +25,7 @@ _PASSING = {
 
 
 def error_in(response: httpx.Response) -> str:
-    with suppress(ValueError, LookupError, TypeError):
-        return str(response.json()["error"])
-    return ""
+    return str(field_in(response, "error") or "")
 
 
 def lacking(*scopes: str) -> str:
@@ -59,9 +56,9 @@ class SlackClient(Client):
 
     def each(self, key: str, path: str, /, **query: Any) -> Iterator[dict[str, Any]]:
         """A page may be short, or empty, and still not be the last."""
-        for _ in self.page_numbers():
-            page = self.get(path, limit=_PAGE_SIZE, **query)
+        for page in self.pages(path, "cursor", _cursor_after, limit=_PAGE_SIZE, **query):
             yield from page[key]
-            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
-                return
-            query["cursor"] = cursor
+
+
+def _cursor_after(page: dict[str, Any]) -> str | None:
+    return page.get("response_metadata", {}).get("next_cursor")

@@ -1,15 +1,14 @@
-import re
-import time
 from collections.abc import Iterator
+from datetime import timedelta
 from urllib.parse import parse_qsl
 
 import httpx
 from django.http import HttpResponse
 
 from apps.core.text import digest
+from apps.integrations import readings
 from apps.integrations.contract import (
     Account,
-    BadSignature,
     Field,
     Headers,
     Hook,
@@ -18,13 +17,13 @@ from apps.integrations.contract import (
     Service,
     services,
 )
+from apps.integrations.http import at_epoch
 from apps.integrations.models import Connection, Delivery
-from apps.integrations.readings import parse
-from apps.integrations.signatures import require_hmac
+from apps.integrations.signatures import require_hmac, require_recent
 from apps.integrations.slack import buttons, posts
 from apps.integrations.slack.client import SlackClient, lacking
 
-_WINDOW_SECONDS = 300
+_WEBHOOK_LIFETIME = timedelta(minutes=5)
 _SCOPES = {"channels:history", "channels:read", "chat:write", "users:read"}
 _PRIVATE_SCOPES = {"groups:history", "groups:read"}
 _SECRETS_IN_A_PAYLOAD = ("token", "response_url", "trigger_id")
@@ -91,18 +90,15 @@ class Slack(Service):
 
     def receive(self, connection: Connection, headers: Headers, body: bytes) -> Hook:
         sent_at = headers.get("X-Slack-Request-Timestamp", "")
-        if not re.fullmatch("[0-9]{1,12}", sent_at):
-            raise BadSignature("The request has no timestamp.")
         require_hmac(
             headers.get("X-Slack-Signature"),
             connection.credentials.get("webhook_secret", ""),
             f"v0:{sent_at}:".encode() + body,
             prefix="v0=",
         )
-        if abs(time.time() - int(sent_at)) > _WINDOW_SECONDS:
-            raise BadSignature("The request's time is over five minutes from this host's clock.")
+        require_recent(at_epoch(sent_at), _WEBHOOK_LIFETIME)
         form = dict(parse_qsl(body.decode(errors="replace")))
-        payload = parse(form["payload"].encode() if "payload" in form else body)
+        payload = readings.parse(form["payload"].encode() if "payload" in form else body)
         kept = {name: value for name, value in payload.items() if name not in _SECRETS_IN_A_PAYLOAD}
         return Hook(digest(body), str(payload.get("type", "")), kept)
 
@@ -117,4 +113,4 @@ def _scopes_in(response: httpx.Response) -> set[str]:
     return {scope.strip() for scope in response.headers.get("x-oauth-scopes", "").split(",")}
 
 
-services.register("slack", Slack())
+services.register(Slack.name, Slack())

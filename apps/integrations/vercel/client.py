@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -12,7 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from apps.core.text import printable
-from apps.integrations.http import Client, Rejected, at_epoch, retry_after
+from apps.integrations.http import Client, Rejected, at_epoch, field_in, retry_after
 
 _PAGE_SIZE = 100
 _LOG_EVENTS = 200
@@ -73,33 +72,29 @@ class Deployment:
         return f"https://{self.host}" if _HOST.fullmatch(self.host) else ""
 
 
-def _error_in(response: httpx.Response) -> dict[str, Any]:
-    with suppress(ValueError, LookupError, TypeError):
-        return dict(response.json()["error"])
-    return {}
-
-
 class VercelClient(Client):
     title = "Vercel"
 
     def is_unauthorised(self, response: httpx.Response) -> bool:
         if response.status_code != 403:
             return response.status_code == 401
-        error = _error_in(response)
-        return bool(error.get("invalidToken") or error.get("missingToken"))
+        return any(field_in(response, "error", flag) for flag in ("invalidToken", "missingToken"))
 
     def limited_until(self, response: httpx.Response) -> datetime | None:
         if response.status_code != 429:
             return None
-        return at_epoch(_error_in(response).get("limit", {}).get("reset")) or retry_after(response)
+        return at_epoch(field_in(response, "error", "limit", "reset")) or retry_after(response)
 
     def complaint(self, response: httpx.Response) -> str:
-        return str(_error_in(response).get("message") or response.text)
+        return str(field_in(response, "error", "message") or response.text)
+
+    @property
+    def _team(self) -> dict[str, str]:
+        team = self.connection.credentials.get("team")
+        return {"teamId" if team.startswith("team_") else "slug": team} if team else {}
 
     def in_team(self, path: str, /, **query: Any) -> Any:
-        if team := self.connection.credentials.get("team"):
-            query["teamId" if team.startswith("team_") else "slug"] = team
-        return self.get(path, **query)
+        return self.get(path, **query, **self._team)
 
     def projects(self) -> Iterator[dict[str, Any]]:
         return self._each("projects", "/v10/projects", cursor="from")
@@ -124,12 +119,12 @@ class VercelClient(Client):
         return printable("\n".join(filter(None, [*lines, deployment.error])))[-_LOG_CHARACTERS:]
 
     def _each(self, key: str, path: str, cursor: str, **query: Any) -> Iterator[dict[str, Any]]:
-        for _ in self.page_numbers():
-            page = self.in_team(path, limit=_PAGE_SIZE, **query)
-            if isinstance(page, list):  # Projects may come so, and then in one page.
-                yield from page
-                return
-            yield from page[key]
-            if not (following := page["pagination"]["next"]):
-                return
-            query[cursor] = following
+        for page in self.pages(
+            path, cursor, _cursor_after, limit=_PAGE_SIZE, **query, **self._team
+        ):
+            yield from page if isinstance(page, list) else page[key]
+
+
+def _cursor_after(page: Any) -> object:
+    """Projects may come as a bare list, and then in one page."""
+    return None if isinstance(page, list) else page["pagination"]["next"]

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from apps.integrations import readings
 from apps.integrations.contract import (
     Account,
     Field,
@@ -12,7 +13,6 @@ from apps.integrations.contract import (
 )
 from apps.integrations.http import Rejected
 from apps.integrations.models import Connection, Delivery
-from apps.integrations.readings import parse
 from apps.integrations.signatures import require_hmac
 from apps.integrations.vercel import news
 from apps.integrations.vercel.client import VercelClient
@@ -62,7 +62,7 @@ class Vercel(Service):
     def receive(self, connection: Connection, headers: Headers, body: bytes) -> Hook:
         secret = connection.credentials.get("webhook_secret", "")
         require_hmac(headers.get("x-vercel-signature"), secret, body, hashed="sha1")
-        return news.hook_of(parse(body))
+        return news.hook_of(readings.parse(body))
 
     def handle(self, delivery: Delivery) -> str:
         return news.handle(delivery)
@@ -71,4 +71,4 @@ class Vercel(Service):
         news.poll(connection)
 
 
-services.register("vercel", Vercel())
+services.register(Vercel.name, Vercel())

@@ -159,3 +159,11 @@ def test_a_batch_names_each_task_once_and_is_known_by_what_matters_most(asana):
     ]
     assert "about a task" in readings.read("asana", "", {"events": [section]}).reason
     assert "heartbeat" in readings.read("asana", "", {"events": []}).reason
+
+
+def test_a_404_that_is_not_asanas_is_no_deletion(asana, tracker):
+    task = asana.file("Fix it", by="ada")
+    asana.fail(lambda call: True, status=404)
+
+    with pytest.raises(Rejected):
+        tracker.read(task)

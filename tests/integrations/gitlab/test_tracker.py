@@ -11,6 +11,7 @@ from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Issue, Phase
 from tests.integrations.gitlab.options import gitlab_with
 from tests.integrations.gitlab.site import GUEST
+from tests.integrations.standins import Refuse
 
 
 def row(source, issue_id):
@@ -144,3 +145,18 @@ def test_one_mapped_label_gives_way_to_the_next_and_others_stay(world, tracker, 
         held.append(tracker.read(issue).labels)
 
     assert held == [("Doing", "api"), ("api",), ("Doing", "api"), ("Shipped", "api")]
+
+
+def test_a_write_that_a_redirect_makes_a_read_is_not_taken_for_done(
+    world, tracker, source, monkeypatch
+):
+    issue = world.file("Fix it", by="ada")
+
+    def redirect_writes(call):
+        if call.method == "POST":
+            raise Refuse(301, None, {"Location": world.url + call.path})
+
+    monkeypatch.setattr(world, "admit", redirect_writes)
+
+    with pytest.raises(Unavailable, match="redirected"):
+        tracker.post(row(source, issue), key=uuid4(), message=Message(Tone.RESULT, "Done."))

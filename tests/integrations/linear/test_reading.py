@@ -201,6 +201,6 @@ def test_a_webhook_is_good_for_a_minute_and_keeps_its_key(world, service, connec
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
 
-    with pytest.raises(BadSignature, match="over a minute old"):
+    with pytest.raises(BadSignature, match="not within 60 s"):
         service.receive(connection, headers, body)
     assert service.receive(connection, *world.signed(world.webhooks[-1])).key == key

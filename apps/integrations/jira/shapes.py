@@ -34,6 +34,17 @@ class User(Shape):
         return Account(self.account_id, self.display_name)
 
 
+class Permission(Shape):
+    have_permission: bool = False
+
+
+class Permissions(Shape):
+    permissions: dict[str, Permission]
+
+    def has(self, name: str) -> bool:
+        return self.permissions.get(name, Permission()).have_permission
+
+
 class Status(Shape):
     name: str
     status_category: Named

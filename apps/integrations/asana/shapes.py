@@ -11,18 +11,16 @@ from apps.integrations.labels import priority_named
 from apps.tickets.models import Priority
 
 
-class Shape(BaseModel):
-    @classmethod
-    def paths(cls) -> Iterator[str]:
-        """For `opt_fields`, without which Asana sends little more than names."""
-        for name, info in cls.model_fields.items():
-            kinds = (info.annotation, *get_args(info.annotation))
-            inner = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Shape)]
-            nested = [f"{name}.{path}" for kind in inner for path in kind.paths() if path != "gid"]
-            yield from nested or [name]
+def paths_of(shape: type[BaseModel]) -> Iterator[str]:
+    """For `opt_fields`, without which Asana sends little more than names."""
+    for name, info in shape.model_fields.items():
+        kinds = (info.annotation, *get_args(info.annotation))
+        inner = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)]
+        nested = [f"{name}.{path}" for kind in inner for path in paths_of(kind) if path != "gid"]
+        yield from nested or [name]
 
 
-class Ref(Shape):
+class Ref(BaseModel):
     gid: str
 
 
@@ -46,12 +44,12 @@ class Webhook(Ref):
     target: str
 
 
-class Membership(Shape):
+class Membership(BaseModel):
     project: Ref
     section: Ref | None = None
 
 
-class CustomField(Shape):
+class CustomField(BaseModel):
     name: str = ""
     enum_value: Named | None = None
 
