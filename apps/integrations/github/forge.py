@@ -28,7 +28,7 @@ _NO_METHOD = "The repository's settings and the branch's rules allow no merge me
 class GitHubForge:
     def __init__(self, remote: Remote) -> None:
         self.client = GitHubClient(remote.connection)
-        self.key, self.repository_id = remote.key, remote.repository_id
+        self.key = remote.key
         self.path = f"/repos/{remote.key}"
         self.checks = Checks(self.client, remote.key)
         self._lent: Credentials | None = None
@@ -130,7 +130,6 @@ class GitHubForge:
         pull = self._pinned(number, head_sha)
         if pull.merged:
             return pull.merge_commit_sha
-        self._require_our_base(pull)
         ruled = rules.read(self.client, self.key, pull.base, fresh=True)
         self._require_ready(pull, ruled)
         commit = None
@@ -151,15 +150,6 @@ class GitHubForge:
         if pull.head_sha != head_sha and not pull.merged:
             raise Moved
         return pull
-
-    def _require_our_base(self, pull: shapes.Pull) -> None:
-        """Or anyone who can edit it could have us merge where nobody signed it off for."""
-        ours = PullRequest.objects.filter(repository=self.repository_id, branch=pull.branch)
-        if meant := ours.exclude(base_branch=pull.base).first():
-            raise merging.obstructed(
-                f"It was opened for {meant.base_branch} and now targets {pull.base}. "
-                "Change it back, or merge it by hand."
-            )
 
     def _require_ready(self, pull: shapes.Pull, ruled: Rules) -> None:
         if pull.place_in_stack > 1:

@@ -129,7 +129,6 @@ class ListedPull(BaseModel):
 class Pull(ListedPull):
     node_id: str
     head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
-    branch: str = Field(validation_alias=AliasPath("head", "ref"))
     merged: bool
     merged_by: User | None
     merge_commit_sha: str | None

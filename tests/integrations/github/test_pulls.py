@@ -6,8 +6,7 @@ from django.utils import timezone
 from apps.core.errors import Unavailable
 from apps.integrations.github import merging
 from apps.repos.contract import Moved, Obstructed
-from apps.repos.models import PullRequest, Repository
-from tests.integrations.connected import project_on
+from apps.repos.models import PullRequest
 from tests.integrations.github.standin import QUEUE
 
 either_kind_of_rule = pytest.mark.parametrize("classic", [False, True])
@@ -316,17 +315,11 @@ def test_fifty_open_pull_requests_use_under_half_the_quota(github):
     assert sum(call.path == "/graphql" for call in world.calls) == 2
 
 
-def test_a_pull_request_for_another_base_is_neither_merged_nor_adopted(github, team, repo):
+def test_a_pull_request_for_another_base_is_not_adopted(github):
     _, ours = github()
-    project_on(team, repo)
-    repository = Repository.objects.get()
-    ours.forge.repository_id = repository.id
-    pull = ours.propose()
-    meant = repository.pull_requests.create(branch=pull.branch, base_branch="trunk", title="Fix")
-    pull.base = "release"
+    theirs = ours.propose()
+    theirs.base, theirs.state = "release", "closed"
 
-    with pytest.raises(Obstructed, match="opened for trunk and now targets release"):
-        ours.merge(pull)
+    opened = ours.forge.open(PullRequest(branch=theirs.branch, base_branch="trunk", title="Fix"))
 
-    pull.state = "closed"
-    assert ours.forge.open(meant).number != pull.number
+    assert opened.number != theirs.number
