@@ -182,10 +182,11 @@ class Weighing:
             return False
         if not self.bindings or self._was_for_an_earlier_run(act):
             return False
-        if act.kind in _WORDS:
-            wanted = act.kind == Kind.MENTIONED or self.issue.awaits_choice
-            return wanted and self._is_since_binding(act)
-        return True
+        if act.kind == Kind.LABELLED:
+            return True
+        # What was assigned to the account before it was bound was meant for someone else.
+        wanted = act.kind != Kind.COMMENTED or self.issue.awaits_choice
+        return wanted and self._is_since_binding(act)
 
     def _stop_asking(self, act: Act) -> None:
         self._person(act, {each.environment.project_id for each in self.bindings})

@@ -8,6 +8,8 @@ from apps.integrations.events import ConnectionHasWork
 from apps.integrations.hosted_tracker import move, say
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Issue, Phase
+from apps.sessions.models import State
+from apps.sessions.selectors import sessions_from
 from apps.sessions.services import redact
 from apps.workflows.models import Run, Slot, Status
 
@@ -59,14 +61,9 @@ def _links_of(run: Run) -> tuple[tuple[str, str], ...]:
 def _question_of(run: Run) -> str:
     """An agent that is blocked asks in its summary, of which the reason is only the start."""
     cause = run.steps.exclude(ended_at=None).last()
-    asked = cause and cause.outcome == "blocked" and cause.output.get("work_type")
-    return (
-        cause.detail if cause and asked and _begins_alike(cause.detail, run.reason) else run.reason
-    )
-
-
-def _begins_alike(detail: str, reason: str) -> bool:
-    return bool(detail) and detail.split()[:3] == reason.split()[:3]
+    session = sessions_from(cause.id).last() if cause else None
+    asked = session and session.state == State.BLOCKED and session.verdict == State.BLOCKED
+    return (session.summary if session and asked else "") or run.reason
 
 
 def report_soon(issue: Issue) -> None:

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.integrations.connected import SHORT, WAITS, Connected, project_on
-from tests.support.agents import agent
+from tests.support.agents import agent, verdict
 from tests.support.team import Team
 from tests.support.waiting import eventually
 
@@ -175,3 +175,38 @@ def test_a_stop_and_a_new_request_that_are_read_together_both_count(team, stand_
         time.sleep(6)  # Longer than clocks may differ, as between two polls.
 
     assert front.run(2).id != front.reaches(first, "cancelled").id
+
+
+def test_of_what_came_before_the_binding_only_the_label_starts_a_run(team, world, front):
+    later = "UPDATE integrations_source SET created_at = now() + '1 hour' WHERE connection_id = %s"
+    team.stack.sql(later, [front.id])
+    assigned = world.file("Assigned", by="ada")
+
+    world.assign(assigned, by="ada")
+    world.mention(assigned, "have a look", by="ada")
+    world.file("Labelled", by="ada", labels=["rensei"])
+    front.quiet()
+
+    assert [run.title for run in front.runs()] == ["Labelled"]
+
+
+def test_the_signer_is_told_of_a_comment_that_no_agent_has_read(world, front, latch):
+    script = agent(plan=latch.hold())
+    front.bind(as_repository=False, agent_command=script, toolchain=latch.toolchain)
+    issue = world.file("Fix it", by="ada", labels=["rensei"])
+    run = front.run().until_held("plan")
+
+    world.comment(issue, "Rename the column too.", by="ada")
+    front.logged("cannot be steered")
+    latch.release()
+
+    assert front.reaches(run, "waiting", "comments that came after the last agent began")
+
+
+def test_a_long_question_is_asked_whole(world, front):
+    question = f"Two readings differ. {'There is much to weigh. ' * 20}\nWhich do you mean?"
+    front.bind(
+        as_repository=False, workflow=SHORT, agent_command=agent(plan=verdict("blocked", question))
+    )
+
+    assert front.said(world.file("Vague", by="ada", labels=["rensei"]), "Which do you mean?")
