@@ -22,7 +22,6 @@ from apps.repos.contract import Check, Moved, Obstructed, Standing
 from apps.repos.models import PullRequest
 
 _ENDINGS: dict[str, Literal["merged", "closed"]] = {"merged": "merged", "closed": "closed"}
-_RETARGETED = re.compile(r"(?:changed target branch from|deleted the) `(.+?)` (?:to|branch)")
 _ON_THE_TRAIN = ("idle", "fresh", "stale", "merging")
 _UNSETTLED = ("unchecked", "checking", "preparing", "approvals_syncing", "ci_still_running")
 _REASONS = {
@@ -120,9 +119,7 @@ class GitLabForge:
             return request.merge_sha
         if self._is_being_merged(request, project):
             return None
-        notes = self._notes_on(request)
-        self._require_first_target(request, notes)
-        if request.draft and self._drafted_by_our_commit(notes):
+        if request.draft and self._drafted_by_our_commit(self._notes_on(request)):
             request = self._mark_ready(request)
         if request.detailed_merge_status != "mergeable":
             raise self._hindrance(request, head_sha)
@@ -188,17 +185,6 @@ class GitLabForge:
 
     def _notes_on(self, request: MergeRequest) -> list[Note]:
         return notes_on(self.client, self._path_of(request.iid))
-
-    def _require_first_target(self, request: MergeRequest, notes: list[Note]) -> None:
-        """Or anyone who can edit it could have our token merge where their own may not."""
-        changes = (_RETARGETED.match(note.body) for note in notes if note.system)
-        first = next((change[1] for change in changes if change), request.target_branch)
-        if first != request.target_branch:
-            raise Obstructed(
-                "merge_blocked",
-                f"{self.key}!{request.iid} was opened for {first} and now targets "
-                f"{request.target_branch}. Change it back, or merge it by hand.",
-            )
 
     def _drafted_by_our_commit(self, notes: list[Note]) -> bool:
         """A commit whose subject starts with "Draft:" does that, and ours is the ticket's title."""

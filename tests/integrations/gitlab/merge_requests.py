@@ -148,12 +148,6 @@ class MergeRequests(Repository):
             self.record(pull, f"marked this merge request as **{state}**", self.user(by))
 
     @locked
-    def retarget(self, number, base, *, by):
-        pull = self.pull(number)
-        self.record(pull, f"changed target branch from `{pull.base}` to `{base}`", self.user(by))
-        pull.base = base
-
-    @locked
     def close_pull(self, number, *, by):
         pull = self.pull(number)
         pull.state, pull.ended_by, pull.train_pipeline = "closed", self.user(by), None

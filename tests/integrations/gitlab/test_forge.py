@@ -62,18 +62,6 @@ def test_a_forks_merge_request_from_a_branch_of_the_same_name_is_not_adopted(
     assert forge.open(proposal).number != theirs.number
 
 
-def test_a_merge_request_that_was_turned_to_another_branch_is_not_merged(world, forge, pull):
-    world.repo.git("branch", "production", "trunk")
-    world.retarget(pull.number, "production", by="eve")
-
-    with pytest.raises(Obstructed, match="opened for trunk and now targets production"):
-        merge(forge, pull)
-
-    world.retarget(pull.number, "trunk", by="ada")
-
-    assert merge(forge, pull) == world.repo.tip()
-
-
 def test_a_merged_results_pipeline_counts_only_for_the_head_that_it_merged(world, forge, pull):
     world.require_check()
     world.use_merged_results()
