@@ -1,8 +1,10 @@
 """`rensei workflow`, `webhook` and `verify`, which need no server and no settings."""
 
 from dataclasses import asdict
+from json import JSONDecodeError, loads
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+from urllib.parse import unquote_plus
 
 import typer
 
@@ -47,14 +49,32 @@ def explain(
     """Say which trigger a payload would fire, or why none."""
     from apps.integrations import readings
 
-    if service not in readings.SERVICE_NAMES:
+    if (service := service.lower()) not in readings.SERVICE_NAMES:
         names = ", ".join(readings.SERVICE_NAMES)
         raise terminal.WrongCall(f"There is no service {service}. Use one of: {names}.")
     text = terminal.read_text(file, limit=readings.MAX_PAYLOAD_BYTES)
-    reading = readings.read(service, event, readings.parse(text))
+    reading = readings.read(service, event, _payload_in(text, file))
     verdict = f"It fires {reading.trigger}." if reading.trigger else "It fires no trigger."
     terminal.result(
         asdict(reading) | {"trigger": reading.trigger or None}, f"{verdict} {reading.reason}"
+    )
+
+
+def _payload_in(text: str, file: Path) -> dict[str, Any]:
+    """JSON, bare or in the form that Slack and GitHub can send it in."""
+    if text.startswith("payload="):
+        text = unquote_plus(text.removeprefix("payload=").partition("&")[0])
+    try:
+        if isinstance(payload := loads(text), dict):
+            return payload
+        fault = "it does not begin with {"
+    except JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        fault = f"{place}: {error.msg}" if text.strip() else "it is empty"
+    except (ValueError, RecursionError):
+        fault = "a number is too long, or it is nested too deeply"
+    raise Problem(
+        "bad_payload", f"{file} is not a JSON object ({fault}). Save only the request's body."
     )
 
 
