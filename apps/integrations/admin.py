@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from unfold.decorators import display
 
-from apps.integrations import connections, deliveries, services
+from apps.integrations import connections, deliveries, people, services, unbinding
 from apps.integrations.email.models import Mail
 from apps.integrations.models import (
     Binding,
@@ -25,7 +25,7 @@ from apps.integrations.slack.models import SlackPost
 from apps.integrations.vercel.models import DeploymentRun
 from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, operator_in_org_of, register
 
-_BADGES = {"ok": "success", "broken": "danger", "paused": "warning", "not_installed": "info"}
+_BADGES = {"ok": "success", "broken": "danger", "paused": "warning", "not installed": "info"}
 
 
 class _MadeOnTheConnectPage(ConfigurationAdmin):
@@ -39,11 +39,12 @@ class _MadeOnTheConnectPage(ConfigurationAdmin):
 class ConnectionAdmin(ConfigurationAdmin):
     list_display = ["name", "service", "workspace", "health", "problem", "set_up", "org"]
     fields = readonly_fields = [*list_display, "url", "account_handle", "warnings", "hook_url"]
+    ordering = ["name"]
     delete_with = connections.disconnect
 
     @display(description="Status", label=_BADGES)
     def health(self, connection: Connection) -> str:
-        return connection.status
+        return connection.status.replace("_", " ")
 
     @display(description="Set-up")
     def set_up(self, connection: Connection) -> str:
@@ -73,13 +74,13 @@ class BindingAdmin(_MadeOnTheConnectPage):
     list_display = ["source", "environment", "labels", "components", "org"]
     readonly_fields = ["org", "source", "environment", "bound_by"]
     save_with = services.save_binding
-    delete_with = services.unbind
+    delete_with = unbinding.unbind
 
 
 @register(Identity)
 class IdentityAdmin(_MadeOnTheConnectPage):
     list_display = ["handle", "member", "connection", "org"]
-    delete_with = services.unmap_person
+    delete_with = people.unmap_person
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

@@ -7,7 +7,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.integrations import connections, deliveries, selectors, services
+from apps.integrations import connections, deliveries, people, selectors, services, unbinding
+from apps.integrations.contract import Service
 from apps.integrations.contract import services as catalog
 from apps.integrations.models import Binding, Connection, Delivery, Identity, Phase, Source
 from apps.orgs.rest import ConfigurationViewSet, Deletable, OrgViewSet, OwnedSerializer, ReadViewSet
@@ -27,8 +28,13 @@ _SET_UP_BY_A_BINDING = [
 ]
 
 
-def _texts(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(), **options)
+def _texts() -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField())
+
+
+def _rule() -> serializers.ListField:
+    name = serializers.CharField(max_length=255)
+    return serializers.ListField(child=name, required=False, max_length=100)
 
 
 class FieldSerializer(serializers.Serializer):
@@ -45,6 +51,10 @@ class ServiceSerializer(serializers.Serializer):
     place_noun = serializers.CharField()
     hook_advice = serializers.CharField()
     credential = FieldSerializer(many=True, source="fields")
+    handle_advice = serializers.SerializerMethodField(help_text="Empty if nobody is mapped there.")
+
+    def get_handle_advice(self, service: Service) -> str:
+        return people.handle_advice(service)
 
 
 class ServiceViewSet(OrgViewSet):
@@ -70,7 +80,7 @@ class ConnectionSerializer(OwnedSerializer):
 
 
 class ConnectSerializer(serializers.Serializer):
-    service = serializers.CharField()
+    service = serializers.CharField(max_length=50)
     name = serializers.SlugField(required=False, max_length=50)
     url = serializers.CharField(required=False, allow_blank=True, max_length=300)
     credentials = serializers.DictField(child=serializers.CharField(allow_blank=True), default=dict)
@@ -92,12 +102,12 @@ class WishSerializer(serializers.Serializer):
     as_source = serializers.BooleanField(required=False)
     label = serializers.CharField(required=False, max_length=100)  # type: ignore[assignment]
     statuses = serializers.DictField(
-        child=serializers.CharField(allow_blank=True),
+        child=serializers.CharField(allow_blank=True, max_length=255),
         required=False,
         help_text=f"For any of: {', '.join(Phase.values)}.",
     )
-    labels = _texts(required=False)
-    components = _texts(required=False)
+    labels = _rule()
+    components = _rule()
     budget_usd = serializers.DecimalField(14, 6, required=False)
     concurrency = serializers.IntegerField(required=False, min_value=0, max_value=10_000)
 
@@ -134,8 +144,28 @@ class BoundSerializer(serializers.Serializer):
     warnings = _texts()
 
 
-class MappingSerializer(serializers.Serializer):
+class UnbindingSerializer(serializers.Serializer):
+    place = serializers.CharField(max_length=300)
+    project = serializers.CharField(required=False, max_length=80)
+    environment = serializers.CharField(required=False, max_length=50)
+    as_repository = serializers.BooleanField(required=False)
+    as_source = serializers.BooleanField(required=False)
+
+
+class UnboundSerializer(serializers.Serializer):
+    place = PlaceSerializer()
+    project = serializers.CharField(source="environment.project.slug")
+    environment = serializers.CharField(source="environment.name")
+    as_repository = serializers.BooleanField()
+    as_source = serializers.BooleanField()
+    warnings = _texts()
+
+
+class HandleSerializer(serializers.Serializer):
     handle = serializers.CharField(max_length=200)
+
+
+class MappingSerializer(HandleSerializer):
     member = serializers.CharField(required=False, help_text="A user name. By default, yours.")
 
 
@@ -163,6 +193,7 @@ class ConnectionViewSet(Deletable, ReadViewSet):
     def places(self, request: Request, pk: UUID) -> Response:
         """The teams, repositories, projects or channels that the credential sees."""
         connection = self.get_object()
+        connections.require_installed(connection)
         places = list(catalog[connection.service].places(connection))
         return Response(PlaceSerializer(places, many=True).data)
 
@@ -173,12 +204,28 @@ class ConnectionViewSet(Deletable, ReadViewSet):
         bound = services.bind(self.get_object(), wish, actor=self.person)
         return Response(BoundSerializer(bound).data)
 
+    @extend_schema(request=UnbindingSerializer, responses=UnboundSerializer)
+    @action(detail=True, methods=["post"])
+    def unbind(self, request: Request, pk: UUID) -> Response:
+        """Part a place from one environment. Runs that are under way go on."""
+        given = self.parsed(UnbindingSerializer)
+        unbound = unbinding.unbind_place(self.get_object(), actor=self.person, **given)
+        return Response(UnboundSerializer(unbound).data)
+
     @extend_schema(request=MappingSerializer, responses=IdentitySerializer)
     @action(detail=True, methods=["post"])
     def map(self, request: Request, pk: UUID) -> Response:
         given = self.parsed(MappingSerializer)
-        identity = services.map_person(self.get_object(), actor=self.person, **given)
+        identity = people.map_person(self.get_object(), actor=self.person, **given)
         return Response(IdentitySerializer(identity).data)
+
+    @extend_schema(request=HandleSerializer, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def unmap(self, request: Request, pk: UUID) -> Response:
+        """Stop an account from acting as a member."""
+        given = self.parsed(HandleSerializer)
+        people.unmap_handle(self.get_object(), actor=self.person, **given)
+        return Response(status=204)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
@@ -202,13 +249,13 @@ class BindingViewSet(Deletable, _MadeByBinding):
     serializer_class = BindingSerializer
     rows_for = selectors.bindings_for
     save_with = services.save_binding
-    delete_with = services.unbind
+    delete_with = unbinding.unbind
 
 
 class IdentityViewSet(Deletable, ReadViewSet):
     serializer_class = IdentitySerializer
     rows_for = selectors.identities_for
-    delete_with = services.unmap_person
+    delete_with = people.unmap_person
 
 
 class DeliverySerializer(OwnedSerializer):

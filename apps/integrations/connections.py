@@ -1,5 +1,6 @@
 """Making a connection, checking that it still works, and removing it."""
 
+import re
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,18 +17,20 @@ from apps.core.locks import lock
 from apps.core.tenancy import require_org_id
 from apps.core.text import one_line
 from apps.core.unit import records_refusals, unit, unit_of_work
-from apps.integrations import issues, pulls
+from apps.integrations import addresses, issues, pulls
 from apps.integrations.contract import Service, services
 from apps.integrations.events import ConnectionHasWork
-from apps.integrations.http import Broken, mark_broken
+from apps.integrations.http import Broken, Rejected, mark_broken
 from apps.integrations.models import Connection
-from apps.orgs.access import Person, require_operator, require_org_admin
+from apps.orgs.access import Person, require_org_admin
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.orgs.services import MAX_SECRET_BYTES
 
 WEBHOOK_SECRET = "webhook_secret"
 _CHECK_EVERY = timedelta(hours=6)
 _CHECK_BROKEN_EVERY = timedelta(minutes=5)
+_MANY_LINES = "private_key"
+_ADVICE_FOR_A_KEPT_ONE = re.compile(r" (We keep trying|Run `rensei connect .*` to replace it)\.$")
 
 
 @dataclass(frozen=True)
@@ -49,20 +52,40 @@ def connect(
     connection = stored or Connection(service=service, name=name)
     if connection.service != service:
         raise Invalid("name_taken", f"{name} connects to {connection.service}. Choose a --name.")
+    url = addresses.settled(kind, url, kept=connection.url, actor=actor)
     with lock(f"credentials:{connection.id}"):
         before = Connection.objects.filter(id=connection.id).values().first()
         if stored:
             connection.refresh_from_db()
-        made = _fill_in(connection, kind, url=url, given=given, actor=actor)
+        kept = connection.url, connection.credentials
+        made = _fill_in(connection, kind, url=url, given=given)
+        is_changed = kept != (connection.url, connection.credentials)
+        with unit():
+            save_configuration(connection, actor=actor)
         try:
-            with unit():
-                save_configuration(connection, actor=actor)
             if not kind.install_url(connection):
                 check_connection(connection)
-        except Problem as problem:
-            _put_back(connection, before, actor)
-            raise Invalid(problem.code, problem.message) from None
+        except Exception as error:
+            if is_changed:
+                _put_back(connection, before, actor)
+            if not isinstance(error, Problem):
+                raise
+            message = _why_not_kept(error, url) if is_changed else error.message
+            raise Invalid(error.code, message) from None
     return Connected(connection, made)
+
+
+def _why_not_kept(problem: Problem, url: str) -> str:
+    cause = _ADVICE_FOR_A_KEPT_ONE.sub("", problem.message).rstrip(".")
+    may_be_elsewhere = isinstance(problem, Rejected) or problem.code == "service_unavailable"
+    advice = f" Check that {url} is right." if may_be_elsewhere and url not in cause else ""
+    return f"{cause}.{advice} Nothing was changed, so connect again once that is put right."
+
+
+def require_installed(connection: Connection) -> None:
+    if connection.status == "not_installed":
+        command = f"rensei connect {connection.service} --name {connection.name}"
+        raise Invalid("not_installed", f"{connection} is not installed yet. Run `{command}`.")
 
 
 def _tidied(service: Service, credentials: Mapping[str, str]) -> dict[str, str]:
@@ -72,27 +95,27 @@ def _tidied(service: Service, credentials: Mapping[str, str]) -> dict[str, str]:
             "invalid",
             f"{service.title} has no {one_line(unknown[0], 40)}. Give: {', '.join(sorted(known))}.",
         )
-    parts = {
-        name: value.removeprefix("\ufeff").replace("\r\n", "\n").strip()
-        for name, value in credentials.items()
-    }
-    for name, value in parts.items():
-        if len(value) > MAX_SECRET_BYTES or not value.replace("\n", "").isprintable():
-            raise Invalid("invalid", f"The {name} is not text of at most 64 KiB. Copy it again.")
-        if name != WEBHOOK_SECRET and not value.isascii():
-            raise Invalid("invalid", f"The {name} holds characters that none has. Copy it again.")
+    parts = {name: _tidied_part(name, value) for name, value in credentials.items()}
     return {name: value for name, value in parts.items() if value}
 
 
-def _fill_in(
-    connection: Connection, service: Service, *, url: str, given: dict[str, str], actor: Person
-) -> str:
+def _tidied_part(name: str, value: str) -> str:
+    """Without what an editor or a clipboard puts around it. A webhook's secret can be any line."""
+    if len(value) > MAX_SECRET_BYTES:
+        raise Invalid("invalid", f"The {name} is over 64 KiB. Give only its value.")
+    lines = (line.strip() for line in value.removeprefix("\ufeff").splitlines())
+    value = "\n".join(filter(None, lines))
+    if name != WEBHOOK_SECRET and (in_quotes := re.fullmatch(r"(?s)([\"'])(.*)\1", value)):
+        value = in_quotes[2]
+    if not (value.replace("\n", "").isprintable() and (value.isascii() or name == WEBHOOK_SECRET)):
+        raise Invalid("invalid", f"The {name} holds characters that none has. Copy it again.")
+    if name != _MANY_LINES and ("\n" in value or (" " in value and name != WEBHOOK_SECRET)):
+        raise Invalid("invalid", f"The {name} has a space or a second line. Give only its value.")
+    return value
+
+
+def _fill_in(connection: Connection, service: Service, *, url: str, given: dict[str, str]) -> str:
     """Returns the webhook's secret, if one had to be made."""
-    url = url.strip().rstrip("/") or connection.url or service.default_url
-    if not url:
-        raise Invalid("no_url", f"{service.title} needs the address of your site. Give --url.")
-    if url != connection.url and not service.is_hosted_at(url):
-        require_operator(actor, f"connect to {service.title} at another address")
     kept = connection.credentials
     parts = {name: value for name, value in given.items() if name != WEBHOOK_SECRET}
     is_replaced = parts and (connection.problem or not parts.items() <= kept.items())
@@ -110,8 +133,6 @@ def _fill_in(
 
 @unit_of_work
 def _put_back(connection: Connection, before: Mapping[str, Any] | None, actor: Person) -> None:
-    if connection._state.adding:
-        return
     if before is None:
         delete_configuration(connection, actor=actor)
     else:
@@ -123,8 +144,13 @@ def _put_back(connection: Connection, before: Mapping[str, Any] | None, actor: P
 def check_connection(connection: Connection) -> Connection:
     """Ask the service whom the credential acts as and what it may do. If it works, say so."""
     connection.is_on_trial = True
+    service = services[connection.service]
     try:
-        found = services[connection.service].inspect(connection)
+        found = service.inspect(connection)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Unavailable(
+            f"{connection.url} does not answer as {service.title} does. Check the address."
+        ) from error
     except Unavailable as problem:
         if isinstance(problem, Broken):
             mark_broken(connection, problem.message)

@@ -1,22 +1,23 @@
-"""Binding a service's teams and repositories to environments, and its people to members."""
+"""Binding a service's teams and repositories to environments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from apps.core.errors import Invalid, NotFound, Problem
+from apps.core.errors import Invalid, Problem, Refusal
 from apps.core.text import one_line
 from apps.core.unit import records_refusals, unit, unit_of_work
 from apps.integrations import hosted_tracker, pulls
-from apps.integrations.connections import poll_now
+from apps.integrations.connections import poll_now, require_installed
 from apps.integrations.contract import Hosting, Place, Service, services
-from apps.integrations.models import Binding, Connection, Identity, Remote, Source
+from apps.integrations.models import Binding, Connection, Remote, Source
+from apps.integrations.places import place_named
+from apps.integrations.wording import Missing, listed
 from apps.orgs.access import Person, require_org_admin
-from apps.orgs.configuration import delete_configuration, save_configuration
-from apps.orgs.selectors import usable_members
+from apps.orgs.configuration import save_configuration
 from apps.projects.models import Environment, Project
 from apps.projects.services import create_project_named, save_environment, save_project
 from apps.repos.models import Repository
@@ -60,7 +61,9 @@ def bind(connection: Connection, wish: Wish, *, actor: Person) -> Bound:
     """Make a repository an environment's, or send a team's tickets there, or both."""
     require_org_admin(actor, "bind a service")
     service = services[connection.service]
-    place = _place_named(connection, wish.place)
+    require_installed(connection)
+    _require_sense(wish, service)
+    place = place_named(connection, wish.place)
     remote = Remote(connection=connection, key=place.key)
     hosting = _look_over(remote) if service.forge and wish.as_repository else None
     if wish.statuses:
@@ -71,6 +74,7 @@ def bind(connection: Connection, wish: Wish, *, actor: Person) -> Bound:
         environment = _environment_for(
             wish.order, place, connection, may_create=bool(hosting), actor=actor
         )
+        before = environment.repository
         if hosting:
             _adopt_repository(environment, remote, hosting, actor)
         named = replace(wish.order, project=environment.project.slug)
@@ -80,28 +84,30 @@ def bind(connection: Connection, wish: Wish, *, actor: Person) -> Bound:
         )
         _set_concurrency(environment.project, wish, service, actor)
         poll_now(connection, actor=actor)
-    warnings = _subscribe(binding.source) if binding else []
+    warnings = list(_surprises(remote, environment, wish, repository_before=before))
+    warnings += _subscribe(binding.source) if binding else []
     if service.signals and binding:
         warnings += intake.what_is_missing(environment, binding.workflow or None)
     return Bound(place, environment, binding, remote.obstacles, warnings)
 
 
-def _place_named(connection: Connection, wanted: str) -> Place:
-    service, folded = services[connection.service], wanted.strip().lstrip("#").casefold()
-    by_name = []
-    for place in service.places(connection):
-        if folded in (place.key.casefold(), place.alias.casefold() or None):
-            return place
-        if folded == place.name.lstrip("#").casefold():
-            by_name.append(place)
-    if len(by_name) == 1:
-        return by_name[0]
-    problem = "more than one" if by_name else "no"
-    raise Invalid(
-        "unknown_place",
-        f"The credential sees {problem} {service.place_noun} named {one_line(wanted, 100)}. "
-        f"`rensei connect {service.name}` lists them with their keys.",
-    )
+def _require_sense(wish: Wish, service: Service) -> None:
+    """What would be dropped without a word is refused."""
+    of_tickets = (wish.label, wish.statuses, wish.components)
+    of_a_source = (*of_tickets, wish.labels, wish.order.workflow, wish.budget_usd)
+    if not wish.as_source and not (service.forge and wish.as_repository):
+        raise Invalid("invalid", "That would bind nothing. Leave --no-issues out.")
+    if not wish.as_source and any(of_a_source):
+        raise Invalid(
+            "invalid",
+            "Labels, components, statuses, a workflow and a budget go with the issues. "
+            "Give them when you bind the tracker.",
+        )
+    if not service.tracker and any(of_tickets):
+        raise Invalid(
+            "invalid",
+            f"{service.title} is no tracker. Leave --label, --status and --when-component out.",
+        )
 
 
 def _look_over(remote: Remote) -> Hosting:
@@ -133,10 +139,15 @@ def _environment_for(
     if project is None and may_create:
         project = save_project(Project(name=order.project, slug=order.project), actor=actor)
     if project is None:
-        raise NotFound(f"project ({one_line(order.project, 80)})")
+        known_ones = listed(projects.values_list("slug", flat=True))
+        advice = f"Use one of: {known_ones}." if known_ones else "Bind a repository first."
+        raise Missing(f"There is no such project ({one_line(order.project, 80)}). {advice}")
     environment = project.environments.filter(name=order.environment).first()
     if environment is None and not may_create:
-        raise NotFound(f"environment ({project}/{one_line(order.environment, 50)})")
+        raise Missing(
+            f"There is no such environment ({project}/{one_line(order.environment, 50)}). "
+            f"Use one of: {listed(each.name for each in project.environments.all())}."
+        )
     return environment or save_environment(
         Environment(project=project, name=order.environment), actor=actor
     )
@@ -146,6 +157,13 @@ def _adopt_repository(
     environment: Environment, remote: Remote, hosting: Hosting, actor: Person
 ) -> None:
     """Git reaches it with the org's own token, so this takes no operator, as a path would."""
+    held = Remote.objects.filter(repository=environment.repository).first()
+    if held and held.key != remote.key:
+        raise Refusal(
+            "in_use",
+            f"{environment} works on {held}. Give {remote} another --environment or --project, "
+            f"or first run --unbind {held}.",
+        )
     fields = {"forge": remote.connection.service, "location": hosting.clone_url}
     repository = environment.project.repositories.filter(**fields).first()
     repository = repository or save_configuration(
@@ -192,6 +210,24 @@ def _set_concurrency(project: Project, wish: Wish, service: Service, actor: Pers
     save_project(project, actor=actor)
 
 
+def _surprises(
+    remote: Remote, environment: Environment, wish: Wish, *, repository_before: Repository | None
+) -> Iterator[str]:
+    connection = remote.connection
+    if repository_before not in (None, environment.repository):
+        yield f"Until now, {environment} worked on {repository_before}."
+    same_place = Binding.objects.filter(
+        source__key=remote.key, source__connection__url=connection.url
+    )
+    if not wish.as_source:
+        if same_place.filter(source__connection=connection, environment=environment).exists():
+            yield f"Its issues still start runs. Stop that with --unbind {remote} --no-repository."
+    elif twins := listed(
+        each.source.connection for each in same_place.exclude(source__connection=connection)
+    ):
+        yield f"It is bound through {twins} too, so its events count twice. Unbind one."
+
+
 def _subscribe(source: Source) -> list[str]:
     ours, theirs = (
         urlsplit(url).hostname for url in (settings.RENSEI_PUBLIC_URL, source.connection.url)
@@ -206,8 +242,6 @@ def _subscribe(source: Source) -> list[str]:
 
 
 def _require_statuses(source: Source, statuses: dict[str, str]) -> None:
-    if not services[source.connection.service].tracker:
-        raise Invalid("invalid", "Only a tracker has statuses. Leave --status out.")
     if (names := hosted_tracker.adapter_of(source.connection).statuses(source)) is None:
         return
     for status in filter(None, statuses.values()):
@@ -236,36 +270,3 @@ def save_binding(binding: Binding, *, actor: Person) -> Binding:
                 f"The workflow has no `signal` trigger for {' or '.join(signals)}. Add one.",
             )
     return save_configuration(binding, actor=actor)
-
-
-@unit_of_work
-def unbind(binding: Binding, *, actor: Person) -> None:
-    """No more runs start from it. Those under way go on."""
-    require_org_admin(actor, "remove a binding")
-    delete_configuration(binding, actor=actor)
-
-
-@records_refusals
-def map_person(connection: Connection, *, actor: Person, handle: str, member: str = "") -> Identity:
-    """Let an outside account act as a member: the caller, unless another is named."""
-    require_org_admin(actor, "map people")
-    members = usable_members().filter(org_id=connection.org_id)
-    found = members.filter(user__username=member).first() if member else actor.membership
-    if found is None:
-        raise NotFound(f"member ({one_line(member, 80)})")
-    service, handle = services[connection.service], handle.strip().removeprefix("@")
-    if (account := service.find_account(connection, handle)) is None:
-        raise Invalid(
-            "unknown_account", f"{service.title} has nobody named {one_line(handle, 80)}."
-        )
-    identity = connection.identities.filter(account_id=account.id).first()
-    identity = identity or Identity(connection=connection, account_id=account.id)
-    identity.member, identity.handle = found, one_line(account.handle)
-    with unit():
-        return save_configuration(identity, actor=actor)
-
-
-@unit_of_work
-def unmap_person(identity: Identity, *, actor: Person) -> None:
-    require_org_admin(actor, "map people")
-    delete_configuration(identity, actor=actor)
