@@ -1,40 +1,37 @@
 """`rensei connect` and `rensei connections`."""
 
-import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from apps.core.errors import NotFound
+from apps.core.errors import Problem
+from rensei.cli import connect_credential as credential
+from rensei.cli import connect_lines as lines
 from rensei.cli import orders, terminal
 from rensei.cli.client import Api
+from rensei.cli.connect_lines import Fields
 from rensei.cli.stack import started_api
 from rensei.cli.terminal import Json, WrongCall, option
 
 commands = typer.Typer()
 
-Fields = dict[str, Any]
 Texts = list[str] | None
-
-_MAX_PART_CHARACTERS = 64 * 1024
-_PLACES_SHOWN = 40
 
 
 @commands.command()
 def connect(
     service: Annotated[str, Argument(help="linear, github, gitlab, jira, asana, slack, vercel.")],
     name: Annotated[str, option("NAME", "For a second connection to one service.")] = "",
-    url: Annotated[str, option("URL", "Your own site or server.")] = "",
+    url: Annotated[str | None, option("URL", "Your own site or server.")] = None,
     read: Annotated[
         Texts, option("PART=FILE", "Read a part of the credential; - is stdin.")
     ] = None,
     bind: Annotated[str, option("KEY", "A team, repository, project or channel.")] = "",
     project: Annotated[str, option("SLUG", "Bind to this. A repository gets its own.")] = "",
-    environment: Annotated[str, option("NAME", "One of the project's environments.")] = "default",
+    environment: Annotated[str, option("NAME", "One of the project's environments.")] = "",
     issues: Annotated[bool, Option(help="Take tickets from it.")] = True,
     repository: Annotated[bool, Option(help="Make it the environment's repository.")] = True,
     label: Annotated[str | None, option("NAME", "The label that starts a run.")] = None,
@@ -53,54 +50,58 @@ def connect(
     people: Annotated[
         Texts, Option("--map", metavar="HANDLE[=MEMBER]", help="Who they are here; you if unsaid.")
     ] = None,
+    unbind: Annotated[str, option("KEY", "Undo --bind. Runs under way go on.")] = "",
+    unmap: Annotated[Texts, option("HANDLE", "Undo --map.")] = None,
     remove: Annotated[bool, Option("--remove", help="Forget the connection.")] = False,
     json: Json = False,
 ) -> None:
     """Check a service's credential, list what it sees, and bind that to an environment."""
-    wish = {
-        "project": project or None,
-        "label": label,
-        "labels": when_label,
-        "components": when_component,
-        "statuses": _pairs(status, "--status PHASE=NAME") or None,
-        "concurrency": concurrency,
-        "test_command": test,
-        "setup_command": setup,
-        "model": orders.model_choice(model, base_url=base_url),
-        "harness": harness or None,
-        "agent_command": agent_command or None,
-        "workflow": workflow and orders.checked_workflow(workflow),
-        "budget_usd": orders.amount(budget),
-    }
-    wish = {field: value for field, value in wish.items() if value is not None}
-    if wish and not bind:
+    where = _given(
+        project=project or None,
+        environment=environment or None,
+        as_source=None if issues else False,
+        as_repository=None if repository else False,
+    )
+    wish = _given(
+        label=label,
+        labels=when_label and [each for each in when_label if each],
+        components=when_component and [each for each in when_component if each],
+        statuses=_pairs(status, "--status PHASE=NAME") or None,
+        concurrency=concurrency,
+        test_command=test,
+        setup_command=setup,
+        model=orders.model_choice(model, base_url=base_url),
+        harness=harness or None,
+        agent_command=agent_command or None,
+        workflow=workflow and orders.checked_workflow(workflow),
+        budget_usd=orders.amount(budget),
+    )
+    if sum(map(bool, (bind or people or read, unbind or unmap, remove))) > 1:
+        raise WrongCall("Run --remove, and --unbind or --unmap, as commands of their own.")
+    if (wish and not bind) or (where and not (bind or unbind)):
         raise WrongCall("Those flags describe a binding. Name what to bind with --bind KEY.")
+    if url is not None and not url.strip():
+        raise WrongCall("--url is empty. Give the address, or leave the flag out.")
     api = started_api()
-    about, name = _service_named(api, service), name or service
-    stored = next((each for each in api.get_all("connections") if each["name"] == name), None)
-    if remove:
+    about = _service_named(api, service.lower())
+    name = name or about["name"]
+    stored = _stored(api, about, name, must_exist=bool(remove or unbind or unmap))
+    if stored and remove:
         return _remove(api, stored)
-    credentials = _credentials(about, _pairs(read, "--read PART=FILE"), is_new=stored is None)
-    made = api.post("connections", service=service, name=name, url=url, credentials=credentials)
-    path, lines = f"connections/{made['id']}", list(_about_connection(made, about))
-    if made["install_url"]:
-        return terminal.result(made, "\n".join(lines))
+    if stored and (unbind or unmap):
+        return _undo(api, stored, place=unbind, where=where, handles=unmap or [])
+    if not (url or stored or about["default_url"]) and sys.stdin.isatty():
+        url = typer.prompt(f"The address of your {about['title']} site", err=True)
+    parts = _credential(about, stored, read, only_to_use_it=bool(bind or people))
+    made = api.post(
+        "connections", service=about["name"], name=name, url=url or "", credentials=parts
+    )
     if secret := made["webhook_secret"]:  # Now, since what follows may fail.
         terminal.say(f"The webhook's secret, shown this once: {secret}")
-    for handle, _, member in (each.partition("=") for each in people or []):
-        api.post(f"{path}/map", handle=handle, **({"member": member} if member else {}))
-    if bind:
-        wish |= {"environment": environment, "as_source": issues, "as_repository": repository}
-        made["bound"] = api.post(f"{path}/bind", place=bind, **wish)
-        _lend_toolchain(api, made["bound"], wish)
-        lines += _about_binding(made["bound"])
-    else:
-        made["places"] = api.get(f"{path}/places")
-        lines += _about_places(made["places"], about)
-    made["people"] = [
-        each for each in api.get_all("identities") if each["connection"] == made["id"]
-    ]
-    return terminal.result(made, "\n".join([*lines, _about_people(made["people"])]))
+    said = list(lines.about_connection(made, about, before=stored))
+    if not made["install_url"]:
+        said += _set_up(api, made, about, place=bind, wish=where | wish, people=people or [])
+    return terminal.result(made, "\n".join(said))
 
 
 @commands.command()
@@ -108,17 +109,14 @@ def connections(json: Json = False) -> None:
     """List connections. It exits with 1 if one is broken, and says how to fix that."""
     api = Api.current()
     found, sources = list(api.get_all("connections")), list(api.get_all("sources"))
-    lines = []
-    for each in found:
-        lines.append(f"{each['name']:<16}{each['status']:<15}{each['workspace']}")
-        own = (source for source in sources if source["connection"] == each["id"])
-        troubles = [
-            each["problem"],
-            *(s["problem"] and f"{s['name']}: {s['problem']}" for s in own),
-        ]
-        lines += [f"  {text}" for text in (*troubles, *each["warnings"]) if text]
-    terminal.result(found, "\n".join(lines) or "There are none. Make one with `rensei connect`.")
+    found.sort(key=lambda each: each["name"])
+    said = "\n".join(line for each in found for line in lines.about_health(each, sources))
+    terminal.result(found, said or "There are none. Make one with `rensei connect`.")
     raise typer.Exit(int(any(each["status"] == "broken" for each in found)))
+
+
+def _given(**fields: object) -> Fields:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _pairs(given: Texts, usage: str) -> dict[str, str]:
@@ -134,77 +132,85 @@ def _service_named(api: Api, name: str) -> Fields:
     return known[name]
 
 
-def _remove(api: Api, stored: Fields | None) -> None:
-    if stored is None:
-        raise NotFound("connection")
-    api.delete(f"connections/{stored['id']}")
-    terminal.result(stored, f"Removed {stored['name']}. Revoke its credential in the service too.")
+def _stored(api: Api, service: Fields, name: str, *, must_exist: bool) -> Fields | None:
+    """The connection of that name, unless it is to another service."""
+    every = api.get_all("connections")
+    own = {each["name"]: each for each in every if each["service"] == service["name"]}
+    if must_exist and name not in own:
+        advice = f"Give --name, one of: {', '.join(own)}." if own else "There is nothing to undo."
+        raise Problem("not_found", f"No {service['title']} connection is named {name}. {advice}")
+    return own.get(name)
 
 
-def _credentials(service: Fields, files: dict[str, str], *, is_new: bool) -> dict[str, str]:
-    """Never from a flag's own value, which would stay in the shell's history."""
-    parts = service["credential"]
-    found = {part["name"]: os.environ.get(part["variable"], "") for part in parts}
-    for name, file in files.items():
-        found[name] = terminal.read_text(Path(file).expanduser(), limit=_MAX_PART_CHARACTERS)
-    if is_new and not any(found.values()):
-        if not sys.stdin.isatty():
-            variables = ", ".join(part["variable"] for part in parts)
-            raise WrongCall(f"Give the credential in variables ({variables}), or with --read.")
-        terminal.say("Leave out what does not apply. For a file, use --read PART=FILE.")
-        for part in parts:
-            found[part["name"]] = typer.prompt(
-                f"{part['help']}\n{part['name']}",
-                default="",
-                show_default=False,
-                hide_input=part["secret"],
-                err=True,
-            )
-    return {name: value for name, value in found.items() if value}
+def _credential(
+    service: Fields, stored: Fields | None, read: Texts, *, only_to_use_it: bool
+) -> dict[str, str]:
+    """The shell's variables are most likely the first connection's, so a second keeps its own."""
+    is_broken = bool(stored and stored["problem"] and not stored["install_url"])
+    keeps_own = stored and stored["name"] != service["name"] and only_to_use_it and not is_broken
+    found = {} if keeps_own else credential.from_variables(service)
+    found |= credential.from_files(_pairs(read, "--read PART=FILE"))
+    if not found and (stored is None or (is_broken and sys.stdin.isatty())):
+        return credential.from_prompts(service)
+    return found
 
 
-def _lend_toolchain(api: Api, bound: Fields, wish: Fields) -> None:
+def _set_up(
+    api: Api, made: Fields, service: Fields, *, place: str, wish: Fields, people: list[str]
+) -> list[str]:
+    """Map, then bind or list what can be bound. The results are added to `made`."""
+    path = f"connections/{made['id']}"
+    for handle, _, member in (each.partition("=") for each in people):
+        api.post(f"{path}/map", handle=handle, **_given(member=member or None))
+    if place:
+        made["bound"] = _bind(api, path, place, wish)
+        said = list(lines.about_binding(made["bound"]))
+    else:
+        made["places"] = api.get(f"{path}/places")
+        said = list(lines.about_places(made["places"], service))
+    made["people"] = _mapped(api, made)
+    return [*said, lines.about_people(made["people"])] if service["handle_advice"] else said
+
+
+def _mapped(api: Api, connection: Fields) -> list[Fields]:
+    return [each for each in api.get_all("identities") if each["connection"] == connection["id"]]
+
+
+def _bind(api: Api, path: str, place: str, wish: Fields) -> Fields:
+    """The toolchain goes with the binding, since labelled issues start the moment it is made."""
+    likely = wish.get("project") or place.rstrip("/").rpartition("/")[2].lower() or place
+    bound = api.post(f"{path}/bind", place=place, **wish, **_toolchain(api, likely, wish))
+    if bound["project"] != likely and (lent := _toolchain(api, bound["project"], wish)):
+        found = api.get("environments", project=bound["project"], name=bound["environment"])
+        api.patch(f"environments/{found['results'][0]['id']}", **lent)
+    return bound
+
+
+def _toolchain(api: Api, project: str, wish: Fields) -> Fields:
     """The programs that the commands name, as `rensei run` lends them."""
     commands = {name: wish.get(name) for name in ("setup_command", "test_command")}
-    if not (any(commands.values()) or wish.get("agent_command")):
-        return
-    place = {"project": bound["project"], "environment": bound["environment"], "repository": ""}
-    order = place | commands | {"agent_command": wish.get("agent_command", "")}
-    if toolchain := orders.toolchain(api, order, mounts=[], variables=[], registries=[]):
-        [stored] = api.get("environments", project=place["project"], name=place["environment"])[
-            "results"
-        ]
-        api.patch(f"environments/{stored['id']}", toolchain=toolchain)
+    commands["agent_command"] = wish.get("agent_command", "")
+    if not any(commands.values()):
+        return {}
+    place = {"project": project, "environment": wish.get("environment", "default")}
+    order = place | commands | {"repository": ""}
+    return _given(toolchain=orders.toolchain(api, order, mounts=[], variables=[], registries=[]))
 
 
-def _about_connection(made: Fields, service: Fields) -> Iterator[str]:
-    if not made["install_url"]:
-        yield f"Connected to {made['workspace']} as {made['account_handle']}."
-    yield from (f"Warning: {warning}" for warning in made["warnings"])
-    yield f"Webhook: {made['hook_url']}\n  {service['hook_advice']}"
-    if made["install_url"]:
-        yield f"Then grant access here, and run this command again:\n{made['install_url']}"
+def _undo(api: Api, stored: Fields, *, place: str, where: Fields, handles: list[str]) -> None:
+    """The credential is not checked, so this works on a broken connection too."""
+    path, said = f"connections/{stored['id']}", []
+    for handle in handles:
+        api.post(f"{path}/unmap", handle=handle)
+        terminal.say(f"{handle} is no longer mapped.")  # Now, since what follows may fail.
+    if place:
+        stored["unbound"] = api.post(f"{path}/unbind", place=place, **where)
+        said = list(lines.about_unbinding(stored["unbound"]))
+    stored["people"] = _mapped(api, stored)
+    said += [lines.about_people(stored["people"])] if handles else []
+    terminal.result(stored, "\n".join(said))
 
 
-def _about_places(places: list[Fields], service: Fields) -> Iterator[str]:
-    yield f"Bind a {service['place_noun']} with --bind KEY. The credential sees {len(places)}:"
-    for place in places[:_PLACES_SHOWN]:
-        name = "" if place["name"] == place["key"] else place["name"]
-        yield f"  {place['alias'] or place['key']}  {name}".rstrip()
-    if len(places) > _PLACES_SHOWN:
-        yield "  ... --json lists them all."
-
-
-def _about_binding(bound: Fields) -> Iterator[str]:
-    yield f"{bound['place']['name']} is bound to {bound['project']}/{bound['environment']}."
-    if bound["concurrency"] is not None:
-        yield f"The project works on {bound['concurrency']} runs at once (--concurrency)."
-    yield from (f"Before a merge: {obstacle}" for obstacle in bound["obstacles"])
-    yield from (f"Warning: {warning}" for warning in bound["warnings"])
-
-
-def _about_people(people: list[Fields]) -> str:
-    if not people:
-        return "Nobody is mapped, so nobody can act from there. Add yourself with --map HANDLE."
-    pairs = (f"{each['handle']} is {each['username']}" for each in people)
-    return f"Mapped: {', '.join(pairs)}."
+def _remove(api: Api, stored: Fields) -> None:
+    api.delete(f"connections/{stored['id']}")
+    terminal.result(stored, f"Removed {stored['name']}. Revoke its credential in the service too.")
