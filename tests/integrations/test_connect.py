@@ -188,7 +188,7 @@ def test_a_payload_is_explained_with_no_server(new_stack, world, tmp_path):
 
 
 def test_a_public_address_goes_into_links_and_takes_webhooks(new_stack, world):
-    assert "https://HOST" in new_stack("bad", RENSEI_PUBLIC_URL="ci.test").cli("up").complaint
+    assert "https://HOST" in new_stack("bad", RENSEI_PUBLIC_URL="ci.test").cli("up").stderr
 
     stack = new_stack(RENSEI_PUBLIC_URL="https://ci.test/")
     stack.up()
