@@ -6,7 +6,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from apps.core.errors import Invalid, Problem
 from apps.integrations.contract import Service
-from apps.integrations.github.client import Client as GitHubClient
+from apps.integrations.github.client import GitHubClient
 from apps.integrations.models import Connection
 from apps.orgs.access import Person, require_operator
 

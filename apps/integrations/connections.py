@@ -147,10 +147,10 @@ def check_connection(connection: Connection) -> Connection:
     service = services[connection.service]
     try:
         found = service.inspect(connection)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError):
         raise Unavailable(
             f"{connection.url} does not answer as {service.title} does. Check the address."
-        ) from error
+        ) from None
     except Unavailable as problem:
         if isinstance(problem, Broken):
             mark_broken(connection, problem.message)
