@@ -8,7 +8,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.integrations import connections, deliveries, people, selectors, services, unbinding
-from apps.integrations.contract import Service
 from apps.integrations.contract import services as catalog
 from apps.integrations.models import Binding, Connection, Delivery, Identity, Phase, Source
 from apps.orgs.rest import ConfigurationViewSet, Deletable, OrgViewSet, OwnedSerializer, ReadViewSet
@@ -51,10 +50,7 @@ class ServiceSerializer(serializers.Serializer):
     place_noun = serializers.CharField()
     hook_advice = serializers.CharField()
     credential = FieldSerializer(many=True, source="fields")
-    handle_advice = serializers.SerializerMethodField(help_text="Empty if nobody is mapped there.")
-
-    def get_handle_advice(self, service: Service) -> str:
-        return people.handle_advice(service)
+    handle_advice = serializers.CharField(help_text="Empty if nobody is mapped there.")
 
 
 class ServiceViewSet(OrgViewSet):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.audit import services as audit
@@ -17,7 +18,7 @@ from apps.core.locks import lock
 from apps.core.tenancy import require_org_id
 from apps.core.text import one_line
 from apps.core.unit import records_refusals, unit, unit_of_work
-from apps.integrations import addresses, issues, pulls
+from apps.integrations import addresses
 from apps.integrations.contract import Service, services
 from apps.integrations.events import ConnectionHasWork
 from apps.integrations.http import Broken, Rejected, mark_broken
@@ -25,6 +26,7 @@ from apps.integrations.models import Connection
 from apps.orgs.access import Person, require_org_admin
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.orgs.services import MAX_SECRET_BYTES
+from apps.workflows.models import Run
 
 WEBHOOK_SECRET = "webhook_secret"
 _CHECK_EVERY = timedelta(hours=6)
@@ -191,9 +193,7 @@ def poll_now(connection: Connection, *, actor: Person) -> None:
 def disconnect(connection: Connection, *, actor: Person) -> None:
     """Forget the credential, the bindings and the delivery log. Runs and tickets stay."""
     require_org_admin(actor, "remove a connection")
-    live_pulls = (pulls.run_of(each) for each in pulls.followed(connection))
-    if issues.watched(connection).exclude(ticket=None).exists() or any(
-        run and not run.ended_at for run in live_pulls
-    ):
+    uses_it = Q(repository__remote__connection=connection) | Q(ticket__issue__connection=connection)
+    if Run.objects.filter(uses_it, ended_at=None).exists():
         raise Refusal("in_use", f"Runs are under way on {connection}. Cancel them first.")
     delete_configuration(connection, actor=actor)

@@ -1,11 +1,13 @@
 """What each outside service provides. Its folder registers one `Service`."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar, Protocol
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -214,6 +216,10 @@ class Service(ABC):
     title: ClassVar[str]
     default_url: ClassVar[str] = ""
     place_noun: ClassVar[str]
+    handle_advice: ClassVar[str] = ""
+    """How to name a person there. Empty if nobody acts from there."""
+    past_the_api: ClassVar[str] = "$"
+    """A pattern for the part of a pasted address's path that is only some page's."""
     fields: ClassVar[tuple[Field, ...]]
     """A `webhook_secret` that is not given is made up, where `makes_own_secret` is false."""
     makes_own_secret: ClassVar[bool] = False
@@ -228,6 +234,16 @@ class Service(ABC):
     def is_hosted_at(self, url: str) -> bool:
         """Whether the address is the maker's own. Any other is an operator's to grant."""
         return url == self.default_url
+
+    def hosted_api_of(self, host: str) -> str:
+        """The API's address, if the host is the maker's own. Else empty."""
+        makers = urlsplit(self.default_url).netloc
+        site = re.sub(r"^(api|app)\.", "", makers)
+        return self.default_url if host in (makers, site, f"www.{site}") else ""
+
+    def find_api(self, url: str) -> str:
+        """Where the API is on someone's own server. It may call there, with no credential."""
+        return url
 
     def install_url(self, connection: Connection) -> str:
         """Where a person must grant access before the credential works. Empty if nowhere."""

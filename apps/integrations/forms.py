@@ -145,7 +145,7 @@ class MapForm(_ConnectionForm):
 
     def __init__(self, connection: Connection, data: Any = None) -> None:
         super().__init__(connection, data)
-        self.fields["handle"].help_text = people.handle_advice(self.service)
+        self.fields["handle"].help_text = self.service.handle_advice
 
     def carry_out(self, actor: Person) -> list[str]:
         return [f"{people.map_person(self.connection, actor=actor, **self.cleaned_data)}."]

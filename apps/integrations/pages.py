@@ -10,7 +10,7 @@ from django.template.response import TemplateResponse
 
 from apps.core.errors import NotFound, Problem
 from apps.core.tenancy import tenant
-from apps.integrations import connections, people, selectors, unbinding
+from apps.integrations import connections, selectors, unbinding
 from apps.integrations.contract import services
 from apps.integrations.forms import FORMS, BindForm, CheckForm, ConnectForm, MapForm
 from apps.integrations.models import Connection
@@ -91,7 +91,7 @@ def _show(request: HttpRequest, connection: Connection, **more: Any) -> HttpResp
         "places": places,
         "ties": unbinding.ties_of(connection),
         "is_forge": bool(service.forge),
-        "takes_people": bool(people.handle_advice(service)),
+        "takes_people": bool(service.handle_advice),
         "bind_form": BindForm(connection),
         "map_form": MapForm(connection),
     }

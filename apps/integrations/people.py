@@ -4,27 +4,13 @@ from apps.core.errors import Invalid
 from apps.core.text import one_line
 from apps.core.unit import records_refusals, unit, unit_of_work
 from apps.integrations.connections import require_installed
-from apps.integrations.contract import Service, services
+from apps.integrations.contract import services
 from apps.integrations.models import Connection, Identity
 from apps.integrations.wording import Missing, listed
 from apps.orgs.access import Person, require_org_admin
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.orgs.models import Member
 from apps.orgs.selectors import usable_members
-
-_NAMED_BY = {
-    "asana": "email address or user ID",
-    "github": "login",
-    "gitlab": "user name",
-    "jira": "email address, exact display name or account ID",
-    "linear": "email address or display name",
-    "slack": "user name or member ID",
-}
-
-
-def handle_advice(service: Service) -> str:
-    """How to name a person there. Empty if nobody acts from there."""
-    return f"Give their {_NAMED_BY[service.name]}." if service.name in _NAMED_BY else ""
 
 
 @records_refusals
@@ -33,7 +19,7 @@ def map_person(connection: Connection, *, actor: Person, handle: str, member: st
     require_org_admin(actor, "map people")
     require_installed(connection)
     service, handle = services[connection.service], handle.strip().removeprefix("@")
-    if not (advice := handle_advice(service)):
+    if not (advice := service.handle_advice):
         raise Invalid("invalid", f"Nobody acts from {service.title}. Leave --map out.")
     found = _member_named(connection, member) if member else actor.membership
     if not handle or (account := service.find_account(connection, handle)) is None:

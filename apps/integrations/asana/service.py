@@ -30,6 +30,7 @@ class Asana(Service):
     title = "Asana"
     default_url = "https://app.asana.com/api/1.0"
     place_noun = "project"
+    handle_advice = "Give their email address or user ID."
     fields = (
         Field("token", "A personal access token, or a service account's.", "RENSEI_ASANA_TOKEN"),
     )

@@ -1,7 +1,8 @@
 import re
 from collections.abc import Iterator
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
+from apps.core.errors import Problem
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
@@ -30,6 +31,8 @@ class GitHub(Service):
     title = "GitHub"
     default_url = "https://api.github.com"
     place_noun = "repository"
+    handle_advice = "Give their login."
+    past_the_api = "(?<=/api/v3)/.*"
     fields = (
         Field("token", "A token with the `repo` scope, if there is no App.", "RENSEI_GITHUB_TOKEN"),
         Field("app_id", "The App's ID.", "RENSEI_GITHUB_APP_ID", secret=False),
@@ -52,6 +55,23 @@ class GitHub(Service):
 
     def is_hosted_at(self, url: str) -> bool:
         return bool(re.fullmatch(r"https://api\.(github|[a-z0-9-]+\.ghe)\.com", url))
+
+    def hosted_api_of(self, host: str) -> str:
+        if host.endswith(".ghe.com"):
+            return f"https://api.{host.removeprefix('api.')}"
+        return super().hosted_api_of(host)
+
+    def find_api(self, url: str) -> str:
+        """A proxy can serve the API at any path. Asked with no credential, the API says 401."""
+        if url.endswith("/api/v3") or urlsplit(url).netloc.endswith(".ghe.com"):
+            return url
+        try:
+            client = GitHubClient(Connection(url=url))
+            reply = client.exchange("GET", "/user", follow_redirects=False)
+        except Problem:
+            return url  # The credential's check will say what is wrong with the address as given.
+        is_api = reply.status_code == 401 and b'"documentation_url"' in reply.content
+        return url if is_api else urlsplit(url)._replace(path="/api/v3").geturl()
 
     def inspect(self, connection: Connection) -> Inspection:
         return inspection.inspect(connection)

@@ -34,6 +34,8 @@ class GitLab(Service):
     title = "GitLab"
     default_url = "https://gitlab.com"
     place_noun = "project"
+    handle_advice = "Give their user name."
+    past_the_api = "(?<=/api/v4)/.*"
     fields = (
         Field(
             "token",

@@ -38,6 +38,8 @@ class Jira(Service):
     name = "jira"
     title = "Jira"
     place_noun = "project"
+    handle_advice = "Give their email address, exact display name or account ID."
+    past_the_api = "^/(?!ex/jira/).*|/rest/.*"
     fields = (
         Field("email", "The account's email address.", "RENSEI_JIRA_EMAIL", secret=False),
         Field("token", f"Its API token. A scoped one needs {SCOPES}.", "RENSEI_JIRA_TOKEN"),

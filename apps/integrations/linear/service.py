@@ -45,6 +45,8 @@ class Linear(Service):
     title = "Linear"
     default_url = "https://api.linear.app"
     place_noun = "team"
+    handle_advice = "Give their email address or display name."
+    past_the_api = "/graphql$"
     fields = (
         Field("api_key", "A personal API key, if you use no OAuth app", "RENSEI_LINEAR_API_KEY"),
         Field("client_id", "The OAuth app's client ID", "RENSEI_LINEAR_CLIENT_ID", secret=False),

@@ -34,6 +34,7 @@ class Slack(Service):
     title = "Slack"
     default_url = "https://slack.com/api"
     place_noun = "channel"
+    handle_advice = "Give their user name or member ID."
     fields = (
         Field("token", "The app's bot token, under OAuth & Permissions", "RENSEI_SLACK_TOKEN"),
         Field(
