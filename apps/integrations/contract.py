@@ -225,8 +225,9 @@ class Service(ABC):
     makes_own_secret: ClassVar[bool] = False
     hook_advice: ClassVar[str]
     """Where a person adds our webhook, and which events to choose."""
+    starts_runs: ClassVar[bool] = True
     signals: ClassVar[tuple[str, ...]] = ("ticket.assigned",)
-    """A binding's workflow must have a trigger for one of these. Empty if it starts no runs."""
+    """A binding's workflow must have a trigger for one of these. Empty if any will do."""
 
     tracker: Callable[[Connection], TrackerAdapter] | None = None
     forge: Callable[[Remote], ForgeAdapter] | None = None

@@ -103,6 +103,11 @@ def _require_sense(wish: Wish, service: Service) -> None:
             "Labels, components, statuses, a workflow and a budget go with the issues. "
             "Give them when you bind the tracker.",
         )
+    if not service.starts_runs and any((wish.labels, wish.order.workflow, wish.budget_usd)):
+        raise Invalid(
+            "invalid",
+            f"{service.title} starts no runs. Leave --when-label, --workflow and --budget out.",
+        )
     if not service.tracker and any(of_tickets):
         raise Invalid(
             "invalid",

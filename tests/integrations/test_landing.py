@@ -198,6 +198,10 @@ def test_a_pull_request_that_was_pointed_elsewhere_is_not_merged(world, host, st
 
     assert "fix.txt" not in world.repo.files("release")
 
+    world.pulls[0].base = "trunk"
+
+    assert host.reaches(run.retry(), "succeeded").merge_sha == world.repo.tip()
+
 
 def test_a_request_for_changes_takes_it_out_of_the_queue(world, host, start):
     world.use_merge_queue()

@@ -45,6 +45,7 @@ class Slack(Service):
     )
     makes_own_secret = True
     hook_advice = "In the app's settings, turn Interactivity on and make this its Request URL."
+    starts_runs = False
     signals = ()
 
     def inspect(self, connection: Connection) -> Inspection:

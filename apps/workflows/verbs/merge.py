@@ -81,6 +81,8 @@ def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result 
 
 def _standing_of(visit: Visit, pull: PullRequest, *, fresh: bool) -> Standing:
     standing = visit.forge.standing(pull, fresh=fresh)
+    if standing.strays_from(pull.base_branch) and not fresh:  # It may have been changed back.
+        standing = visit.forge.standing(pull, fresh=True)
     if standing.strays_from(pull.base_branch):
         raise Obstructed(
             "retargeted",

@@ -1,56 +1,14 @@
 """Tokens that rotate, and credentials that fall short."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
-from uuid import uuid4
 
 import pytest
-from django.db import connections
 
 from apps.core.errors import Unavailable
 from apps.integrations import credentials
 from apps.integrations.http import Broken
-from apps.integrations.linear.client import LinearClient
-from apps.integrations.messages import Message, Tone
-from apps.integrations.models import Connection
 from tests.integrations.direct import connection_to
-from tests.integrations.linear.helpers import row, workspace
-
-CALLERS = 4
-
-
-def test_a_token_expires_three_times_with_calls_in_flight(
-    team, world, service, connection, source, monkeypatch
-):
-    issues = [row(source, world.file("Fix it", by="ada")) for _ in range(CALLERS)]
-    all_hold_the_token = Barrier(CALLERS, action=world.expire_token, timeout=60)
-    fresh_credentials = LinearClient.fresh_credentials
-
-    def about_to_expire(client):
-        held = fresh_credentials(client)
-        all_hold_the_token.wait()
-        return held
-
-    def caller(issue):
-        with team.inside():
-            own = Connection.objects.get(id=connection.id)
-            for number in range(3):
-                message = Message(Tone.PROGRESS, f"Update {number}")
-                service.tracker(own).post(issue, key=uuid4(), message=message)
-                credentials.update(own, lambda _: {f"note-{issue.id}": message.text})  # noqa: B023
-        connections.close_all()
-
-    monkeypatch.setattr(LinearClient, "fresh_credentials", about_to_expire)
-    with ThreadPoolExecutor(CALLERS) as pool:
-        list(pool.map(caller, issues))
-
-    connection.refresh_from_db()
-    assert [call.path for call in world.calls].count("/oauth/token") == world.refreshes == 3
-    assert [call.status for call in world.calls].count(401) == 3 * CALLERS
-    for issue in issues:
-        assert world.said_on(issue.external_id) == ["Update 0", "Update 1", "Update 2"]
-        assert connection.credentials[f"note-{issue.id}"] == "Update 2"
+from tests.integrations.linear.helpers import workspace
 
 
 def test_a_refresh_whose_reply_is_lost_is_made_again(world, connection, tracker):

@@ -168,3 +168,11 @@ def test_a_channel_that_refuses_says_why_and_holds_no_other_up(team, repo, slack
         events.publish(RunChanged(UUID(run.id)))
     post(slack)
     eventually(lambda: not any(source["problem"] for source in team.all("sources")))
+
+
+def test_a_channel_takes_no_rule(team, stand_in):
+    slack = Connected(team, stand_in("slack"))
+
+    refusal = team.refusal(f"connections/{slack.id}/bind", place="shipping", labels=["api"])
+
+    assert "Slack starts no runs" in refusal["message"]
