@@ -22,7 +22,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     path, limit = scope["path"], MAX_REQUEST_BYTES
     if path.startswith(f"{gateway.ROUTE}/"):
         serve = gateway.application
-    elif path.rstrip("/") == doors.ROUTE:
+    elif path.rstrip("/") in doors.ROUTES:
         serve = doors.application
     elif path in calls.ROUTES:
         serve = sessions.application

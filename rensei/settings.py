@@ -69,6 +69,7 @@ INSTALLED_APPS = [
     "apps.routing",
     "apps.agents",
     "apps.sessions",
+    "apps.swarm",
     "apps.workflows",
     "apps.console",
     "apps.integrations",
@@ -130,7 +131,7 @@ CELERY_BEAT_SCHEDULE = {
         "schedule": RENSEI_RECONCILE_SECONDS,
         "options": {"expires": 2 * RENSEI_RECONCILE_SECONDS},
     }
-    for package in ("core", "integrations", "pools", "sessions", "workflows")
+    for package in ("core", "integrations", "pools", "sessions", "swarm", "workflows")
 }
 
 AUTH_USER_MODEL = "orgs.User"

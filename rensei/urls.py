@@ -28,6 +28,7 @@ from apps.profiles.api import (
 from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
 from apps.sessions.api import SessionViewSet
+from apps.swarm.api import AgentViewSet, MessageViewSet, SpawnKeyViewSet, SpawnLimitViewSet
 from apps.tickets.api import TicketViewSet, TrackerViewSet
 from apps.usage.admin import usage_page
 from apps.usage.api import UsageViewSet
@@ -37,6 +38,7 @@ admin.autodiscover()
 
 api = SimpleRouter(use_regex_path=False)
 for prefix, viewset in {
+    "agents": AgentViewSet,
     "assignments": AssignmentViewSet,
     "audit": AuditViewSet,
     "bindings": BindingViewSet,
@@ -48,6 +50,7 @@ for prefix, viewset in {
     "identities": IdentityViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
+    "messages": MessageViewSet,
     "pauses": PauseViewSet,
     "policies": PolicyViewSet,
     "profiles": ProfileViewSet,
@@ -62,6 +65,8 @@ for prefix, viewset in {
     "sessions": SessionViewSet,
     "sign-in-links": SignInLinkViewSet,
     "sources": SourceViewSet,
+    "spawn-keys": SpawnKeyViewSet,
+    "spawn-limits": SpawnLimitViewSet,
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,
     "usage": UsageViewSet,

@@ -4,12 +4,14 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
+from apps.core.agent_tools import agent_tools
 from apps.core.models import SharedModel, append_only
+from apps.core.text import one_line
 from apps.core.validation import check_shape
 from apps.profiles.models import WorkType
 from apps.runner.protocol import PLATFORM_SERVER
 
-ToolName = Literal["read", "search", "edit", "write", "run", "finish"]
+WORK_TREE_TOOLS = ("read", "search", "edit", "write", "run")
 
 
 class Skill(BaseModel):
@@ -41,12 +43,17 @@ class McpServer(BaseModel):
 
 
 Plugin = Annotated[Skill | McpServer, Field(discriminator="kind")]
-_tool_list = TypeAdapter(list[ToolName])
+_tool_list = TypeAdapter(list[str])
 _plugin_list = TypeAdapter(list[Plugin])
 
 
 def validate_tools(value: Any) -> None:
-    check_shape(_tool_list, value)
+    known = [*WORK_TREE_TOOLS, *agent_tools]
+    for name in check_shape(_tool_list, value):
+        if name not in known:
+            raise ValidationError(
+                f"There is no tool {one_line(name, 40)!r}. Use: {', '.join(known)}."
+            )
 
 
 def validate_plugins(value: Any) -> None:

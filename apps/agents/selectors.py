@@ -10,6 +10,12 @@ def cards_for(person: Person) -> QuerySet[AgentCard]:
     return AgentCard.objects.all()
 
 
+def latest_cards() -> QuerySet[AgentCard]:
+    """For each name, the card that it stands for."""
+    ours_first = F("org").asc(nulls_last=True)
+    return AgentCard.objects.order_by("name", ours_first, "-version").distinct("name")
+
+
 def card_named(reference: str) -> AgentCard:
     """`name` for the latest version or `name@3` for one. An org's card hides the system's."""
     name, pinned, version = reference.partition("@")

@@ -2,19 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from inspect import cleandoc
+from typing import Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from apps.core.registry import Registry
+from apps.core.wakeups import Wait
+
+F = TypeVar("F", bound=Callable[[Any, Any], BaseModel | Wait[Any]])
+
+
+def _without_titles(schema: dict[str, Any]) -> None:
+    """They repeat the names, and every model call would pay for them."""
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)
+
+
+class Arguments(BaseModel):
+    """Keep them flat: not every provider follows a reference in a tool's schema."""
+
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_without_titles)
 
 
 @dataclass(frozen=True)
 class AgentTool:
     description: str
     arguments: type[BaseModel]
-    call: Callable[[Any, Any], BaseModel]
-    """Takes the calling session and the parsed arguments."""
+    call: Callable[[Any, Any], BaseModel | Wait[Any]]
 
 
 agent_tools: Registry[AgentTool] = Registry("tool")
+
+
+def agent_tool(function: F) -> F:
+    """Offer `function(caller, arguments)` under its own name. Agents are shown its docstring."""
+    description = " ".join(cleandoc(function.__doc__ or "").split())
+    tool = AgentTool(description, get_type_hints(function)["arguments"], function)
+    agent_tools.register(function.__name__, tool)
+    return function

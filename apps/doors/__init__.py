@@ -1,1 +1,1 @@
-"""MCP over the registry of agent tools."""
+"""MCP and A2A over the registry of agent tools."""

@@ -1,32 +1,25 @@
-"""The per-session MCP door."""
-
-import asyncio
-from importlib import import_module
+"""The two MCP doors. They differ only in how they know their caller."""
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Send
 
 from apps.core.tenancy import tenant
-from apps.core.threads import in_thread
+from apps.doors.entry import caller_at, on_first_use
 from apps.runner.protocol import AGENT_ROUTES
 from apps.sessions.asgi import door
-from apps.sessions.selectors import SessionOver, presented_token, session_of_agent
 
-ROUTE = f"{AGENT_ROUTES}/mcp"
+ROUTES = ("/mcp", f"{AGENT_ROUTES}/mcp")
 
 
 @door
 async def application(request: Request, send: Send) -> None:
-    session = await in_thread(session_of_agent, presented_token(request.headers))
-    if session is None or session.ended_at:
-        raise SessionOver
+    caller = await caller_at(request)
     if request.method != "POST":  # A stateless server has no stream to listen to.
         await Response(status_code=405, headers={"Allow": "POST"})(
             request.scope, request.receive, send
         )
         return
-    # The SDK takes a second or two to load, which would otherwise delay every `rensei up`.
-    server = await asyncio.to_thread(import_module, "apps.doors.mcp_server")
-    with tenant(session.org_id):
-        await server.serve(session, request, send)
+    server = await on_first_use("apps.doors.mcp_server")
+    with tenant(caller.agent.org_id):
+        await server.serve(caller, request, send)

@@ -1,55 +1,87 @@
 """The MCP server, on the official SDK. It keeps no state, so any web process can answer."""
 
+import json
+from functools import cache
 from typing import Any
 
+from django.db import OperationalError
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import BaseModel
 from starlette.requests import Request
-from starlette.types import Send
+from starlette.types import Message, Send
 
 from apps.core.agent_tools import agent_tools
-from apps.core.errors import Problem
+from apps.core.errors import Problem, Unavailable
 from apps.core.threads import in_thread
+from apps.core.wakeups import Wait
 from apps.doors import services
-from apps.runner.protocol import PLATFORM_SERVER
-from apps.sessions.models import Session
+from apps.runner.protocol import BRANCH_HEADER, PLATFORM_SERVER
+from apps.swarm.callers import Caller
+from apps.swarm.results import Receipt
+
+_AWAY = Unavailable("The database is away. Call again.", code="unavailable")
+_HUNG_UP = Problem("abandoned", "Nobody is waiting for this answer.")
 
 
-async def serve(session: Session, request: Request, send: Send) -> None:
-    """Answer one request, from a server that knows only this caller."""
+class _Visit:
+    """One request, answered by a server that knows only this caller."""
 
-    async def list_tools(context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
-        tools = [
-            types.Tool(
-                name=name,
-                description=agent_tools[name].description,
-                input_schema=agent_tools[name].arguments.model_json_schema(),
-            )
-            for name in await in_thread(services.tools_of, session)
-        ]
-        return types.ListToolsResult(tools=tools)
+    def __init__(self, caller: Caller, request: Request, send: Send) -> None:
+        self._caller = caller
+        self._request = request
+        self._send = send
+        self._for_the_runner: list[tuple[bytes, bytes]] = []
+
+    async def list_tools(self, context: ServerRequestContext[Any], _: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_described, self._caller.tools)))
 
     async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            result = await in_thread(
-                services.call_tool, session, params.name, params.arguments or {}
-            )
+            result = await self._result_of(params.name, params.arguments or {})
         except Problem as problem:
-            return types.CallToolResult(content=[_text(problem.message)], is_error=True)
-        return types.CallToolResult(
-            content=[_text(result.model_dump_json())],
-            structured_content=result.model_dump(mode="json"),
-        )
+            return _reply(problem.as_json(), is_error=True)
+        except OperationalError:
+            return _reply(_AWAY.as_json(), is_error=True)
+        except ConnectionAbortedError:
+            return _reply(_HUNG_UP.as_json(), is_error=True)
+        if isinstance(result, Receipt) and (work := result.collected) and self._caller.session:
+            order = f"{work.branch} {work.commit}"
+            self._for_the_runner.append((BRANCH_HEADER.encode(), order.encode()))
+        return _reply(result.model_dump(mode="json"))
 
-    server = Server(PLATFORM_SERVER, on_list_tools=list_tools, on_call_tool=call_tool)
+    async def _result_of(self, name: str, arguments: dict[str, Any]) -> BaseModel:
+        result = await in_thread(services.call_tool, self._caller, name, arguments)
+        if isinstance(result, Wait):
+            return await result.outcome(abandoned=self._request.is_disconnected)
+        return result
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], *self._for_the_runner]
+        await self._send(message)
+
+
+async def serve(caller: Caller, request: Request, send: Send) -> None:
+    visit = _Visit(caller, request, send)
+    server = Server(PLATFORM_SERVER, on_list_tools=visit.list_tools, on_call_tool=visit.call_tool)
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
     async with manager.run():
-        await manager.handle_request(request.scope, request.receive, send)
+        await manager.handle_request(request.scope, request.receive, visit.send)
 
 
-def _text(text: str) -> types.TextContent:
-    return types.TextContent(type="text", text=text)
+@cache
+def _described(name: str) -> types.Tool:
+    """With no output schema, since some clients would hold a typed refusal to it too."""
+    tool = agent_tools[name]
+    schema = tool.arguments.model_json_schema()
+    return types.Tool(name=name, description=tool.description, input_schema=schema)
+
+
+def _reply(content: dict[str, Any], *, is_error: bool = False) -> types.CallToolResult:
+    text = types.TextContent(type="text", text=json.dumps(content, ensure_ascii=False))
+    return types.CallToolResult(content=[text], structured_content=content, is_error=is_error)

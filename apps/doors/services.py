@@ -3,25 +3,26 @@ from typing import Any
 import pydantic
 
 from apps.core.agent_tools import agent_tools
-from apps.core.errors import Invalid, Problem
+from apps.core.errors import Invalid, Refusal
+from apps.core.unit import record_refusal
 from apps.core.validation import describe
-from apps.runner.protocol import PLATFORM_SERVER, ToolCall
-from apps.sessions.models import Session
-from apps.sessions.services import rule
+from apps.core.wakeups import Wait
+from apps.swarm.callers import Caller
 
 
-def tools_of(session: Session) -> list[str]:
-    return [name for name in agent_tools if session.card and name in session.card.tools]
-
-
-def call_tool(session: Session, name: str, arguments: dict[str, Any]) -> pydantic.BaseModel:
+def call_tool(
+    caller: Caller, name: str, arguments: dict[str, Any]
+) -> pydantic.BaseModel | Wait[Any]:
     """Ask for a ruling, and only then call the tool."""
-    ruling = rule(session.id, ToolCall("mcp.call", f"{PLATFORM_SERVER}/{name}", name))
-    if not ruling.allowed:
-        raise Problem("denied", ruling.reason)
+    caller.require_tool(name)
     tool = agent_tools[name]
+    given = {name: value for name, value in arguments.items() if value is not None}
     try:
-        parsed = tool.arguments.model_validate(arguments)
+        parsed = tool.arguments.model_validate(given)
     except pydantic.ValidationError as error:
         raise Invalid("invalid", describe(error)) from None
-    return tool.call(session, parsed)
+    try:
+        return tool.call(caller, parsed)
+    except Refusal as refusal:  # A service has recorded its own. This is for those of a read.
+        record_refusal(caller, name, refusal)
+        raise

@@ -22,7 +22,7 @@ from apps.integrations.tickets import ticket_for, words_of
 from apps.orgs.access import Person
 from apps.projects.access import has_role
 from apps.projects.models import Role
-from apps.sessions.steering import MAX_CHARACTERS
+from apps.swarm.steering import MAX_CHARACTERS
 from apps.tickets.services import add_comment, reword_ticket
 from apps.workflows import intake
 from apps.workflows.models import Run, Status

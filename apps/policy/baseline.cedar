@@ -24,6 +24,9 @@ when { resource.server == "rensei" };
 permit (principal, action == Action::"mcp.call", resource)
 when { principal.plugins.contains(resource.server) };
 
+@id("dispatch-children")
+permit (principal, action == Action::"agent.spawn", resource);
+
 @id("use-any-harness")
 permit (principal, action == Action::"harness.use", resource);
 

@@ -67,4 +67,7 @@ def resource_entities(call: ToolCall) -> list[dict[str, Any]]:
         case "mcp.call":
             server, _, name = call.target.partition("/")
             return [entity("Tool", call.target, server=server, name=name)]
+        case "agent.spawn":
+            card, _, harness = call.target.partition("/")
+            return [entity("Child", call.target, card=card, harness=harness)]
     return []

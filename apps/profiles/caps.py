@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import F, Q, Sum
 
 from apps.profiles.metering import Spender
-from apps.profiles.models import Cap, ModelCall
+from apps.profiles.models import Budget, Cap, ModelCall
 from apps.profiles.spend import Limit, Spend
 
 _SAVED = "Its work is saved."
@@ -30,7 +30,14 @@ def allowances_of(project_id: UUID) -> list[Allowance]:
 
 def why_spent(spender: Spender, allowances: Iterable[Allowance]) -> str | None:
     """Why this session may make no further call, or None if it may."""
-    return _run_spent(spender) or _session_spent(spender) or _shared_spent(allowances)
+    return _budget_spent(spender.budget) or _session_spent(spender) or _shared_spent(allowances)
+
+
+def why_no_more_work(budget: Budget, project_id: UUID) -> str | None:
+    """Why no session that began now could call a model."""
+    return _budget_spent(Budget.objects.get(id=budget.id)) or _shared_spent(
+        allowances_of(project_id)
+    )
 
 
 def _shared_spent(allowances: Iterable[Allowance]) -> str | None:
@@ -44,8 +51,7 @@ def _shared_spent(allowances: Iterable[Allowance]) -> str | None:
     return None
 
 
-def _run_spent(spender: Spender) -> str | None:
-    budget = spender.budget
+def _budget_spent(budget: Budget) -> str | None:
     for flag, limit in (
         ("--budget", Limit(usd=budget.limit_usd)),
         ("--budget-tokens", Limit(tokens=budget.limit_tokens)),
@@ -58,7 +64,7 @@ def _run_spent(spender: Spender) -> str | None:
 def _session_spent(spender: Spender) -> str | None:
     access = spender.access
     limit = Limit(access.session_cap_usd, access.session_cap_tokens)
-    if limit and (reached := limit.reached_by(_spend_of(spender.session_id))):
+    if limit and (reached := limit.reached_by(spend_of(spender.session_id))):
         return (
             f"The session has reached the cap of the profile {access.profile}, {reached}. "
             f"{_SAVED} Raise that cap, or retry to go on in a new session."
@@ -66,9 +72,9 @@ def _session_spent(spender: Spender) -> str | None:
     return None
 
 
-def _spend_of(session_id: UUID) -> Spend:
+def spend_of(*session_ids: UUID) -> Spend:
     tokens = F("input_tokens") + F("output_tokens")
-    totals = ModelCall.objects.filter(session_id=session_id).aggregate(
+    totals = ModelCall.objects.filter(session_id__in=session_ids).aggregate(
         priced_usd=Sum("cost_usd", default=0),
         tokens=Sum(tokens, default=0),
         unpriced_tokens=Sum(tokens, filter=Q(cost_usd=None), default=0),

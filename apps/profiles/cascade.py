@@ -12,6 +12,7 @@ from apps.profiles.models import Assignment
 
 
 class Scope(StrEnum):
+    PARENT = "parent"
     NODE = "node"
     RUN = "run"
     CARD = "card"
@@ -24,6 +25,7 @@ class Scope(StrEnum):
 class Overrides:
     """The scopes that are nearer than any stored assignment, nearest first."""
 
+    parent: Sequence[Arm] = ()
     node: Sequence[Arm] = ()
     run: Sequence[Arm] = ()
     card: Sequence[Arm] = ()
@@ -36,7 +38,7 @@ class Resolution:
 
 
 def resolve(project_id: UUID | None, work_type: str, overrides: Overrides) -> Resolution | None:
-    for scope in (Scope.NODE, Scope.RUN, Scope.CARD):
+    for scope in (Scope.PARENT, Scope.NODE, Scope.RUN, Scope.CARD):
         if arms := getattr(overrides, scope):
             return Resolution(scope, arms)
 

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -29,6 +29,10 @@ def reach_of(toolchain: dict[str, Any], provisions: dict[str, Any]) -> Reach:
     lent = [each.removeprefix(PUBLIC_ONLY) for each in toolchain.get("registries", [])]
     named = [address_of(registry["url"]) for registry in declared.get("registries", [])]
     return Reach(during_setup=[*lent, *named], always=declared.get("hosts", []))
+
+
+def with_hosts(provisions: Mapping[str, Any], hosts: Iterable[str]) -> dict[str, Any]:
+    return {**provisions, "declared": {**provisions.get("declared", {}), "hosts": sorted(hosts)}}
 
 
 def for_runner(provisions: dict[str, Any], *, is_check: bool) -> Provisions:

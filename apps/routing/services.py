@@ -32,6 +32,10 @@ class Unroutable(Refusal):
 class AllPaused(Exception):
     """Every arm that could do the work is waiting for a provider's reset. It is no refusal."""
 
+    def __init__(self, fact: str) -> None:
+        super().__init__(f"{fact} The run goes on by itself then.")
+        self.fact = fact
+
 
 @dataclass(frozen=True)
 class Work:
@@ -80,8 +84,7 @@ def _require_no_wait(candidates: list[Candidate]) -> None:
     if resets := [(c.paused_until, c.arm.profile) for c in candidates if c.paused_until]:
         until, profile = min(resets)
         raise AllPaused(
-            f"The provider of {profile} is limiting its key until {until:%Y-%m-%d %H:%M:%S} UTC. "
-            "The run goes on by itself then."
+            f"The provider of {profile} is limiting its key until {until:%Y-%m-%d %H:%M:%S} UTC."
         )
 
 

@@ -1,6 +1,7 @@
 """The sandbox's one socket. Requests go on to the platform; proxy requests go out, if they may."""
 
 import json
+import secrets
 import socket
 import socketserver
 import threading
@@ -10,13 +11,21 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from apps.runner import egress, inside
+from apps.runner import branches, egress, inside
 from apps.runner.addresses import Guard, Refused
 from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS, Fenced, Platform
-from apps.runner.protocol import AGENT_ROUTES, MAX_REQUEST_BYTES, ToolCall
+from apps.runner.protocol import (
+    AGENT_ROUTES,
+    BRANCH_HEADER,
+    FROM_PROVIDER_HEADER,
+    MAX_REQUEST_BYTES,
+    REQUEST_KEY_HEADER,
+    ToolCall,
+)
 from apps.runner.spool import Spool
 
 if TYPE_CHECKING:
@@ -63,12 +72,14 @@ class Door(socketserver.ThreadingUnixStreamServer):
         spool: Spool,
         *,
         token: str,
+        tree: Path,
         private_addresses: Iterable[str] = (),
     ) -> None:
         super().__init__(path, _Visit)
         self.platform = platform
         self.spool = spool
         self.token = token
+        self.tree = tree
         self.routes: dict[str, Route] = {}
         """By the first part of the path. Any other request goes on to the platform."""
         self.under_way: set[object] = set()
@@ -165,10 +176,24 @@ class _Visit(BaseHTTPRequestHandler):
         # The socket is the session's own, and some harnesses have no way to send a key.
         headers = {name.lower(): value for name, value in self._headers().items()}
         headers["authorization"] = f"Bearer {self.server.token}"
+        headers[REQUEST_KEY_HEADER] = secrets.token_hex(16)
+        body = self._body()
         with self.server.platform.send(
-            self.command, path, headers, self._body(), SLOW_CALL_TIMEOUT_SECONDS
+            self.command, path, headers, body, SLOW_CALL_TIMEOUT_SECONDS
         ) as reply:
+            if reply.getheader(FROM_PROVIDER_HEADER):
+                if reply.status == HTTPStatus.OK:
+                    self.server.spool.mail.acknowledge_those_in(body)
+            elif order := reply.getheader(BRANCH_HEADER):
+                self._add_branch(*order.split())
             self._relay(reply)
+
+    def _add_branch(self, branch: str, commit: str) -> None:
+        try:
+            branches.point(self.server.tree, branch=branch, commit=commit)
+        except OSError as error:
+            advice = f"Use the commit {commit} without it."
+            raise _BadRequest(f"The branch cannot be made ({error.strerror}). {advice}") from None
 
     def _relay(self, reply: HTTPResponse) -> None:
         self.send_response_only(reply.status)

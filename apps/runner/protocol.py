@@ -2,7 +2,8 @@
 
 A pool hands the runner a `Job`. The runner then calls, with its own token:
 
-    POST /runner/v1/sync      a `Heartbeat`; the reply says whether to stop, and how to steer
+    POST /runner/v1/sync      a `Heartbeat`; the reply says whether to stop, and holds new mail
+    POST /runner/v1/receipts  the messages that the agent's model has been shown
     POST /runner/v1/rulings   may this happen?
     PUT  /runner/v1/bundle    the work, as a git bundle
     POST /runner/v1/report    how it ended
@@ -10,9 +11,11 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
 Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
 """
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Self
+from uuid import UUID
 
 from apps.runner.provisions import Provisions
 
@@ -24,6 +27,12 @@ RUNNER_TOKEN_PREFIX = "rensei_runner_"
 AGENT_TOKEN_PREFIX = "rensei_agent_"
 FROM_PROVIDER_HEADER = "rensei-from-provider"
 """Marks a model provider's own reply, so that its errors are not mistaken for our downtime."""
+
+REQUEST_KEY_HEADER = "rensei-request-key"
+"""The same each time that a runner repeats one request, so that its effect is not repeated."""
+BRANCH_HEADER = "rensei-branch"
+"""On a reply to the agent: a branch and a commit, for the runner to put in the work tree."""
+MESSAGE_ID = re.compile("msg_[0-9a-f]{32}")
 
 HEARTBEAT_SECONDS = 2
 MAX_COMMAND_CHARACTERS = 30_000
@@ -154,10 +163,33 @@ class Activity:
 @dataclass(frozen=True)
 class Heartbeat:
     activity: list[Activity]
+    held: list[str] | None = None
+    """The messages that the runner has and has sent no receipt for. The reply holds the rest."""
     heard: int = 0
-    """How many steering messages the runner has. The reply holds the rest."""
+    """In place of `held`, from a runner that sends no receipts: how many messages it has had."""
     screen: str = ""
     """The last screen of an agent that has stalled."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    stop: bool
+    steering: list[str]
+    """Messages for the agent, in order. Each begins with its id."""
+
+
+@dataclass(frozen=True)
+class Receipts:
+    messages: list[str]
+
+
+def message_name(message_id: UUID) -> str:
+    """An id in a form that survives any wire format, and is quick to find there."""
+    return f"msg_{message_id.hex}"
+
+
+def message_id_in(name: str) -> UUID | None:
+    return UUID(name.removeprefix("msg_")) if MESSAGE_ID.fullmatch(name) else None
 
 
 @dataclass(frozen=True)

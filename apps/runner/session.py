@@ -44,6 +44,7 @@ class HostedSession:
             self.platform,
             self.spool,
             token=job.agent_token,
+            tree=self.layout.tree,
             private_addresses=[*job.provisions.private_addresses, *_vouched_for(job)],
         )
         self.services = Services(job, host, self.spool)

@@ -2,12 +2,12 @@
 
 import json
 import threading
-from collections import deque
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
 from apps.core.text import clip, storable
+from apps.runner.mail import Mail
 from apps.runner.platform import Fenced, Platform, Rejected
 from apps.runner.protocol import HEARTBEAT_SECONDS, Activity, ActivityKind
 from apps.runner.redaction import Redactor
@@ -26,8 +26,7 @@ class Spool:
         self.stop_requested = False
         self.fenced = False
         self.screen = ""
-        self._steering: deque[str] = deque()
-        self._heard = 0
+        self.mail = Mail(platform)
         self._platform = platform
         self._redact = redact
         self._writer = path.open("ab")
@@ -64,13 +63,6 @@ class Spool:
             self.screen = screen
             self._news.set()
 
-    def take_steering(self) -> list[str]:
-        """What people have written to the agent since this was last called."""
-        return [self._steering.popleft() for _ in range(len(self._steering))]
-
-    def put_back(self, steering: str) -> None:
-        self._steering.appendleft(steering)
-
     def drain(self) -> None:
         """Return once everything is with the platform."""
         self._closing.set()
@@ -93,11 +85,9 @@ class Spool:
     def _sync(self) -> None:
         count = min(self._written - self._sent, _BATCH)
         batch = [json.loads(line) for line in islice(self._reader, count)]
-        heartbeat = {"activity": batch, "heard": self._heard, "screen": self.screen}
+        heartbeat = {"activity": batch, "held": self.mail.held, "screen": self.screen}
         reply = self._platform.post("sync", heartbeat)
         self.stop_requested = reply["stop"]
         self._sent += count
-        for text in reply["steering"]:
-            self._heard += 1
-            self._steering.append(text)
+        for text in self.mail.receive(reply["steering"]):
             self.add("steering", text)

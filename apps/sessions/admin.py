@@ -1,5 +1,5 @@
 from apps.orgs.adminsite import RecordAdmin, register
-from apps.sessions.models import Activity, Context, Ruling, Session, Steering
+from apps.sessions.models import Activity, Context, Ruling, Session
 
 
 @register(Session)
@@ -16,11 +16,6 @@ class ContextAdmin(RecordAdmin):
 @register(Activity)
 class ActivityAdmin(RecordAdmin):
     list_display = ["session_id", "number", "kind", "created_at"]
-
-
-@register(Steering)
-class SteeringAdmin(RecordAdmin):
-    list_display = ["__str__", "sent_by", "session_id", "created_at"]
 
 
 @register(Ruling)

@@ -12,8 +12,9 @@ from apps.orgs.rest import ReadViewSet, TextField
 from apps.routing.api import DecisionSerializer
 from apps.sessions import selectors
 from apps.sessions.authentication import AgentsKeepOut
-from apps.sessions.models import Activity, Context, Ruling, Session, Steering
-from apps.sessions.steering import steer_session
+from apps.sessions.models import Activity, Context, Ruling, Session
+from apps.swarm.models import Message
+from apps.swarm.steering import steer_session
 
 
 class AgentsKeepOutScheme(OpenApiAuthenticationExtension):
@@ -37,6 +38,8 @@ class SessionSerializer(serializers.ModelSerializer):
         fields = [
             "id",
             "project",
+            "parent",
+            "depth",
             "state",
             "reason",
             "needs_attention",
@@ -86,7 +89,7 @@ class SteeringSerializer(serializers.ModelSerializer):
     text = TextField()
 
     class Meta:
-        model = Steering
+        model = Message
         fields = ["id", "text", "created_at"]
 
 

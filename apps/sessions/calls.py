@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -11,7 +11,7 @@ import pydantic
 from apps.core.errors import Invalid
 from apps.core.tenancy import tenant
 from apps.core.validation import adapter_for, describe
-from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Heartbeat, Report, ToolCall
+from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Report, ToolCall
 from apps.sessions import selectors, services
 from apps.sessions.ending import accept_report
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 Answer = dict[str, Any]
 
 
-def _parsed(body: bytes, shape: type[T]) -> T:
+def parsed(body: bytes, shape: type[T]) -> T:
     try:
         return adapter_for(shape).validate_python(json.loads(body))
     except pydantic.ValidationError as error:
@@ -33,33 +33,29 @@ def _rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> An
     return {"allowed": ruling.allowed, "reason": ruling.reason}
 
 
-def _sync(session_id: UUID, body: bytes) -> Answer:
-    return asdict(services.sync(session_id, _parsed(body, Heartbeat)))
-
-
 def _report(session_id: UUID, body: bytes) -> Answer:
-    accept_report(session_id, _parsed(body, Report))
+    accept_report(session_id, parsed(body, Report))
     return {}
 
 
 def _runners_ruling(session_id: UUID, body: bytes) -> Answer:
     """Only the runner knows whether set-up is under way, so only it may say so."""
-    call = _parsed(body, ToolCall)
+    call = parsed(body, ToolCall)
     if call.tool == "setup":
         return _rule(session_id, replace(call, tool=""), during_setup=True)
     return _rule(session_id, call)
 
 
 def _agents_ruling(session_id: UUID, body: bytes) -> Answer:
-    return _rule(session_id, _parsed(body, ToolCall))
+    return _rule(session_id, parsed(body, ToolCall))
 
 
 ROUTES: dict[str, tuple[selectors.Holder, Callable[[UUID, bytes], Answer]]] = {
-    f"{RUNNER_ROUTES}/sync": ("runner", _sync),
     f"{RUNNER_ROUTES}/rulings": ("runner", _runners_ruling),
     f"{RUNNER_ROUTES}/report": ("runner", _report),
     f"{AGENT_ROUTES}/rulings": ("agent", _agents_ruling),
 }
+"""The heartbeat carries mail, so `swarm` adds it."""
 
 
 def answer(path: str, token: str, body: bytes) -> Answer:

@@ -40,6 +40,8 @@ class Place:
     setup_command: str
     setup_must_pass: bool
     timeout_seconds: int
+    parent_id: UUID | None = None
+    depth: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,26 @@ class Task:
     attempt: int
     attachments: Mapping[str, str] = field(default_factory=dict)
     commit_message: str = ""
+    tools: list[str] | None = None
+    """If it is to have fewer than its card's."""
+
+
+def place_of(session: Session) -> Place:
+    context = session.context
+    return Place(
+        origin=session.origin,
+        repository=session.repository,
+        pool=session.pool,
+        budget=session.budget,
+        checkout=Checkout(**context.checkout),
+        toolchain=context.toolchain,
+        provisions=context.provisions,
+        setup_command=context.setup_command,
+        setup_must_pass=context.setup_must_pass,
+        timeout_seconds=session.timeout_seconds,
+        parent_id=session.parent_id,
+        depth=session.depth,
+    )
 
 
 def work_for(
@@ -83,6 +105,7 @@ def dispatch_agent(
         ruled_on=HARNESSES[arm.harness].ruled_on,
         model=access.model_dump(mode="json") if access else None,
         command=arm.command,
+        granted_tools=task.tools,
         stall_seconds=stall_seconds,
     )
     context = Context(
@@ -103,6 +126,7 @@ def dispatch_check(*, place: Place, command: str) -> Session:
 def _queue(session: Session, context: Context, place: Place) -> Session:
     session.project_id = place.repository.project_id
     session.origin = place.origin
+    session.parent_id, session.depth = place.parent_id, place.depth
     session.repository = place.repository
     session.pool = place.pool
     session.sandboxed = providers[place.pool.provider].sandboxed

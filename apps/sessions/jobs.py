@@ -19,7 +19,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         attempt=session.attempt,
         instructions=context.instructions,
         prompt=context.prompt,
-        tools=session.card.tools if session.card else [],
+        tools=session.tools,
         plugins=[server.name for server in servers],
         wire=access.wire if access else "",
         model=access.model if access else "",

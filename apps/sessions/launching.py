@@ -1,4 +1,4 @@
-"""Starting queued sessions, oldest first, as far as their pool has room."""
+"""Starting queued sessions, as far as their pool has room."""
 
 import logging
 from uuid import UUID
@@ -17,6 +17,7 @@ from apps.profiles.caps import allowances_of, why_spent
 from apps.profiles.metering import Spender
 from apps.profiles.pauses import pause_on
 from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Job
+from apps.sessions.capacity import next_to_start
 from apps.sessions.ending import end_session, stop_session
 from apps.sessions.events import SessionEnded, SessionQueued
 from apps.sessions.jobs import job_for
@@ -39,12 +40,10 @@ def fill_pool(pool_id: UUID) -> None:
     with lock(pool_lock(pool_id)):
         with across_orgs("share a pool's capacity"):
             pool = Pool.objects.get(id=pool_id)
-            live = Session.objects.filter(pool=pool, ended_at=None).order_by("created_at")
-            room = max(0, pool.capacity - live.filter(state=State.RUNNING).count())
-            waiting = list(live.filter(state=State.QUEUED).values_list("org_id", "id")[:room])
-        for org_id, session_id in waiting:
-            with tenant(org_id):
-                _launch(session_id, pool)
+            waiting = next_to_start(pool)
+        for session in waiting:
+            with tenant(session.org_id):
+                _launch(session.id, pool)
 
 
 def spender_of(session: Session) -> Spender | None:

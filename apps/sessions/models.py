@@ -3,8 +3,6 @@ from django.db import models
 
 from apps.agents.models import AgentCard
 from apps.core.models import TenantModel, append_only
-from apps.core.text import one_line
-from apps.orgs.models import Member
 from apps.pools.models import Pool, WorkArea
 from apps.profiles.arms import ModelAccess
 from apps.profiles.models import Budget
@@ -34,7 +32,9 @@ class Session(TenantModel):
     """An agent at work, or a check such as the test gate, which has no card and no harness."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="sessions")
-    origin = models.UUIDField(db_index=True, help_text="The step that asked for this session.")
+    origin = models.UUIDField(db_index=True, help_text="The step or the child that it works as.")
+    parent = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
+    depth = models.PositiveSmallIntegerField(default=0, help_text="Zero unless it is a child's.")
     repository = models.ForeignKey(Repository, models.PROTECT, related_name="+")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     sandboxed = models.BooleanField()
@@ -52,6 +52,7 @@ class Session(TenantModel):
     )
     model = models.JSONField(null=True, blank=True)
     command = models.TextField(blank=True)
+    granted_tools = models.JSONField(null=True, blank=True, help_text="In place of its card's.")
 
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED)
     stop_as = models.CharField(
@@ -62,6 +63,7 @@ class Session(TenantModel):
     agent_token_hash = models.CharField(max_length=64, blank=True, db_index=True, editable=False)
     lease_seconds_left = models.FloatField(default=0)
     lease_counted_at = models.DateTimeField(null=True, blank=True)
+    waits_until = models.DateTimeField(null=True, blank=True, help_text="Set in a long poll.")
     screen = models.TextField(blank=True, help_text="What its agent last showed, if it stalled.")
     started_at = models.DateTimeField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -95,6 +97,10 @@ class Session(TenantModel):
     @property
     def label(self) -> str:
         return f"session:{self.id}"
+
+    @property
+    def tools(self) -> list[str]:
+        return self.granted_tools or (self.card.tools if self.card else [])
 
     @property
     def needs_attention(self) -> bool:
@@ -154,20 +160,6 @@ class Activity(TenantModel):
 
     def __str__(self) -> str:
         return f"{self.number} {self.kind}"
-
-
-class Steering(TenantModel):
-    session = models.ForeignKey(Session, models.PROTECT, related_name="steering")
-    sent_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
-    text = models.TextField()
-
-    class Meta:
-        verbose_name_plural = "steering"
-        ordering = ["created_at"]
-        triggers = [append_only(), _only_while_live()]
-
-    def __str__(self) -> str:
-        return one_line(self.text, 60)
 
 
 class Ruling(TenantModel):

@@ -55,7 +55,7 @@ def caller_of(session_id: UUID) -> Caller:
         work_type=session.work_type,
         harness=session.harness,
         sandboxed=session.sandboxed,
-        tools=session.card.tools if session.card else [],
+        tools=session.tools,
         registries=reach.during_setup,
         hosts=reach.always,
         plugins=[server.name for server in session.card.mcp_servers] if session.card else [],

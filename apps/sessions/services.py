@@ -1,6 +1,6 @@
 """What a running session may do. Every write first checks that the session is still live."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import IO, Any
 from uuid import UUID
 
@@ -22,7 +22,6 @@ from apps.sessions.selectors import SessionOver, caller_of
 
 MAX_TARGET_CHARACTERS = 200_000
 _SHOWN_TARGET_CHARACTERS = 2000
-_FROM_A_PERSON = "A person who is following your work writes:"
 _FOR_A_RULING = """
 SELECT id, org_id, stop_as,
     (SELECT text FROM policy_policyrevision ORDER BY number DESC LIMIT 1) AS policy,
@@ -36,10 +35,12 @@ def redact(text: str) -> str:
     return storable(Redactor(secret_values())(text))
 
 
-def _hold(session_id: UUID) -> Session:
+def hold(session_id: UUID) -> Session:
     """The fence: lock the session, so that it cannot end before this unit commits."""
     live = Session.objects.select_for_update().filter(id=session_id, ended_at=None)
-    if (session := live.only("org", "stop_as").first()) is None:
+    if (
+        session := live.only("org", "origin", "harness", "stop_as", "verdict", "started_at").first()
+    ) is None:
         raise SessionOver
     return session
 
@@ -53,23 +54,16 @@ def _hold_for_a_ruling(session_id: UUID) -> tuple[Session, str, list[str]]:
     return row, row.policy or "", secrets
 
 
-@dataclass(frozen=True)
-class Orders:
-    stop: bool
-    steering: list[str]
-
-
 @unit_of_work
-def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Orders:
+def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Session:
     """Store activity and renew the lease."""
-    session = _hold(session_id)
+    session = hold(session_id)
     rows = [Activity(session=session, **asdict(each)) for each in heartbeat.activity]
     Activity.objects.bulk_create(rows, ignore_conflicts=True)
     session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
     session.screen = storable(heartbeat.screen)
     session.save(update_fields=["lease_seconds_left", "screen"])
-    unheard = session.steering.values_list("text", flat=True)[heartbeat.heard :]
-    return Orders(bool(session.stop_as), [f"{_FROM_A_PERSON}\n\n{text}" for text in unheard])
+    return session
 
 
 @unit_of_work
@@ -112,7 +106,7 @@ def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Rul
 
 @unit_of_work
 def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str) -> None:
-    session = _hold(session_id)
+    session = hold(session_id)
     session.verdict, session.summary = verdict, clip(redact(summary), MAX_SUMMARY_CHARACTERS)
     session.save(update_fields=["verdict", "summary"])
 
@@ -126,6 +120,6 @@ def accept_delivery(session_id: UUID, bundle: IO[bytes]) -> None:
     parents = [commit for commit in (checkout.commit, checkout.merge) if commit]
     commit = Mirror(session.repository).import_bundle(bundle, parents=parents)
     with unit():
-        held = _hold(session.id)
+        held = hold(session.id)
         held.delivered_sha = commit
         held.save(update_fields=["delivered_sha"])

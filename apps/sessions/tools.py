@@ -1,11 +1,17 @@
 """The agent tools that this package offers."""
 
+from typing import Protocol
+
 from pydantic import BaseModel, Field
 
-from apps.core.agent_tools import AgentTool, agent_tools
+from apps.core.agent_tools import agent_tool
 from apps.runner.protocol import Verdict
 from apps.sessions import services
 from apps.sessions.models import Session
+
+
+class InASession(Protocol):
+    session: Session
 
 
 class Finish(BaseModel):
@@ -17,11 +23,8 @@ class Finished(BaseModel):
     verdict: Verdict
 
 
-def finish(session: Session, arguments: Finish) -> Finished:
-    services.give_verdict(session.id, verdict=arguments.verdict, summary=arguments.summary)
+@agent_tool
+def finish(caller: InASession, arguments: Finish) -> Finished:
+    """Give your verdict on this piece of work, then exit."""
+    services.give_verdict(caller.session.id, verdict=arguments.verdict, summary=arguments.summary)
     return Finished(verdict=arguments.verdict)
-
-
-agent_tools.register(
-    "finish", AgentTool("Give your verdict on this piece of work, then exit.", Finish, finish)
-)

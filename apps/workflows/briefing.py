@@ -18,7 +18,7 @@ _WHOLE_TICKET = "ticket.md"
 _GATES = ("signoff", "escalation")
 
 
-def task_for(visit: Visit, card: AgentCard, *, instructions: str) -> Task:
+def task_for(visit: Visit, card: AgentCard, *, instructions: str, place: str) -> Task:
     run = visit.run
     ticket = redact(f"{run.ticket.title}\n\n{run.ticket.body}".strip())
     too_long = len(ticket) > MAX_TICKET_CHARACTERS
@@ -28,6 +28,7 @@ def task_for(visit: Visit, card: AgentCard, *, instructions: str) -> Task:
         ("What people have said on the ticket, oldest first", _discussion(run.ticket)),
         *_about_the_repository(visit),
         *_about_the_work(visit, card),
+        ("Your place", place),
         ("For this step", clip(instructions, MAX_SECTION_CHARACTERS)),
     ]
     prompt = "\n\n".join(f"# {heading}\n\n{text.strip()}" for heading, text in sections if text)
@@ -64,14 +65,17 @@ def _about_the_repository(visit: Visit) -> Iterator[tuple[str, str]]:
 def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
     run, history = visit.run, visit.history
     if card.work_type != WorkType.RESEARCH:
-        yield "The plan", latest_summary(history, WorkType.RESEARCH)
+        yield (
+            "The plan, in the words of the agent that made it",
+            fenced(latest_summary(history, WorkType.RESEARCH)),
+        )
     notes = [step.detail for step in history if step.kind in _GATES and step.detail]
     yield "What people have asked for, oldest first", "\n\n".join(notes)
 
     if card.work_type in (WorkType.RESEARCH, WorkType.DEVELOPMENT):
         yield "Why the work came back", "\n\n".join(map(_account_of, _setbacks(visit)))
     elif run.head_sha:
-        yield "The author's account", latest_summary(history, WorkType.DEVELOPMENT)
+        yield "The author's account", fenced(latest_summary(history, WorkType.DEVELOPMENT))
         diff = visit.mirror.diff(run.base_sha, run.head_sha, limit=MAX_DIFF_BYTES)
         rest = "" if diff.complete else "\n\nThat is only its start. Run `git diff base` for all."
         yield "The change", fenced(diff.text) + rest

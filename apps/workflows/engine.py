@@ -20,6 +20,7 @@ from apps.sessions.events import SessionEnded
 from apps.sessions.models import State
 from apps.sessions.selectors import sessions_from
 from apps.sessions.services import redact
+from apps.swarm.ending import retire
 from apps.workflows import governor, merge_queue
 from apps.workflows.events import RunCanAdvance, RunChanged
 from apps.workflows.gates import close_gate
@@ -147,11 +148,11 @@ def cancel(run: Run, reason: str, *, by: Person | None = None) -> None:
 def interrupt(run: Run, how: Gate.Decision, reason: str, *, by: Person | None = None) -> None:
     """End the open step from outside, with its session and its gate."""
     step = run.steps.get(ended_at=None)
+    close_step(step, Result(how))
     for session in sessions_from(step.id).filter(ended_at=None):
         stop_session(session.id, stop_as=State.CANCELLED, reason=reason)
     if gate := Gate.objects.filter(step=step, decided_at=None).first():
         close_gate(run, gate, how, by=by)
-    close_step(step, Result(how))
 
 
 def open_step(run: Run, node: Node, *, number: int) -> None:
@@ -162,6 +163,7 @@ def close_step(step: Step, result: Result) -> None:
     step.outcome, step.output, step.ended_at = result.outcome, result.output, timezone.now()
     step.reason, step.detail = (text and redact(text) for text in (result.reason, result.detail))
     step.save(update_fields=["outcome", "output", "reason", "detail", "ended_at"])
+    retire(step.id, outcome=step.outcome, reason=step.reason, result=step.detail)
 
 
 def end_run(run: Run, status: Status, reason: str = "", *, actor: Actor = SYSTEM) -> None:

@@ -13,7 +13,7 @@ from apps.sessions.models import Session
 from apps.tickets.models import Ticket
 from apps.workflows import merge_queue
 from apps.workflows.events import RunCanAdvance, RunChanged
-from apps.workflows.models import Run, Slot, Step
+from apps.workflows.models import Run, Slot
 
 _ORDER = ("ticket__priority", "created_at")
 
@@ -78,13 +78,15 @@ def call_next(project_id: UUID) -> None:
         events.publish(RunCanAdvance(first))
 
 
-def require_session_left(run: Run) -> None:
+def require_session_left(run: Run) -> int | None:
+    """Returns how many the ticket has left after this one, for the stage's children."""
     if (cap := run.project.sessions_per_ticket) is None:
-        return
-    steps = Step.objects.filter(run__ticket_id=run.ticket_id).values("id")
-    if Session.objects.filter(origin__in=steps).exclude(harness="").count() >= cap:
+        return None
+    used = Session.objects.filter(budget__run__ticket_id=run.ticket_id).exclude(harness="").count()
+    if used >= cap:
         raise Problem(
             "session_cap",
             f"The ticket has used all of its {cap} sessions. "
             "Split it, or raise the project's sessions_per_ticket and retry.",
         )
+    return cap - used - 1

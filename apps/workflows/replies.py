@@ -7,8 +7,8 @@ from apps.core.errors import Refusal
 from apps.core.text import clip
 from apps.core.unit import unit_of_work
 from apps.orgs.access import Person
-from apps.sessions import steering
 from apps.sessions.selectors import sessions_from
+from apps.swarm import steering
 from apps.tickets.services import add_comment
 from apps.workflows import services
 from apps.workflows.models import Status

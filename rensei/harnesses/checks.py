@@ -125,7 +125,7 @@ def steer(play: Rehearsal) -> bool:
     wait = "touch started; until [ -e go ]; do sleep 0.1; done; sleep 0.5"
     play.script, play.direct = [play.dialect.shell(wait), play.dialect.finish()], direct
     play.perform()
-    return "Use the other door." in str(play.requests[1:2]) and _ended(play)
+    return "Use the other door." in str(play.requests[1:2]) and bool(play.receipts) and _ended(play)
 
 
 def cancel(play: Rehearsal) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Literal
+from uuid import UUID
 
 import psutil
 
@@ -20,7 +21,15 @@ from apps.policy.vocabulary import Caller
 from apps.runner import git
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host, Layout
-from apps.runner.protocol import Brief, Checkout, Job, ToolCall, Toolchain
+from apps.runner.protocol import (
+    FROM_PROVIDER_HEADER,
+    Brief,
+    Checkout,
+    Job,
+    ToolCall,
+    Toolchain,
+    message_name,
+)
 from apps.runner.provisions import Provisions
 from rensei.harnesses import script
 from rensei.harnesses.dialects import DIALECTS
@@ -55,6 +64,7 @@ class Rehearsal:
     meters: list[Meter] = field(default_factory=list)
     asked: list[ToolCall] = field(default_factory=list)
     verdicts: list[Json] = field(default_factory=list)
+    receipts: list[str] = field(default_factory=list)
     activity: list[Json] = field(default_factory=list)
     report: Json = field(default_factory=dict)
 
@@ -153,12 +163,21 @@ class _Answer(BaseHTTPRequestHandler):
     def _send(self, answer: Json | bytes, kind: str = "application/json") -> None:
         self.send_response(200)
         self.send_header("Content-Type", kind)
+        if isinstance(answer, bytes):
+            self.send_header(FROM_PROVIDER_HEADER, "1")
         self.end_headers()
         self.wfile.write(answer if isinstance(answer, bytes) else json.dumps(answer).encode())
 
     def _sync(self, heartbeat: Json) -> None:
         self.play.activity += heartbeat["activity"]
-        self._send({"stop": self.play.stop, "steering": self.play.steering[heartbeat["heard"] :]})
+        mail = [
+            f"[{message_name(UUID(int=n))}] {text}" for n, text in enumerate(self.play.steering)
+        ]
+        self._send({"stop": self.play.stop, "steering": mail})
+
+    def _receipts(self, receipts: Json) -> None:
+        self.play.receipts += receipts["messages"]
+        self._send({})
 
     def _report(self, report: Json) -> None:
         self.play.report = report

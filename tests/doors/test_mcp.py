@@ -11,7 +11,7 @@ async def main():
     http = httpx2.AsyncClient(headers={"Authorization": "Bearer " + os.environ["RENSEI_TOKEN"]})
     transport = streamable_http_client(os.environ["RENSEI_MCP_URL"], http_client=http)
     async with Client(transport) as mcp:
-        print([tool.name for tool in (await mcp.list_tools()).tools])
+        print("finish" in [tool.name for tool in (await mcp.list_tools()).tools])
         print((await mcp.call_tool("finish", {"verdict": "splendid"})).is_error)
         print((await mcp.call_tool("merge", {})).is_error)
         await mcp.call_tool("finish", {"verdict": "passed", "summary": "By MCP."})
@@ -26,7 +26,7 @@ def test_the_official_client_gives_a_verdict_with_finish(team, repo):
     run = team.run(repo, agent_command=script, workflow=ONLY_IMPLEMENT)
 
     session = run.session()
-    assert session["output"].split() == ["['finish']", "True", "True"]
+    assert session["output"].split() == ["True", "True", "True"]
     assert (session["state"], session["summary"]) == ("passed", "By MCP.")
     rulings = [(each["target"], each["allowed"]) for each in run.rulings()[1:]]
     assert rulings == [("rensei/finish", True), ("rensei/merge", False), ("rensei/finish", True)]

@@ -163,7 +163,7 @@ class Codex(Adapter):
         try:
             self._call("turn/steer", **turn, input=[{"type": "text", "text": text}])
         except NotStarted:  # The turn ended meanwhile.
-            self.stage.spool.put_back(text)
+            self.stage.spool.mail.put_back(text)
 
     def cancel(self) -> None:
         self._request("turn/interrupt", threadId=self._thread, turnId=self._turn)

@@ -94,6 +94,7 @@ class _Driver:
         """One life of the program. None if the session ran out of time or was told to stop."""
         adapter = self._adapter
         self._gate.hook_is_loaded = False
+        self._stage.spool.mail.start_over()
         command = adapter.command(resuming=resuming)
         adapter.line = Line(command, on_noise=self._output.feed, should_stop=self._should_stop)
         try:
@@ -116,8 +117,8 @@ class _Driver:
             if error := self._follow_turn().error:
                 self._output.feed(f"{error}\n")
                 return 1
-            if text := "\n\n".join(self._stage.spool.take_steering()):
-                self._finished = False
+            if mail := self._stage.spool.mail.take():
+                text, self._finished = mail, False
                 continue
             wrote_one = result.read(self._stage.sandbox.layout.outbox).verdict
             if self._finished or wrote_one or (reminders := reminders + 1) > MAX_REMINDERS:
@@ -127,7 +128,7 @@ class _Driver:
     def _follow_turn(self) -> TurnEnded:
         try:
             while not (ending := self._listen()) and not self._finished:
-                for text in self._stage.spool.take_steering():
+                if text := self._stage.spool.mail.take():
                     self._adapter.steer(text)
             # A command that was left running, such as a server, can hold a turn open for ever.
             deadline = self._stage.clock.now() + _CLOSING_SECONDS

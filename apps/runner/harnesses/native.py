@@ -15,6 +15,7 @@ class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
     def work(self, stage: Stage) -> Report:
-        stage.door.routes["steering"] = lambda knock: {"steering": stage.spool.take_steering()}
+        take = stage.spool.mail.take
+        stage.door.routes["steering"] = lambda knock: {"steering": list(iter(take, None))}
         places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
         return run_unattended(stage, [sys.executable, "-I", "-c", _START, *places], EventOutput)

@@ -20,7 +20,7 @@ from pydantic_ai.tools import ToolDefinition
 from apps.core.text import clip, storable
 from apps.runner.native.client import ModelClient, ModelUnusable
 from apps.runner.native.platform import PlatformClient, ToolError
-from apps.runner.native.tools import TOOLS, Finish
+from apps.runner.native.tools import TOOLS
 from apps.runner.protocol import ActivityKind, Brief
 
 MAX_TURNS = 200
@@ -43,6 +43,15 @@ class Agent:
                 name=name, description=tool.__doc__, parameters_json_schema=tool.model_json_schema()
             )
             for name, tool in self._tools.items()
+        ]
+        self._definitions += [
+            ToolDefinition(
+                name=tool["name"],
+                description=tool["description"],
+                parameters_json_schema=tool["inputSchema"],
+            )
+            for tool in (platform.tools() if set(brief.tools) - TOOLS.keys() else [])
+            if tool["name"] not in TOOLS
         ]
         opening = [SystemPromptPart(brief.instructions), UserPromptPart(brief.prompt)]
         self._messages: list[ModelMessage] = [ModelRequest(parts=opening)]  # type: ignore[arg-type]
@@ -86,15 +95,19 @@ class Agent:
         arguments = part.args_as_json_str()
         report("tool_call", f"{part.tool_name} {arguments}")
         try:
-            if part.tool_name not in self._tools:
-                raise ToolError(f"There is no such tool. You have: {', '.join(self._tools)}.")
-            call = self._tools[part.tool_name].model_validate_json(arguments)
-            outcome = call.perform(self._platform)
+            outcome = self._perform(part.tool_name, arguments)
         except (ToolError, ValidationError, OSError, ValueError) as error:
             outcome = storable(f"Error: {error}")
             report("error", outcome)
         else:
-            self._finished = isinstance(call, Finish)
+            self._finished = part.tool_name == "finish"
             outcome = storable(outcome)
             report("tool_result", outcome)
         return clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
+
+    def _perform(self, name: str, arguments: str) -> str:
+        if name in self._tools:
+            return self._tools[name].model_validate_json(arguments).perform(self._platform)
+        if name not in (known := [definition.name for definition in self._definitions]):
+            raise ToolError(f"There is no such tool. You have: {', '.join(known)}.")
+        return self._platform.call_tool(name, json.loads(arguments))

@@ -45,17 +45,24 @@ class PlatformClient:
         raise ToolError("The ruling could not be read, so nothing was done.")
 
     def steering(self) -> list[str]:
-        """What people have written since this was last asked."""
+        """The mail that has come since this was last asked."""
         return self._post(urljoin(self._mcp_url, "steering"), {})["steering"]
 
-    def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
-        """One stateless MCP call. The SDK's client would add two seconds to every start."""
-        params = {"name": name, "arguments": arguments}
-        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    def tools(self) -> list[dict[str, Any]]:
+        """The platform's own, as MCP describes them."""
+        return self._mcp("tools/list", {})["tools"]
+
+    def _mcp(self, method: str, params: dict[str, Any]) -> Any:
+        """One stateless call. The SDK's client would add two seconds to every start."""
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         reply = self._post(self._mcp_url, request)
         if "result" not in reply:
             raise ToolError(f"The platform refused the call: {reply.get('error')}")
-        text = "\n".join(block.get("text", "") for block in reply["result"]["content"])
-        if reply["result"].get("isError"):
+        return reply["result"]
+
+    def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
+        result = self._mcp("tools/call", {"name": name, "arguments": arguments})
+        text = "\n".join(block.get("text", "") for block in result["content"])
+        if result.get("isError"):
             raise ToolError(text)
         return text

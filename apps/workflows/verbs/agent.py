@@ -14,9 +14,13 @@ from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_agent, work_for
 from apps.sessions.models import Session, State
 from apps.sessions.selectors import sessions_from
+from apps.swarm.mailbox import lock_agents
+from apps.swarm.presentation import introduction
+from apps.swarm.roots import seat_stage
 from apps.workflows import briefing, governor, merge_queue
 from apps.workflows.language.signatures import BLOCKED, Invoke
 from apps.workflows.models import Gate
+from apps.workflows.verbs.handoffs import agent_for, handoff_to
 from apps.workflows.verbs.sessions import needs_a_session, place_for
 from apps.workflows.visit import Result, RunFailure, Visit, handles
 
@@ -52,7 +56,7 @@ def _arms_that_ended(state: State, sessions: list[Session]) -> list[Arm]:
 def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
     """Under a pause the step stays open with no session, and the reconciler keeps trying it."""
     run, card = visit.run, card_named(config.card)
-    governor.require_session_left(run)
+    room = governor.require_session_left(run)
     if not governor.admit(run):
         return
     work = work_for(
@@ -66,7 +70,7 @@ def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
     try:
         if run.reason:  # It is waiting, so look before git is put to work.
             weigh(work)
-        _start_session(visit, config, card, work, is_first=not earlier)
+        _start_session(visit, config, card, work, is_first=not earlier, room=room)
     except AllPaused as paused:
         with unit():
             merge_queue.leave(run)
@@ -75,7 +79,7 @@ def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
 
 
 def _start_session(
-    visit: Visit, config: Invoke, card: AgentCard, work: Work, *, is_first: bool
+    visit: Visit, config: Invoke, card: AgentCard, work: Work, *, is_first: bool, room: int | None
 ) -> None:
     run, develops = visit.run, card.work_type == WorkType.DEVELOPMENT
     place = place_for(
@@ -86,11 +90,18 @@ def _start_session(
         # Once the work has changed the tree, it may be what broke set-up, and can repair it.
         setup_must_pass=not run.head_sha,
     )
-    task = briefing.task_for(visit, card, instructions=visit.render(config.prompt))
+    agent = agent_for(visit)
+    handoff = handoff_to(agent, visit)
+    instructions = visit.render(config.prompt)
+    task = briefing.task_for(
+        visit, card, instructions=instructions, place=introduction(agent, handoff)
+    )
     with unit():
-        dispatch_agent(
+        lock_agents(run.project_id)
+        session = dispatch_agent(
             place=place, card=card, work=work, task=task, stall_seconds=config.stall_seconds
         )
+        seat_stage(agent, session, room=room, handoff=handoff)
         merge_queue.leave(run)
         run.attempts += develops and is_first
         run.reason = ""

@@ -1,0 +1,64 @@
+"""Messages on their way to the agent. One is delivered once its model has been shown it."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+
+from apps.runner.platform import Platform, Rejected
+from apps.runner.protocol import MESSAGE_ID
+
+_IN_A_REQUEST = re.compile(MESSAGE_ID.pattern.encode())
+
+
+class Mail:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._lock = threading.Lock()
+        self._unacknowledged: dict[str, str] = {}
+        self._waiting: deque[str] = deque()
+        self._acknowledged: set[str] = set()
+
+    @property
+    def held(self) -> list[str]:
+        """The ids of the messages that the platform need not send again."""
+        with self._lock:
+            return list(self._unacknowledged)
+
+    def receive(self, texts: Iterable[str]) -> list[str]:
+        """Returns those that are new. The first id in a text is its own."""
+        with self._lock:
+            known = self._acknowledged | self._unacknowledged.keys()
+            new = {own: text for text in texts if (own := MESSAGE_ID.findall(text)[0]) not in known}
+            self._unacknowledged |= new
+            self._waiting += new.values()
+        return list(new.values())
+
+    def take(self) -> str | None:
+        """The next message to give to the agent."""
+        with self._lock:
+            while self._waiting:
+                if (text := self._waiting.popleft()) in self._unacknowledged.values():
+                    return text
+        return None
+
+    def put_back(self, text: str) -> None:
+        with self._lock:
+            self._waiting.appendleft(text)
+
+    def start_over(self) -> None:
+        """The agent has lost whatever it was given and had not yet shown to its model."""
+        with self._lock:
+            self._waiting = deque(self._unacknowledged.values())
+
+    def acknowledge_those_in(self, model_request: bytes) -> None:
+        """Call this once the model has accepted the request."""
+        shown = {found.decode() for found in _IN_A_REQUEST.findall(model_request)}
+        if new := shown - self._acknowledged:
+            with suppress(Rejected):  # They are in the next request too.
+                self._platform.post("receipts", {"messages": sorted(new)})
+                with self._lock:
+                    self._acknowledged |= new
+                    for message_id in new:
+                        self._unacknowledged.pop(message_id, None)

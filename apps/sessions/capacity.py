@@ -1,0 +1,52 @@
+"""Which queued sessions a pool has room for.
+
+A session that waits for other agents lends its place, or a pool full of parents would wait for
+ever. Only a child may borrow one, so waiting lets no further ticket in.
+"""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.core import events
+from apps.core.tenancy import across_orgs
+from apps.core.unit import unit
+from apps.pools.models import Pool
+from apps.sessions.events import SessionQueued
+from apps.sessions.models import Session, State
+
+
+def next_to_start(pool: Pool) -> list[Session]:
+    """Children first, the deepest and then the oldest, since others wait for them."""
+    now = timezone.now()
+    of_the_pool = Session.objects.filter(pool=pool, ended_at=None).order_by("-depth", "created_at")
+    live = list(of_the_pool.only("org", "state", "parent", "depth", "waits_until"))
+    parents = {session.parent_id for session in live}
+    running = [session for session in live if session.state == State.RUNNING]
+    lent = sum(each.id in parents or (each.waits_until or now) > now for each in running)
+    queued = [session for session in live if session.state == State.QUEUED]
+    room = pool.capacity - len(running)
+    children = [session for session in queued if session.depth][: max(0, room + lent)]
+    others = [session for session in queued if not session.depth][: max(0, room - len(children))]
+    return children + others
+
+
+def lend_place(session: Session, *, seconds: float) -> None:
+    _live(session.id).update(waits_until=timezone.now() + timedelta(seconds=seconds))
+    with across_orgs("share a pool's capacity"):
+        queued = Session.objects.filter(pool_id=session.pool_id, ended_at=None, state=State.QUEUED)
+        is_wanted = queued.filter(depth__gt=0).exists()
+    if is_wanted:
+        with unit():
+            events.publish(SessionQueued(session.pool_id))
+
+
+def take_place_back(session: Session) -> None:
+    """Whoever borrowed it goes on, so for a while the pool holds more than its capacity."""
+    _live(session.id).update(waits_until=None)
+
+
+def _live(session_id: UUID) -> QuerySet[Session]:
+    return Session.objects.filter(id=session_id, ended_at=None)

@@ -1,0 +1,1 @@
+"""Agents that dispatch, steer and write to each other."""

@@ -1,0 +1,125 @@
+"""Who is calling a tool, and whether they may. Nothing here is taken from what they say."""
+
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from django.utils import timezone
+
+from apps.audit import services as audit
+from apps.core.agent_tools import agent_tools
+from apps.core.errors import Problem
+from apps.core.tenancy import across_orgs, tenant
+from apps.core.text import digest, storable
+from apps.core.unit import unit_of_work
+from apps.orgs.access import Person
+from apps.orgs.selectors import usable_members
+from apps.policy import vocabulary
+from apps.policy.judge import Judgement, judge, policy_hash
+from apps.policy.selectors import policy_in_force
+from apps.profiles.models import WorkType
+from apps.projects.access import has_role
+from apps.projects.models import Role
+from apps.runner.protocol import PLATFORM_SERVER, ToolCall
+from apps.sessions.models import Session
+from apps.sessions.selectors import SessionOver
+from apps.sessions.services import rule
+from apps.swarm.models import Agent
+
+
+class BadSpawnKey(Problem):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__(
+            "bad_spawn_key",
+            "That is no spawn key, or it has expired or been revoked. "
+            "Make one with `rensei keys create NAME --spawn`.",
+        )
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: Agent
+    request_key: str = field(default_factory=lambda: uuid4().hex)
+    """The same each time that one request is repeated."""
+
+    @property
+    def session(self) -> Session | None:
+        """None for an outside coordinator."""
+        return self.agent.session
+
+    @property
+    def label(self) -> str:
+        return self.session.label if self.session else f"spawn-key:{self.agent.key_id}"
+
+    @property
+    def tools(self) -> list[str]:
+        """Those of the platform's that it holds. Only a session has a verdict to give."""
+        if self.session:
+            return [name for name in agent_tools if name in self.session.tools]
+        return [name for name in agent_tools if name != "finish"]
+
+    def require_live(self) -> None:
+        live = Agent.objects.filter(id=self.agent.id, ended_at=None, session=self.session)
+        if not live.filter(session__ended_at=None).exists():
+            raise SessionOver if self.session else BadSpawnKey
+
+    def require_tool(self, name: str) -> None:
+        self.require_allowed(ToolCall("mcp.call", f"{PLATFORM_SERVER}/{name}", name))
+
+    def require_allowed(self, call: ToolCall) -> None:
+        """Return only once a ruling that allows it is on the chain."""
+        ruling = rule(self.session.id, call) if self.session else _rule_outside(self, call)
+        if not ruling.allowed:
+            raise Problem("denied", ruling.reason)
+
+
+def agent_in_session(token: str) -> Agent:
+    with across_orgs("look up an agent's token"):
+        live = Agent.objects.filter(session__agent_token_hash=digest(token), session__ended_at=None)
+        if agent := live.select_related("session__card").first():
+            return agent
+    raise SessionOver
+
+
+def agent_with_key(token: str) -> Agent:
+    """A key is worth no more than its owner's role is now."""
+    with across_orgs("look up a spawn key"):
+        live = Agent.objects.filter(ended_at=None, key__expires_at__gt=timezone.now())
+        live = live.filter(key__token_hash=digest(token), key__member__in=usable_members())
+        agent = live.select_related("project", "key__member__user").first()
+    if agent and agent.key:
+        with tenant(agent.org_id):
+            if has_role(Person.of(agent.key.member), agent.project_id, Role.MEMBER):
+                return agent
+    raise BadSpawnKey
+
+
+@unit_of_work
+def _rule_outside(caller: Caller, call: ToolCall) -> Judgement:
+    """To the policy, an outside coordinator is an unsandboxed session on the harness `outside`."""
+    agent, policy = caller.agent, policy_in_force()
+    call = ToolCall(call.action, storable(call.target), storable(call.tool[:100]))
+    principal = vocabulary.Caller(
+        session_id=str(agent.id),
+        project_id=str(agent.project_id),
+        project_slug=agent.project.slug,
+        work_type=WorkType.COORDINATION,
+        harness="outside",
+        sandboxed=False,
+        tools=caller.tools,
+        registries=[],
+        hosts=[],
+        plugins=[],
+    )
+    judgement = judge(principal, call, org_policy=policy, during_setup=False)
+    audit.append(
+        caller,
+        "ruling.allowed" if judgement.allowed else "ruling.denied",
+        action=call.action,
+        target=digest(call.target),
+        tool=call.tool if call.tool in agent_tools else "",
+        rules=judgement.rules,
+        policy=policy_hash(policy),
+    )
+    return judgement

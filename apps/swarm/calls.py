@@ -1,0 +1,32 @@
+"""The calls on which a runner gets its agent's mail, and says what became of it."""
+
+from dataclasses import asdict
+from uuid import UUID
+
+from apps.runner.protocol import RUNNER_ROUTES, Heartbeat, Orders, Receipts, message_id_in
+from apps.sessions import services
+from apps.sessions.calls import ROUTES, Answer, parsed
+from apps.sessions.models import Session
+from apps.swarm import delivery
+from apps.swarm.models import Message
+from apps.swarm.presentation import as_a_turn
+
+
+def _sync(session_id: UUID, body: bytes) -> Answer:
+    heartbeat = parsed(body, Heartbeat)
+    session = services.sync(session_id, heartbeat)
+    due = delivery.push(session, held=heartbeat.held or ())
+    if heartbeat.held is None:
+        due = [message for message in due if message.number > heartbeat.heard]
+    return asdict(Orders(stop=bool(session.stop_as), steering=list(map(as_a_turn, due))))
+
+
+def _receipts(session_id: UUID, body: bytes) -> Answer:
+    shown = list(filter(None, map(message_id_in, parsed(body, Receipts).messages)))
+    agent = Session.objects.filter(id=session_id, ended_at=None).values("origin")
+    delivery.acknowledge(Message.objects.filter(id__in=shown, recipient__in=agent))
+    return {}
+
+
+ROUTES[f"{RUNNER_ROUTES}/sync"] = ("runner", _sync)
+ROUTES[f"{RUNNER_ROUTES}/receipts"] = ("runner", _receipts)

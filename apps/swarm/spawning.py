@@ -1,0 +1,256 @@
+"""Admitting a child. What it may do is worked out here, from its parent's record."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from apps.agents.models import AgentCard
+from apps.agents.selectors import card_named
+from apps.audit import services as audit
+from apps.core.agent_tools import agent_tools
+from apps.core.errors import Invalid, Refusal
+from apps.core.text import fenced, one_line
+from apps.core.unit import records_refusals, unit
+from apps.profiles.arms import Arm
+from apps.profiles.caps import why_no_more_work
+from apps.profiles.models import WorkType
+from apps.projects.provisions import reach_of, with_hosts
+from apps.repos.mirror import Mirror
+from apps.routing.services import AllPaused, Work, weigh
+from apps.runner.harnesses import HARNESSES
+from apps.runner.protocol import ToolCall
+from apps.sessions import dispatch
+from apps.sessions.selectors import SessionOver
+from apps.sessions.services import hold, redact
+from apps.swarm import mailbox, placing, presentation, selectors
+from apps.swarm.callers import Caller
+from apps.swarm.ceiling import Ceiling, Grant, grant_list
+from apps.swarm.mailbox import Letter
+from apps.swarm.models import Agent, Message
+from apps.swarm.requests import ChildRequest
+from apps.swarm.roots import free_handle, work_types_under
+
+_STALL_SECONDS = 300
+_MAX_GUIDE_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Dispatched:
+    child: Agent
+    notes: list[str]
+    """Where the child got less than was asked for it."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A request about which git and the policy have been asked. Nothing of it is kept yet."""
+
+    card: AgentCard
+    site: placing.Site
+    work: Work
+    arm: Arm
+    """The one that was ruled on."""
+    grant: Grant
+    notes: list[str]
+    guide: str
+
+
+@records_refusals
+def dispatch_child(request: ChildRequest, *, actor: Caller, context_id: str = "") -> Dispatched:
+    letter = Letter(request.goal, request.message_id, context_id)
+    if repeated := _repeat_of(letter, actor):
+        return repeated
+    _require_room_under(actor.agent)
+    try:
+        plan = _plan(request, actor)
+        with unit():
+            mailbox.lock_agents(actor.agent.project_id)
+            return _repeat_of(letter, actor) or _admit(plan, request, letter, actor)
+    except AllPaused as paused:
+        raise Refusal(
+            "rate_limited", f"{paused.fact} Dispatch then, or name another model."
+        ) from None
+
+
+def _repeat_of(letter: Letter, actor: Caller) -> Dispatched | None:
+    if (earlier := mailbox.sent_before(actor, letter)) is None:
+        return None
+    if earlier.kind != Message.Kind.GOAL:
+        raise Refusal("message_id_reused", "Another message had that id. Give this one its own.")
+    return Dispatched(selectors.agents().get(id=earlier.recipient_id), earlier.facts["notes"])
+
+
+def _require_room_under(parent: Agent) -> None:
+    """A key lasts for days, so it gets back the place of each agent that has ended."""
+    stored, swarm = selectors.stored_grants(parent.project_id), parent.budget.agents.all()
+    line = [parent, *swarm.filter(id__in=parent.ancestors)]
+    for elder in line:
+        ceiling = Ceiling.under(stored, grant_list.validate_python(elder.grants))
+        beneath = swarm.filter(ancestors__contains=[elder.id])
+        beneath = beneath.filter(ended_at=None) if elder.key_id else beneath
+        if elder is parent:
+            ceiling.require_room("depth", used=parent.depth, whose=parent.handle)
+            ceiling.require_room("seconds", used=0, whose=parent.handle)
+            used = beneath.filter(parent=parent).count()
+            ceiling.require_room("children", used=used, whose=parent.handle)
+        ceiling.require_room("subtree", used=beneath.count(), whose=elder.handle)
+    if reason := why_no_more_work(parent.budget, parent.project_id):
+        raise Refusal("budget_exhausted", reason)
+
+
+def _plan(request: ChildRequest, actor: Caller) -> _Plan:
+    parent = actor.agent
+    ceiling, card = selectors.ceiling_of(parent), _card_for(request, actor)
+    tools, notes = _tools_for(request, card, ceiling)
+    site = placing.site_under(parent, ceiling, repository=request.repository, pool=request.pool)
+    asked = Grant(
+        scope="agent",
+        depth=None if request.max_depth is None else parent.depth + 1 + request.max_depth,
+        children=request.max_children,
+        subtree=request.max_subtree,
+        seconds=request.timeout_seconds or ceiling.bound("seconds").value,
+        tools=tools,
+        plugins=frozenset(server.url for server in card.mcp_servers),
+        work_types=work_types_under(card.work_type),
+        repositories=frozenset([site.place.repository.location]),
+        hosts=_hosts_for(request, site.place, ceiling),
+        models=None if request.models is None else frozenset(request.models),
+        pools=frozenset([site.place.pool.name]),
+    )
+    grant, clamped = ceiling.narrowed(asked)
+    choices = {"harness": request.harness, "model": request.model, "command": request.command}
+    work = placing.work_under(parent, ceiling.and_then(grant), card, **choices)
+    arm = weigh(work).arm
+    if HARNESSES[arm.harness].needs_command:  # Nothing rules on what a command then does.
+        ceiling.and_then(grant).require("tools", ["run"])
+    actor.require_allowed(ToolCall("agent.spawn", f"{card.name}/{arm.harness}", "dispatch_child"))
+    site = _starting_from(request.start_from, site, parent) if request.start_from else site
+    mirror, base = Mirror(site.place.repository), site.place.checkout.base
+    guide = mirror.read(base, "AGENTS.md", limit=_MAX_GUIDE_CHARACTERS)
+    return _Plan(card, site, work, arm, grant, notes + clamped, guide)
+
+
+def _card_for(request: ChildRequest, actor: Caller) -> AgentCard:
+    own = actor.session.card if actor.session else None
+    if not request.card and own and own.work_type != WorkType.DEVELOPMENT:
+        return own
+    return card_named(request.card or "implementer")
+
+
+def _tools_for(
+    request: ChildRequest, card: AgentCard, ceiling: Ceiling
+) -> tuple[frozenset[str], list[str]]:
+    """`finish` goes without saying. A card can do its own work without the swarm's tools."""
+    offered = frozenset(card.tools) - {"finish"}
+    if request.tools is not None:
+        named = frozenset(request.tools) - {"finish"}
+        ceiling.and_then(Grant(scope=f"card:{card.name}", tools=offered)).require("tools", named)
+        return named, []
+    lacked = sorted(n for n in offered if n in agent_tools and not ceiling.allows("tools", n))
+    notes = [f"It goes without {', '.join(lacked)}, which are not yours to give."] if lacked else []
+    return offered.difference(lacked), notes
+
+
+def _hosts_for(request: ChildRequest, place: dispatch.Place, ceiling: Ceiling) -> frozenset[str]:
+    listed = frozenset(reach_of(dict(place.toolchain), dict(place.provisions)).always)
+    if request.hosts is None:
+        return frozenset(host for host in listed if ceiling.allows("hosts", host))
+    ceiling.and_then(Grant(scope="environment", hosts=listed)).require("hosts", request.hosts)
+    return frozenset(request.hosts)
+
+
+def _starting_from(reference: str, site: placing.Site, parent: Agent) -> placing.Site:
+    author, place = selectors.swarm_mate_named(reference, seen_by=parent), site.place
+    if not (author.commit and author.session and author.session.repository == place.repository):
+        raise Refusal("no_commit", f"{author} has delivered nothing in this repository.")
+    base = author.session.context.checkout["base"]
+    checkout = replace(place.checkout, commit=author.commit, base=base)
+    # That work may be what broke set-up, and the child can repair it.
+    return replace(site, place=replace(place, checkout=checkout, setup_must_pass=False))
+
+
+def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) -> Dispatched:
+    parent = actor.agent
+    if actor.session and hold(actor.session.id).stop_as:
+        raise SessionOver
+    actor.require_live()
+    _require_room_under(parent)
+    child = _child_of(parent, plan, request)
+    goal = Message(kind=Message.Kind.GOAL, sender=parent, key=letter.key_from(actor))
+    goal.text, goal.facts = redact(letter.text), {"notes": plan.notes}
+    child.session = dispatch.dispatch_agent(
+        place=_place_for(child, plan, actor),
+        card=plan.card,
+        work=plan.work,
+        task=_task_for(child, plan, goal),
+        stall_seconds=_STALL_SECONDS,
+    )
+    if child.session.routing and child.session.routing.arm != plan.arm:
+        raise Refusal("arms_changed", "The choice of model changed just now. Dispatch again.")
+    child.save()
+    mailbox.assign(child, goal, actor=actor, context_id=letter.context_id)
+    limits: dict[str, Any] = selectors.ceiling_of(child).as_limits().model_dump(mode="json")
+    audit.append(
+        actor,
+        "agent.dispatched",
+        agent=child.id,
+        parent=parent.id,
+        session=child.session_id,
+        depth=child.depth,
+        ceiling=limits | {"repositories": [plan.site.place.repository.id]},
+    )
+    return Dispatched(child, plan.notes)
+
+
+def _child_of(parent: Agent, plan: _Plan, request: ChildRequest) -> Agent:
+    handle = free_handle(
+        request.name or plan.card.name, tag=parent.tag, project_id=parent.project_id
+    )
+    child = Agent(project_id=parent.project_id, budget=parent.budget, handle=handle, parent=parent)
+    own = plan.grant.model_copy(update={"scope": f"agent:{handle}"})
+    child.ancestors = [*parent.ancestors, parent.id]
+    child.grants = [*parent.grants, own.model_dump(mode="json")]
+    child.arms, child.test_command = parent.arms, plan.site.test_command
+    child.branch = request.branch or f"swarm/{child.name}"
+    if parent.budget.agents.filter(branch=child.branch).exists():
+        raise Refusal("branch_taken", f"Another agent has the branch {child.branch}. Name another.")
+    develops = plan.card.work_type == WorkType.DEVELOPMENT
+    child.must_pass_tests = develops and request.test and bool(child.test_command.strip())
+    if request.hand_to:
+        if not develops:
+            raise Invalid("invalid", f"The card {plan.card.name} delivers no branch to hand on.")
+        child.hands_to = selectors.swarm_mate_named(request.hand_to, seen_by=parent)
+        mailbox.require_mailbox(child.hands_to)
+    return child
+
+
+def _place_for(child: Agent, plan: _Plan, actor: Caller) -> dispatch.Place:
+    place = plan.site.place
+    assert plan.grant.seconds is not None
+    return replace(
+        place,
+        origin=child.id,
+        parent_id=actor.session.id if actor.session else None,
+        depth=child.depth,
+        checkout=replace(place.checkout, branch=child.branch),
+        provisions=with_hosts(place.provisions, plan.grant.hosts or ()),
+        timeout_seconds=plan.grant.seconds,
+    )
+
+
+def _task_for(child: Agent, plan: _Plan, goal: Message) -> dispatch.Task:
+    asked = f"`{child.parent}` dispatched you for this. {presentation.NOT_THE_OPERATOR}"
+    place = presentation.introduction(child, goal)
+    sections = {
+        "Your task, which stands in for a ticket": f"{asked}\n\n{fenced(goal.text)}",
+        "The test command": fenced(child.test_command),
+        "The repository's AGENTS.md": plan.guide.strip(),
+        "Your place": f"{place} Write to `parent` if you need to ask it something.",
+    }
+    prompt = "\n\n".join(f"# {heading}\n\n{text}" for heading, text in sections.items() if text)
+    delivers = plan.card.work_type == WorkType.DEVELOPMENT
+    return dispatch.Task(
+        prompt=redact(prompt),
+        attempt=1,
+        commit_message=f"{one_line(goal.text, 72)}\n\nRensei-Agent: {child}\n" if delivers else "",
+        tools=[*sorted(plan.grant.tools or ()), "finish"],
+    )

@@ -1,0 +1,50 @@
+"""An agent's long poll. It lends its place in the pool, and mail cuts it short."""
+
+from collections.abc import Callable, Collection
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from apps.core.wakeups import Wait
+from apps.sessions import capacity
+from apps.swarm.callers import Caller
+from apps.swarm.models import Message
+from apps.swarm.selectors import unread_by
+
+T = TypeVar("T")
+
+MAX_SECONDS = 600
+
+
+def news_for(caller: Caller) -> QuerySet[Message]:
+    """Mail that the agent does not know of. A harness shows it none until its tool returns."""
+    return unread_by(caller.agent.id).filter(announced=False)
+
+
+def long_poll(
+    caller: Caller,
+    *,
+    seconds: int,
+    until: Callable[[], bool],
+    answer: Callable[[], T],
+    on: Collection[UUID] = (),
+) -> Wait[T]:
+    seconds, has_lent = min(seconds, MAX_SECONDS), False
+
+    def is_over() -> bool:
+        nonlocal has_lent
+        caller.require_live()
+        if until():
+            return True
+        if caller.session and not has_lent:
+            capacity.lend_place(caller.session, seconds=seconds)
+            has_lent = True
+        return False
+
+    def answer_awake() -> T:
+        if caller.session and has_lent:
+            capacity.take_place_back(caller.session)
+        return answer()
+
+    return Wait([caller.agent.id, *on], seconds, is_over, answer_awake)
