@@ -108,7 +108,7 @@ class Servers:
         draft.rename(self._home.postgres)
 
     def _postgres_is_ready(self) -> bool:
-        with suppress(OSError):
+        with suppress(OSError, IndexError):  # The file is made empty, and written a moment later.
             return (self._home.postgres / "postmaster.pid").read_text().split()[-1] == "ready"
         return False
 
