@@ -90,8 +90,11 @@ class Stack:
     def logs(self):
         return "".join(path.read_text(errors="replace") for path in self.home.glob("logs/*"))
 
+    def connect(self):
+        return psycopg.connect(self.state["settings"]["DATABASE_URL"], autocommit=True)
+
     def sql(self, query, parameters=None):
-        with psycopg.connect(self.state["settings"]["DATABASE_URL"], autocommit=True) as connection:
+        with self.connect() as connection:
             cursor = connection.execute(query, parameters)
             return cursor.fetchall() if cursor.description else None
 

@@ -123,7 +123,15 @@ class Run:
         return self
 
     def settle(self):
-        eventually(lambda: self.refresh().status != "running")
+        """The API has the last word. The row, which is far cheaper to read, says when to ask."""
+        running = "SELECT FROM workflows_run WHERE id = %s AND status = 'running'"
+        with self.team.stack.connect() as database:
+
+            def has_settled():
+                busy = database.execute(running, [self.id]).rowcount
+                return not busy and self.refresh().status != "running"
+
+            eventually(has_settled)
         return self
 
     def _act(self, action, **body):
