@@ -10,7 +10,8 @@ demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
 test: $(READY)  ## Run the tests, on servers that they start
-	$(BIN)/pytest -n 3 --dist loadfile -m "not harnesses and not integrations" $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+		-m "not harnesses and not integrations" $(ARGS)
 
 integrations: $(READY)  ## Test on stand-ins for the hosted services, with their published specs
 	$(BIN)/pytest -n 3 -m integrations $(ARGS)

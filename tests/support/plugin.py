@@ -10,6 +10,16 @@ import pytest
 from tests.support.stack import Stack, clean_environment
 
 SHARED_STACK = pytest.StashKey[Stack]()
+LONGEST_FIRST = (
+    "tests/scenarios/test_outages.py",
+    "tests/cli/test_demo.py",
+    "tests/stack/",
+    "tests/projects/test_services.py",
+    "tests/cli/",
+    "tests/scenarios/",
+    "tests/workflows/",
+    "tests/runner/",
+)
 
 
 def pytest_configure(config):
@@ -17,6 +27,16 @@ def pytest_configure(config):
         "markers", "harnesses: needs the programs that `make harnesses` installs"
     )
     config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
+
+
+def pytest_collection_modifyitems(items):
+    """A long file that started last would leave the other workers with nothing to do."""
+    items.sort(key=_place_in_line)
+
+
+def _place_in_line(item):
+    places = (place for place, path in enumerate(LONGEST_FIRST) if item.nodeid.startswith(path))
+    return next(places, len(LONGEST_FIRST))
 
 
 @pytest.hookimpl(tryfirst=True)
