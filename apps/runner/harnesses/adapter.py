@@ -17,6 +17,7 @@ from apps.runner import result
 from apps.runner.bubblewrap import Mount
 from apps.runner.harnesses.line import Line, Message
 from apps.runner.harnesses.packages import Package
+from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS
 from apps.runner.process import Command
 from apps.runner.protocol import PLATFORM_SERVER, ActivityKind, Gap, ToolCall, Wire
 from apps.runner.stage import Stage
@@ -93,6 +94,8 @@ class Adapter(ABC):
         self.servers[PLATFORM_SERVER] = f"{door}/mcp"
         self.instructions = f"{self.brief.instructions}\n\n{_HOW_TO_FINISH}"
         self.patience = stage.job.patience_seconds
+        self.longest_call = self.patience + SLOW_CALL_TIMEOUT_SECONDS
+        """In seconds. A long poll is silent until it ends, and the runner decides when to give up."""
         self.hooks = sandbox.library / "apps/runner/harnesses/hooks"
         self.bridges = sandbox.library / "apps/runner/harnesses/bridges"
         # Under a new name, so that nothing which set-up left behind can configure the program.

@@ -32,6 +32,7 @@ class Antigravity(Adapter):
             "instructions": self.instructions,
             "tools": self.granted_tools(),
             "servers": self.servers,
+            "longest_call": self.longest_call,
             "state": str(self.state),
             "hook": str(self.hooks / "command.py"),
         }

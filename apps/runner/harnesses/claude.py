@@ -51,7 +51,8 @@ class ClaudeCode(Adapter):
         self._conversation = str(uuid4())
         hooks = {"SessionStart": self._hook(), "PreToolUse": self._hook("claude")}
         settings = {"disableAllHooks": False, "hooks": hooks}
-        servers = {name: {"type": "http", "url": url} for name, url in self.servers.items()}
+        remote = {"type": "http", "timeout": 1000 * self.longest_call}
+        servers = {name: {"url": url, **remote} for name, url in self.servers.items()}
         self._options = {
             "--input-format": "stream-json",
             "--output-format": "stream-json",

@@ -85,7 +85,6 @@ class Codex(Adapter):
     def prepare(self) -> None:
         self._ids = count(1)
         self._thread = self._turn = ""
-        seconds = self.patience + 5
         config = _toml(
             _CONFIG,
             model=self.brief.model,
@@ -93,12 +92,12 @@ class Codex(Adapter):
             url=f"{self.model_url}/v1",
             idle_ms=1000 * (self.patience + 600),
             hook=shlex.join(self.python(self.hooks / "command.py", "codex")),
-            seconds=seconds,
+            seconds=self.patience + 5,
         )
         if self.brief.context_tokens:
             config = f"model_context_window = {self.brief.context_tokens}\n{config}"
         for name, url in self.servers.items():
-            config += _toml(_SERVER, name=name, url=url, seconds=seconds)
+            config += _toml(_SERVER, name=name, url=url, seconds=self.longest_call)
         self.state_file("config.toml", config)
 
     def command(self, *, resuming: bool) -> Command:

@@ -66,7 +66,7 @@ class OpenCode(Adapter):
         model = {"limit": {"context": window, "output": self.brief.max_output_tokens}}
         options = {"baseURL": self.model_url + version, "apiKey": NO_KEY, "timeout": False}
         provider = {"npm": client, "options": options, "models": {self.brief.model: model}}
-        remote = {"type": "remote", "oauth": False, "timeout": 1000 * self.patience}
+        remote = {"type": "remote", "oauth": False, "timeout": 1000 * self.longest_call}
         shown = [*self.granted_tools(), "external_directory", *(f"{s}_*" for s in self.servers)]
         self._config = {
             "model": f"rensei/{self.brief.model}",

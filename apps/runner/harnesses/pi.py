@@ -53,9 +53,11 @@ class Pi(Adapter):
         provider = {"baseUrl": self.model_url + version, "api": api, "apiKey": NO_KEY}
         providers = {"rensei": provider | {"models": [model]}}
         self.state_file("models.json", json.dumps({"providers": providers}))
-        options = {"exposure": "direct", "timeout": self.patience}
+        options = {"exposure": "direct", "timeout": self.longest_call}
         servers = {name: {"url": url, **options} for name, url in self.servers.items()}
         self.state_file("mcp.json", json.dumps({"mcpServers": servers}))
+        settings = {"httpIdleTimeoutMs": 1000 * self.longest_call, "steeringMode": "all"}
+        self.state_file("settings.json", json.dumps(settings))
         self._card = self.read_only_file("card.md", self.instructions)
 
     def command(self, *, resuming: bool) -> Command:

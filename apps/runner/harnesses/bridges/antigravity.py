@@ -70,14 +70,13 @@ def note_results(step: types.Step) -> None:
 
 def configuration(conversation: str | None = None) -> Any:
     tools = [types.BuiltinTools(name) for name in SETUP["tools"]]
-    patience = float(os.environ["RENSEI_GATE_SECONDS"])
     common = {
         "system_instructions": SETUP["instructions"],
         "capabilities": types.CapabilitiesConfig(enabled_tools=tools, enable_subagents=False),
         "policies": [policy.allow_all()],
         "hooks": [check_in, rule],
         "mcp_servers": [
-            types.McpStreamableHttpServer(name=name, url=url, timeout=patience)
+            types.McpStreamableHttpServer(name=name, url=url, timeout_seconds=SETUP["longest_call"])
             for name, url in SETUP["servers"].items()
         ],
         "workspaces": [os.getcwd()],
