@@ -13,16 +13,18 @@ from apps.core.wakeups import Wait
 F = TypeVar("F", bound=Callable[[Any, Any], BaseModel | Wait[Any]])
 
 
-def _without_titles(schema: dict[str, Any]) -> None:
-    """They repeat the names, and every model call would pay for them."""
+def _plain(schema: dict[str, Any]) -> None:
+    """Titles repeat the names in every model call. Gemini refuses a format such as `uuid`."""
     for part in (schema, *schema["properties"].values()):
-        part.pop("title", None)
+        for choice in (part, *part.get("anyOf", ())):
+            choice.pop("title", None)
+            choice.pop("format", None)
 
 
 class Arguments(BaseModel):
     """Keep them flat: not every provider follows a reference in a tool's schema."""
 
-    model_config = ConfigDict(extra="forbid", json_schema_extra=_without_titles)
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_plain)
 
 
 @dataclass(frozen=True)
