@@ -107,6 +107,12 @@ class Brief:
     context_tokens: int = 0
 
 
+def how_to_wait(brief: Brief) -> str:
+    """For the end of a reminder."""
+    advice = " To wait for a message, call `a2a_inbox` with `wait_seconds`."
+    return advice if "a2a_inbox" in brief.tools else ""
+
+
 @dataclass(frozen=True)
 class Plugin:
     """An MCP server. Only the runner knows where it is, and its token."""
@@ -169,6 +175,8 @@ class Heartbeat:
     """In place of `held`, from a runner that sends no receipts: how many messages it has had."""
     screen: str = ""
     """The last screen of an agent that has stalled."""
+    resting: bool = False
+    """The agent has ended its turn with no verdict."""
 
 
 @dataclass(frozen=True)
@@ -176,6 +184,8 @@ class Orders:
     stop: bool
     steering: list[str]
     """Messages for the agent, in order. Each begins with its id."""
+    expects_mail: bool = False
+    """For an agent that is resting: whether another owes it a result or an answer."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from apps.runner.protocol import RUNNER_ROUTES, Heartbeat, Orders, Receipts, mes
 from apps.sessions import services
 from apps.sessions.calls import ROUTES, Answer, parsed
 from apps.sessions.models import Session
-from apps.swarm import delivery
+from apps.swarm import delivery, waiting
 from apps.swarm.models import Message
 from apps.swarm.presentation import as_a_turn
 
@@ -15,10 +15,12 @@ from apps.swarm.presentation import as_a_turn
 def _sync(session_id: UUID, body: bytes) -> Answer:
     heartbeat = parsed(body, Heartbeat)
     session = services.sync(session_id, heartbeat)
+    # First, since what ends a wait arrives as mail.
+    expects_mail = heartbeat.resting and waiting.rest(session)
     due = delivery.push(session, held=heartbeat.held or ())
     if heartbeat.held is None:
         due = [message for message in due if message.number > heartbeat.heard]
-    return asdict(Orders(stop=bool(session.stop_as), steering=list(map(as_a_turn, due))))
+    return asdict(Orders(bool(session.stop_as), list(map(as_a_turn, due)), expects_mail))
 
 
 def _receipts(session_id: UUID, body: bytes) -> Answer:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.core.wakeups import Wait
+from apps.runner.protocol import HEARTBEAT_SECONDS
 from apps.sessions import capacity
+from apps.sessions.models import Session
 from apps.swarm.callers import Caller
-from apps.swarm.models import Message
+from apps.swarm.models import Agent, Message, Task
 from apps.swarm.selectors import unread_by
 
 T = TypeVar("T")
@@ -20,6 +22,18 @@ MAX_SECONDS = 600
 def news_for(caller: Caller) -> QuerySet[Message]:
     """Mail that the agent does not know of. A harness shows it none until its tool returns."""
     return unread_by(caller.agent.id).filter(announced=False)
+
+
+def rest(session: Session) -> bool:
+    """Whether an agent that has ended its turn is owed mail. If so, it lends its place."""
+    me, asks_back = session.origin, Q(state=Task.State.INPUT_REQUIRED)
+    owed = (Q(asker_id=me) & ~asks_back) | (Q(doer_id=me) & asks_back)
+    answers = Task.objects.filter(owed, state__in=Task.OPEN)
+    branches = Agent.objects.filter(hands_to_id=me, ended_at=None)
+    if session.verdict or not (answers.exists() or branches.exists()):
+        return False
+    capacity.lend_place(session, seconds=3 * HEARTBEAT_SECONDS)
+    return True
 
 
 def long_poll(
