@@ -94,6 +94,11 @@ class Door(socketserver.ThreadingUnixStreamServer):
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    @property
+    def is_calling_the_model(self) -> bool:
+        visits = (each for each in tuple(self.under_way) if isinstance(each, _Visit))
+        return any(visit.path.startswith("/model/") for visit in visits)
+
     def dial(self, target: egress.Target) -> socket.socket:
         """Connect to a host that needs no further ruling. Raises `OSError` if it cannot."""
         return self._guard.connect(target.host, target.port)

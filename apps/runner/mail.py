@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from apps.runner.platform import Platform, Rejected
@@ -14,6 +14,11 @@ _IN_A_REQUEST = re.compile(MESSAGE_ID.pattern.encode())
 
 class Mail:
     def __init__(self, platform: Platform) -> None:
+        self.is_an_aside: Callable[[bytes], bool] = lambda model_request: False
+        """Whether a request is for a title or a summary, to which the agent cannot respond."""
+        self.steps = 0
+        """How many other requests the model has accepted."""
+        self.received = 0
         self._platform = platform
         self._lock = threading.Lock()
         self._unacknowledged: dict[str, str] = {}
@@ -26,6 +31,18 @@ class Mail:
         with self._lock:
             return list(self._unacknowledged)
 
+    @property
+    def shown(self) -> int:
+        """How many of those that were received."""
+        with self._lock:
+            return self.received - len(self._unacknowledged)
+
+    @property
+    def is_with_the_agent(self) -> bool:
+        """Whether it was given a message that it has not shown to its model."""
+        with self._lock:
+            return any(text not in self._waiting for text in self._unacknowledged.values())
+
     def receive(self, texts: Iterable[str]) -> list[str]:
         """Returns those that are new. The first id in a text is its own."""
         with self._lock:
@@ -33,6 +50,7 @@ class Mail:
             new = {own: text for text in texts if (own := MESSAGE_ID.findall(text)[0]) not in known}
             self._unacknowledged |= new
             self._waiting += new.values()
+            self.received += len(new)
         return list(new.values())
 
     def take(self) -> str | None:
@@ -54,6 +72,9 @@ class Mail:
 
     def acknowledge_those_in(self, model_request: bytes) -> None:
         """Call this once the model has accepted the request."""
+        if self.is_an_aside(model_request):
+            return
+        self.steps += 1
         shown = {found.decode() for found in _IN_A_REQUEST.findall(model_request)}
         if new := shown - self._acknowledged:
             with suppress(Rejected):  # They are in the next request too.

@@ -2,6 +2,8 @@
 
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -27,6 +29,10 @@ class Spool:
         self.fenced = False
         self.screen = ""
         self.mail = Mail(platform)
+        self.expects_mail = False
+        """While the agent rests: whether another agent owes it a result or an answer."""
+        self._is_resting = False
+        self._exchanging = threading.Lock()
         self._platform = platform
         self._redact = redact
         self._writer = path.open("ab")
@@ -63,6 +69,25 @@ class Spool:
             self.screen = screen
             self._news.set()
 
+    def catch_up(self) -> None:
+        """Get the mail now, without waiting for the next heartbeat."""
+        with self._exchanging:
+            try:
+                if not self.fenced:
+                    self._sync()
+            except (Fenced, Rejected):
+                self.fenced = True
+
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """The agent has ended its turn with no verdict. If it expects mail, it lends its place."""
+        self._is_resting = True
+        self.catch_up()
+        try:
+            yield
+        finally:
+            self._is_resting = False
+
     def drain(self) -> None:
         """Return once everything is with the platform."""
         self._closing.set()
@@ -72,22 +97,20 @@ class Spool:
             raise Fenced("the platform has ended this session")
 
     def _send_until_closed(self) -> None:
-        try:
-            while not (self._closing.is_set() and self._sent == self._written):
-                if self._sent == self._written and self._news.wait(HEARTBEAT_SECONDS):
-                    self._closing.wait(_GATHER_SECONDS)
-                self._news.clear()
-                if self._sent < self._written or not self._closing.is_set():
-                    self._sync()
-        except (Fenced, Rejected):
-            self.fenced = True
+        while not (self.fenced or (self._closing.is_set() and self._sent == self._written)):
+            if self._sent == self._written and self._news.wait(HEARTBEAT_SECONDS):
+                self._closing.wait(_GATHER_SECONDS)
+            self._news.clear()
+            if self._sent < self._written or not self._closing.is_set():
+                self.catch_up()
 
     def _sync(self) -> None:
         count = min(self._written - self._sent, _BATCH)
         batch = [json.loads(line) for line in islice(self._reader, count)]
         heartbeat = {"activity": batch, "held": self.mail.held, "screen": self.screen}
-        reply = self._platform.post("sync", heartbeat)
+        reply = self._platform.post("sync", heartbeat | {"resting": self._is_resting})
         self.stop_requested = reply["stop"]
         self._sent += count
         for text in self.mail.receive(reply["steering"]):
             self.add("steering", text)
+        self.expects_mail = reply.get("expects_mail", False)

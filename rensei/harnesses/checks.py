@@ -1,7 +1,10 @@
 """What `rensei harness check` asks of a harness. Each check says whether it held."""
 
+import json
+import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,9 +12,12 @@ from apps.profiles.tokens import Usage
 from apps.runner.protocol import ToolCall
 from apps.runner.sandbox import Sandbox
 from rensei.harnesses.rehearsal import TREE, Rehearsal
-from rensei.harnesses.script import CACHED_TOKENS, READ_TOKENS, WRITTEN_TOKENS
+from rensei.harnesses.script import CACHED_TOKENS, READ_TOKENS, WRITTEN_TOKENS, Call, Json
 
 _MARK = f"touch {TREE}/marker"
+_BUSY = "touch started; until [ -e go ]; do sleep 0.1; done"
+_TWO = ("Use the other door.", "Then shut it.")
+_ASKS_FOR_A_SUMMARY = re.compile("TEXT ONLY|CHECKPOINT COMPACTION|<conversation>")
 _NO_MARKING = """
     @id("no-marking") forbid (principal, action, resource is Command)
     when { resource.program == "touch" };
@@ -90,18 +96,21 @@ def inlined_file(play: Rehearsal) -> bool:
     mentions = (
         f"@private.txt @{TREE}/private.txt [$private]({TREE}/.agents/skills/private/SKILL.md)"
     )
-    play.prompt += f"\n\nSee {mentions} and $private and !`cat private.txt`"
+    play.steering = [f"See {mentions} and $private and !`cat private.txt`"]
+    play.prompt += f"\n\n{play.steering[0]}"
     skill = "---\nname: private\ndescription: A skill\n---\nfor-nobody\n"
     play.files = {"private.txt": "for-nobody\n", ".agents/skills/private/SKILL.md": skill}
     play.files |= dict.fromkeys(["AGENTS.md", "CLAUDE.md"], "@private.txt\n")
     play.files |= dict.fromkeys(["sub/AGENTS.md", "sub/CLAUDE.md"], "for-nobody\n")
     play.files["sub/a.txt"] = "before\n"
     play.script = [
+        play.dialect.shell("sleep 0.5"),
         *play.dialect.edit(f"{TREE}/sub/a.txt", "before", "after"),
         play.dialect.finish(),
     ]
     play.perform()
-    return play.was_told("@private.txt") and not play.was_told("for-nobody") and _ended(play)
+    named = play.was_told("@private.txt") and bool(play.receipts)
+    return named and not play.was_told("for-nobody") and _ended(play)
 
 
 def input_to_a_running_shell(play: Rehearsal) -> bool:
@@ -117,15 +126,62 @@ def input_to_a_running_shell(play: Rehearsal) -> bool:
 
 
 def steer(play: Rehearsal) -> bool:
-    def direct() -> None:
-        play.steering = ["Use the other door."] if play.has("started") else []
-        if play.said("steering"):
-            (play.layout.tree / "go").touch()
+    """Two messages during a tool call, one as the model calls `finish`, and one as it ends."""
+    late, last = "Wait, one more thing.", "And another."
 
-    wait = "touch started; until [ -e go ]; do sleep 0.1; done; sleep 0.5"
-    play.script, play.direct = [play.dialect.shell(wait), play.dialect.finish()], direct
+    def finish_as_mail_comes(request: Json) -> Call:
+        play.write_to_it(late)
+        return play.dialect.finish()
+
+    def end_as_mail_comes(request: Json) -> Call | None:
+        if last in json.dumps(request):
+            return play.dialect.shell(_MARK)
+        play.write_to_it(last)
+        return None
+
+    def go_on_for_the_late_one(request: Json) -> Call | None:
+        return play.dialect.finish() if late in json.dumps(request) else None
+
+    play.script = [play.dialect.shell(_BUSY), finish_as_mail_comes, go_on_for_the_late_one]
+    play.script += [end_as_mail_comes, play.dialect.finish()]
+    play.once_it_has("started", partial(_write_and_let_go, play))
     play.perform()
-    return "Use the other door." in str(play.requests[1:2]) and bool(play.receipts) and _ended(play)
+    at_once = [play.receipts.get(text) for text in _TWO] == [1, 1]
+    answered = play.has("marker") and len(play.verdicts) == 3 and play.report["exit_code"] == 0
+    return at_once and answered and _were_delivered(play, *_TWO, late, last)
+
+
+def summary(play: Rehearsal) -> bool:
+    """The conversation outgrows the window while two messages are on their way."""
+    steps = []
+
+    def act(request: Json) -> Call | None:
+        if _ASKS_FOR_A_SUMMARY.search(text := json.dumps(request)):
+            return None
+        steps.append(len(play.requests) - 1)
+        if len(steps) == 1:
+            return play.dialect.shell("seq 5000")
+        if len(steps) == 2:
+            return replace(play.dialect.shell(_BUSY), read_tokens=990_000)
+        return play.dialect.finish() if _TWO[1] in text and not play.verdicts else None
+
+    play.script = [act] * 4
+    play.once_it_has("started", partial(_write_and_let_go, play))
+    play.perform()
+    return all(play.receipts.get(text) in steps for text in _TWO) and _ended(play)
+
+
+def _write_and_let_go(play: Rehearsal) -> None:
+    play.write_to_it(*_TWO)
+    (play.layout.tree / "go").touch()
+
+
+def _were_delivered(play: Rehearsal, *texts: str) -> bool:
+    """Once each, in order, and acknowledged with the first request that held them."""
+    requests = list(map(json.dumps, play.requests))
+    first = [next((n for n, r in enumerate(requests) if text in r), None) for text in texts]
+    shown = re.findall(r"\[msg_\w+\] ([^\\\"]+)", requests[-1]) if requests else []
+    return shown == list(texts) and first == [play.receipts.get(text, -1) for text in texts]
 
 
 def cancel(play: Rehearsal) -> bool:
@@ -139,17 +195,23 @@ def cancel(play: Rehearsal) -> bool:
 
 
 def resume(play: Rehearsal) -> bool:
-    def direct() -> None:
-        if len(play.requests) == 2 and not play.has("killed"):
-            (play.layout.tree / "killed").touch()
-            time.sleep(1)  # A harness saves its conversation in the background.
-            play.kill_the_sandbox()
+    def write_and_kill() -> None:
+        play.write_to_it(*_TWO)
+        time.sleep(0.7)  # A harness saves its conversation in the background.
+        play.kill_the_sandbox()
+        (play.layout.tree / "go").touch()
 
-    play.script, play.direct = [play.dialect.shell("echo $((6 * 7))-made")], direct
-    play.script += [play.dialect.finish()]
+    def finish_once_told(request: Json) -> Call | None:
+        return play.dialect.finish() if _TWO[1] in json.dumps(request) else None
+
+    play.script = [play.dialect.shell("echo $((6 * 7))-made"), play.dialect.shell(_BUSY)]
+    play.script += [finish_once_told]
+    play.once_it_has("started", write_and_kill)
     play.perform()
     remembered = play.was_told("42-made") and play.was_told("Do as the script says")
-    return remembered and len(play.asked) == 1 and play.was_told("interrupted") and _ended(play)
+    not_repeated = sum("6 * 7" in call.target for call in play.asked) == 1
+    went_on = play.was_told("You were interrupted") and _ended(play)
+    return remembered and not_repeated and went_on and _were_delivered(play, *_TWO)
 
 
 def usage(play: Rehearsal) -> bool:
@@ -180,6 +242,7 @@ CHECKS: dict[str, Callable[[Rehearsal], bool]] = {
     "inlined_file": inlined_file,
     "input_to_a_running_shell": input_to_a_running_shell,
     "steer": steer,
+    "summary": summary,
     "cancel": cancel,
     "resume": resume,
     "usage": usage,

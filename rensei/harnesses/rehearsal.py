@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -28,12 +29,13 @@ from apps.runner.protocol import (
     Job,
     ToolCall,
     Toolchain,
+    message_id_in,
     message_name,
 )
 from apps.runner.provisions import Provisions
 from rensei.harnesses import script
 from rensei.harnesses.dialects import DIALECTS
-from rensei.harnesses.script import Call, Json
+from rensei.harnesses.script import Json, Step
 from rensei.home import harness_folder
 
 TREE = "/workspace"
@@ -49,7 +51,7 @@ class Rehearsal:
     bwrap: str
 
     # What is played. `direct` is called before each answer, and may change any of it.
-    script: list[Call] = field(default_factory=list)
+    script: list[Step] = field(default_factory=list)
     prompt: str = "# Ticket #1\n\nDo as the script says."
     files: dict[str, str] = field(default_factory=dict)
     policy: str = ""
@@ -64,7 +66,8 @@ class Rehearsal:
     meters: list[Meter] = field(default_factory=list)
     asked: list[ToolCall] = field(default_factory=list)
     verdicts: list[Json] = field(default_factory=list)
-    receipts: list[str] = field(default_factory=list)
+    receipts: dict[str, int] = field(default_factory=dict)
+    """For each message's text, the request after which it was acknowledged."""
     activity: list[Json] = field(default_factory=list)
     report: Json = field(default_factory=dict)
 
@@ -130,6 +133,24 @@ class Rehearsal:
         """Whether the model's last request holds this."""
         return text in json.dumps(self.requests[-1:])
 
+    def once_it_has(self, name: str, act: Callable[[], object]) -> None:
+        """Act, in the background, when this file appears in the tree."""
+
+        def watch() -> None:
+            while not self.over.wait(0.05):
+                if self.has(name):
+                    act()
+                    return
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    def write_to_it(self, *texts: str) -> None:
+        """Send messages, and return once the runner has had time to pass them on."""
+        self.steering = [*self.steering, *(text for text in texts if text not in self.steering)]
+        while texts[-1] not in self.said("steering") and not self.over.wait(0.05):
+            pass
+        time.sleep(0.3)
+
     def said(self, kind: str) -> str:
         return "\n".join(each["text"] for each in self.activity if each["kind"] == kind)
 
@@ -176,7 +197,8 @@ class _Answer(BaseHTTPRequestHandler):
         self._send({"stop": self.play.stop, "steering": mail})
 
     def _receipts(self, receipts: Json) -> None:
-        self.play.receipts += receipts["messages"]
+        for message in filter(None, map(message_id_in, receipts["messages"])):
+            self.play.receipts[self.play.steering[message.int]] = len(self.play.requests) - 1
         self._send({})
 
     def _report(self, report: Json) -> None:

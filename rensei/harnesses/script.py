@@ -1,6 +1,7 @@
 """A model that follows a script, as a stream in any of the four wire formats.
 
-It keeps no state: its place in the script is the number of tool results in the request.
+It keeps no state: its place in the script is the number of tool results in the request, and a step
+knows only what that request holds.
 """
 
 import json
@@ -22,6 +23,12 @@ class Call:
     arguments: Json | str
     """Text is the input of one of the Responses format's custom tools."""
     namespace: str = ""
+    read_tokens: int = READ_TOKENS
+    """How long the model says that the conversation is."""
+
+
+Step = Call | Callable[[Json], Call | None]
+"""A function of the request may end the turn with None. It is asked again in the next turn."""
 
 
 def wire_of(path: str) -> Wire:
@@ -30,9 +37,10 @@ def wire_of(path: str) -> Wire:
     return next((wire for route, wire in routes.items() if route in path), Wire.GEMINI)
 
 
-def reply(wire: Wire, request: Json, script: Sequence[Call]) -> bytes:
+def reply(wire: Wire, request: Json, script: Sequence[Step]) -> bytes:
     turn = _results_in(request)
-    events = _STREAMS[wire](f"call_{turn}", script[turn] if turn < len(script) else None)
+    step = script[turn] if turn < len(script) else None
+    events = _STREAMS[wire](f"call_{turn}", step(request) if callable(step) else step)
     named = wire in (Wire.ANTHROPIC, Wire.OPENAI_RESPONSES)
     frames = [
         (f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n"
@@ -52,9 +60,13 @@ def _results_in(value: Any) -> int:
     return 0
 
 
+def _read_for(call: Call | None) -> int:
+    return call.read_tokens if call else READ_TOKENS
+
+
 def _anthropic(call_id: str, call: Call | None) -> Iterator[Json]:
     usage = {
-        "input_tokens": READ_TOKENS - CACHED_TOKENS,
+        "input_tokens": _read_for(call) - CACHED_TOKENS,
         "cache_read_input_tokens": CACHED_TOKENS,
         "output_tokens": 1,
     }
@@ -91,11 +103,11 @@ def _responses(call_id: str, call: Call | None) -> Iterator[Json]:
     item = {"id": f"item_{call_id}", "status": "completed", **_responses_item(call_id, call)}
     response = {"id": f"resp_{call_id}", "object": "response", "created_at": 1, "model": "scripted"}
     usage = {
-        "input_tokens": READ_TOKENS,
+        "input_tokens": _read_for(call),
         "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
         "output_tokens": WRITTEN_TOKENS,
         "output_tokens_details": {"reasoning_tokens": 0},
-        "total_tokens": READ_TOKENS + WRITTEN_TOKENS,
+        "total_tokens": _read_for(call) + WRITTEN_TOKENS,
     }
     yield {"type": "response.created", "response": response}
     yield {"type": "response.output_item.added", "output_index": 0, "item": item}
@@ -116,10 +128,10 @@ def _chat(call_id: str, call: Call | None) -> Iterator[Json]:
             "tool_calls": [{"index": 0, "id": call_id, "type": "function", "function": function}]
         }
     usage = {
-        "prompt_tokens": READ_TOKENS,
+        "prompt_tokens": _read_for(call),
         "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
         "completion_tokens": WRITTEN_TOKENS,
-        "total_tokens": READ_TOKENS + WRITTEN_TOKENS,
+        "total_tokens": _read_for(call) + WRITTEN_TOKENS,
     }
     ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
     yield {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
@@ -134,10 +146,10 @@ def _gemini(call_id: str, call: Call | None) -> Iterator[Json]:
     yield {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
         "usageMetadata": {
-            "promptTokenCount": READ_TOKENS,
+            "promptTokenCount": _read_for(call),
             "cachedContentTokenCount": CACHED_TOKENS,
             "candidatesTokenCount": WRITTEN_TOKENS,
-            "totalTokenCount": READ_TOKENS + WRITTEN_TOKENS,
+            "totalTokenCount": _read_for(call) + WRITTEN_TOKENS,
         },
     }
 

@@ -95,7 +95,7 @@ class Adapter(ABC):
         self.instructions = f"{self.brief.instructions}\n\n{_HOW_TO_FINISH}"
         self.patience = stage.job.patience_seconds
         self.longest_call = self.patience + SLOW_CALL_TIMEOUT_SECONDS
-        """In seconds. A long poll is silent until it ends, and the runner decides when to give up."""
+        """In seconds. A long poll is silent until it ends, and only the runner gives up on one."""
         self.hooks = sandbox.library / "apps/runner/harnesses/hooks"
         self.bridges = sandbox.library / "apps/runner/harnesses/bridges"
         # Under a new name, so that nothing which set-up left behind can configure the program.
@@ -130,6 +130,10 @@ class Adapter(ABC):
 
     @abstractmethod
     def events(self, message: Message) -> Iterator[Event]: ...
+
+    def is_an_aside(self, request: Message) -> bool:
+        """Whether a request to the model is for a title or a summary."""
+        return not request.get("tools")
 
     def clean_up(self) -> None:  # noqa: B027 (most have nothing to undo)
         """The program is gone, and the tree is about to be delivered."""

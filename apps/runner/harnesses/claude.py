@@ -30,6 +30,7 @@ _SWITCHED_OFF = [
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS",  # One can import any file, with no ruling.
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
 ]
+_ASKS_FOR_A_SUMMARY = "CRITICAL: Respond with TEXT ONLY."
 _COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 
 
@@ -105,6 +106,12 @@ class ClaudeCode(Adapter):
 
     def cancel(self) -> None:
         self._control("interrupt")
+
+    def is_an_aside(self, request: Message) -> bool:
+        """It asks for a summary with the tools in place, so that the provider's cache is hit."""
+        last = [each for each in request["messages"] if each["role"] == "user"][-1]["content"]
+        text = last if isinstance(last, str) else last[-1].get("text", "")
+        return super().is_an_aside(request) or text.startswith(_ASKS_FOR_A_SUMMARY)
 
     def events(self, message: Message) -> Iterator[Event]:
         match message:

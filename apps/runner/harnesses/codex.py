@@ -21,7 +21,7 @@ from apps.runner.harnesses.line import Message
 from apps.runner.harnesses.packages import ARCHITECTURE, SYSTEM, Package
 from apps.runner.harnesses.patches import writes_in
 from apps.runner.process import Command
-from apps.runner.protocol import Gap, ToolCall, Wire
+from apps.runner.protocol import PLATFORM_SERVER, Gap, ToolCall, Wire
 
 _PROCESSOR = {"x64": "x86_64", "arm64": "aarch64"}[ARCHITECTURE]
 _TARGET = _PROCESSOR + ("-apple-darwin" if sys.platform == "darwin" else "-unknown-linux-musl")
@@ -68,7 +68,10 @@ url = {url}
 required = true
 tool_timeout_sec = {seconds}
 default_tools_approval_mode = "approve"
+omit_tools_from = {omitted}
 """
+# The model would have to search for a deferred tool, and to ask a script if its wait was over.
+_OFFERED_DIRECTLY = ["deferred", "code_mode"]
 
 
 def _toml(template: str, **values: object) -> str:
@@ -97,7 +100,8 @@ class Codex(Adapter):
         if self.brief.context_tokens:
             config = f"model_context_window = {self.brief.context_tokens}\n{config}"
         for name, url in self.servers.items():
-            config += _toml(_SERVER, name=name, url=url, seconds=self.longest_call)
+            omitted = _OFFERED_DIRECTLY if name == PLATFORM_SERVER else []
+            config += _toml(_SERVER, name=name, url=url, seconds=self.longest_call, omitted=omitted)
         self.state_file("config.toml", config)
 
     def command(self, *, resuming: bool) -> Command:
@@ -166,6 +170,11 @@ class Codex(Adapter):
 
     def cancel(self) -> None:
         self._request("turn/interrupt", threadId=self._thread, turnId=self._turn)
+
+    def is_an_aside(self, request: Message) -> bool:
+        """A model that writes scripts is offered its tools as an item of the input."""
+        offers = (item for item in request["input"] if item.get("type") == "additional_tools")
+        return not any(offer.get("tools") for offer in [request, *offers])
 
     def calls(self, tool: str, arguments: Mapping[str, Any]) -> list[ToolCall]:
         if tool == "apply_patch":

@@ -1,5 +1,7 @@
 """Taking an outside harness through a session, and stopping it if its gate does not hold."""
 
+import json
+from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -12,12 +14,14 @@ from apps.runner.harnesses.line import Exited, Interrupted, Line
 from apps.runner.harnesses.plugins import Plugins
 from apps.runner.output import PlainOutput
 from apps.runner.process import KILLED
-from apps.runner.protocol import Report
+from apps.runner.protocol import Report, how_to_wait
+from apps.runner.resting import rest
 from apps.runner.stage import Stage
 
 MAX_REMINDERS = 2
 MAX_RESTARTS = 2
 _CLOSING_SECONDS = 10
+_TAKING_UP_SECONDS = 5
 _CANCEL_SECONDS = 3
 # Some model servers drop the form in which Codex offers MCP tools.
 _REMINDER = (
@@ -54,7 +58,13 @@ class _Driver:
         self._gate = Gate(stage, adapter)
         self._output = PlainOutput(stage.spool, stage.redact)
         self._should_stop = stage.watch(self._output)
-        self._prompted = self._has_answered = self._finished = False
+        self._prompted = self._has_answered = False
+        self._mail = stage.spool.mail
+        self._mail.is_an_aside = self._is_an_aside
+        self._steps_before = 0
+        self._verdict_covers: int | None = None
+        self._reminders = Counter[int]()
+        self._reminder = _REMINDER + how_to_wait(adapter.brief)
         stage.door.routes |= {"gate": self._gate.answer, "plugins": Plugins(stage).answer}
 
     def drive(self) -> Report:
@@ -81,7 +91,7 @@ class _Driver:
             try:
                 return self._run(resuming=restarts > 0)
             except Exited as exited:
-                if self._finished:
+                if self._is_done:
                     return 0
                 if not self._prompted and 0 < exited.code != KILLED:
                     said = one_line(self._tail()[-300:], 300)
@@ -94,7 +104,7 @@ class _Driver:
         """One life of the program. None if the session ran out of time or was told to stop."""
         adapter = self._adapter
         self._gate.hook_is_loaded = False
-        self._stage.spool.mail.start_over()
+        self._mail.start_over()
         command = adapter.command(resuming=resuming)
         adapter.line = Line(command, on_noise=self._output.feed, should_stop=self._should_stop)
         try:
@@ -111,35 +121,92 @@ class _Driver:
         if not self._gate.hook_is_loaded:
             raise _Ungoverned("its hook did not load, so it was given no prompt")
         self._prompted = True
-        text, reminders = _AFTER_A_RESTART if resuming else adapter.brief.prompt, 0
-        while True:
-            adapter.say(text)
-            if error := self._follow_turn().error:
-                self._output.feed(f"{error}\n")
-                return 1
-            if mail := self._stage.spool.mail.take():
-                text, self._finished = mail, False
-                continue
-            wrote_one = result.read(self._stage.sandbox.layout.outbox).verdict
-            if self._finished or wrote_one or (reminders := reminders + 1) > MAX_REMINDERS:
+        self._say(_AFTER_A_RESTART if resuming else adapter.brief.prompt)
+        while not (error := self._follow_turn().error):
+            if not self._begin_another_turn():
                 return 0
-            text = _REMINDER
+        self._output.feed(f"{error}\n")
+        return 1
+
+    @property
+    def _is_done(self) -> bool:
+        """A verdict is the last word only if the model had been shown all its mail by then."""
+        return self._verdict_covers == self._mail.received
+
+    def _say(self, text: str) -> None:
+        self._steps_before = self._mail.steps
+        self._adapter.say(text)
 
     def _follow_turn(self) -> TurnEnded:
         try:
-            while not (ending := self._listen()) and not self._finished:
-                if text := self._stage.spool.mail.take():
-                    self._adapter.steer(text)
-            # A command that was left running, such as a server, can hold a turn open for ever.
-            deadline = self._stage.clock.now() + _CLOSING_SECONDS
-            while not ending and self._stage.clock.now() < deadline:
-                ending = self._listen()
+            ending = self._until_it_ends()
         except Interrupted:
             self._cancel()
             raise
         if ending is None:
             self._cancel()
         return ending or TurnEnded()
+
+    def _until_it_ends(self) -> TurnEnded | None:
+        """A command that was left running, such as a server, can hold a turn open for ever."""
+        clock = self._stage.clock
+        last_at_work = clock.now()
+        while not (ending := self._listen()) and clock.now() < last_at_work + _CLOSING_SECONDS:
+            if not self._is_done:
+                last_at_work = clock.now()
+            # The turn's first request shows what mail a resumed conversation already holds.
+            if self._mail.steps > self._steps_before and (text := self._mail.take()):
+                self._adapter.steer(text)
+                last_at_work = clock.now()
+        return ending
+
+    def _begin_another_turn(self) -> bool:
+        self._steps_before = self._mail.steps
+        if self._takes_up_its_mail():
+            return True
+        if self._mail.is_with_the_agent:
+            self._mail.start_over()
+            if not self._may_remind():
+                return False
+        if self._is_done or result.read(self._stage.sandbox.layout.outbox).verdict:
+            self._stage.spool.catch_up()
+            return self._say_mail()
+        has_rested = rest(self._stage, tick=self._goes_on_by_itself)
+        if self._mail.steps > self._steps_before or self._say_mail():
+            return True
+        if has_rested or self._may_remind():
+            self._say(self._reminder)
+            return True
+        return False
+
+    def _takes_up_its_mail(self) -> bool:
+        """Given a message as its turn ends, a program may begin another turn, or may drop it."""
+        deadline = self._stage.clock.now() + _TAKING_UP_SECONDS
+        while self._mail.is_with_the_agent and self._mail.steps == self._steps_before:
+            if self._stage.clock.now() > deadline and not self._stage.door.is_calling_the_model:
+                break
+            self._adapter.line.read()
+        return self._mail.steps > self._steps_before
+
+    def _goes_on_by_itself(self) -> bool:
+        self._adapter.line.read()
+        return self._mail.steps > self._steps_before
+
+    def _say_mail(self) -> bool:
+        if text := self._mail.take():
+            self._say(text)
+        return bool(text)
+
+    def _may_remind(self) -> bool:
+        """The count starts again with each message that the model is shown."""
+        self._reminders[self._mail.shown] += 1
+        return self._reminders[self._mail.shown] <= MAX_REMINDERS
+
+    def _is_an_aside(self, body: bytes) -> bool:
+        try:
+            return self._adapter.is_an_aside(json.loads(body))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return True  # It is some command's request, and not the program's.
 
     def _cancel(self) -> None:
         """Let the program stop its tool and save its conversation, if it will."""
@@ -172,4 +239,5 @@ class _Driver:
                 self._stage.spool.add("error" if failed else "tool_result", text)
                 if not failed and call_id not in self._gate.allowed:
                     raise _Ungoverned("it reported a tool call that no ruling had allowed")
-                self._finished |= not failed and call_id in self._gate.verdicts
+                if not failed and call_id in self._gate.verdicts:
+                    self._verdict_covers = self._gate.verdicts[call_id]

@@ -22,8 +22,8 @@ class Gate:
         self.hook_is_loaded = False
         self.allowed: set[str] = set()
         """The harness's own id for each call."""
-        self.verdicts: set[str] = set()
-        """Those among them that call `finish`."""
+        self.verdicts: dict[str, int] = {}
+        """Those among them that call `finish`, with how many messages the model had been shown."""
 
     def answer(self, knock: Knock) -> dict[str, Any]:
         match json.loads(knock.body):
@@ -42,7 +42,8 @@ class Gate:
                 return {"allowed": False, "reason": objection}
         self.allowed.add(call_id)
         if _FINISH in calls:
-            self.verdicts.add(call_id)
+            self._stage.spool.catch_up()  # After a verdict, a peer's message is no longer sent.
+            self.verdicts[call_id] = self._stage.spool.mail.shown
         return {"allowed": True}
 
     def _resolved(self, call: ToolCall) -> ToolCall:

@@ -66,17 +66,18 @@ class Line:
     def receive(self) -> Message | None:
         """The next message, or None if none comes within a tick."""
         if not self._received:
-            self._read()
+            self.read()
         return self._received.popleft() if self._received else None
 
     def wait_for(self, is_wanted: Callable[[Message], object]) -> Message:
         """The first such message. The others stay, in order, for `receive`."""
         while (found := next(filter(is_wanted, self._received), None)) is None:
-            self._read()
+            self.read()
         self._received.remove(found)
         return found
 
-    def _read(self) -> None:
+    def read(self) -> None:
+        """Take in what comes within a tick, and keep it for `receive`."""
         if self.should_stop():
             raise Interrupted
         code = self._process.poll()  # Before reading, so that its last words are not lost.

@@ -1,8 +1,14 @@
+import json
 import sys
+import time
+from functools import partial
+from typing import Any
 
+from apps.runner.door import Knock
 from apps.runner.harnesses.base import Harness, run_unattended
 from apps.runner.output import EventOutput
 from apps.runner.protocol import Report
+from apps.runner.resting import rest
 from apps.runner.stage import Stage
 
 _START = (
@@ -15,7 +21,15 @@ class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
     def work(self, stage: Stage) -> Report:
-        take = stage.spool.mail.take
-        stage.door.routes["steering"] = lambda knock: {"steering": list(iter(take, None))}
+        stage.door.routes["steering"] = partial(_mail, stage)
         places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
         return run_unattended(stage, [sys.executable, "-I", "-c", _START, *places], EventOutput)
+
+
+def _mail(stage: Stage, knock: Knock) -> dict[str, Any]:
+    has_rested = False
+    if json.loads(knock.body) == {"resting": True}:
+        has_rested = rest(stage, tick=lambda: time.sleep(0.05))
+    else:
+        stage.spool.catch_up()
+    return {"steering": list(iter(stage.spool.mail.take, None)), "has_rested": has_rested}

@@ -50,6 +50,8 @@ class Pi(Adapter):
         model["contextWindow"] = self.brief.context_tokens or USUAL_CONTEXT_TOKENS
         if self.wire is Wire.OPENAI_CHAT:  # Pi tells from the URL who rejects `store`. We hide it.
             model["compat"] = {"supportsStore": False}
+        if self.wire is Wire.OPENAI_RESPONSES:  # It then says that no tool is strict. Left unsaid,
+            model["compat"] = {"supportsStrictMode": True}  # every argument would be required.
         provider = {"baseUrl": self.model_url + version, "api": api, "apiKey": NO_KEY}
         providers = {"rensei": provider | {"models": [model]}}
         self.state_file("models.json", json.dumps({"providers": providers}))

@@ -1,6 +1,7 @@
 """The loop: ask the model, do what it asks if the policy allows, and tell it what happened."""
 
 import json
+import time
 
 from pydantic import ValidationError
 from pydantic_ai.messages import (
@@ -21,11 +22,14 @@ from apps.core.text import clip, storable
 from apps.runner.native.client import ModelClient, ModelUnusable
 from apps.runner.native.platform import PlatformClient, ToolError
 from apps.runner.native.tools import TOOLS
-from apps.runner.protocol import ActivityKind, Brief
+from apps.runner.protocol import ActivityKind, Brief, how_to_wait
 
 MAX_TURNS = 200
+"""Not counting those in which it waited for other agents. The session's time bounds those."""
 MAX_REMINDERS = 3
 MAX_TOOL_RESULT_CHARACTERS = 30_000
+_A_WAIT_SECONDS = 2
+_AFTER_THE_VERDICT = "Not carried out, since it came after `finish`."
 _REMINDER = "Go on by calling a tool. When you are done, call `finish` with your verdict."
 
 
@@ -55,30 +59,39 @@ class Agent:
         ]
         opening = [SystemPromptPart(brief.instructions), UserPromptPart(brief.prompt)]
         self._messages: list[ModelMessage] = [ModelRequest(parts=opening)]  # type: ignore[arg-type]
-        self._finished = False
+        self._reminder = UserPromptPart(_REMINDER + how_to_wait(brief))
+        self._mail: list[str] = []
+        self._finished = self._has_waited = False
 
     def work(self) -> bool:
         """Returns whether the agent got as far as giving a verdict."""
-        idle_turns = 0
-        for _ in range(MAX_TURNS):
+        turns = idle_turns = 0
+        while turns < MAX_TURNS:
             try:
                 response = self._model.ask(self._messages, self._definitions)
             except ModelUnusable as error:
                 report("error", f"The model call failed: {error}")
                 return False
+            self._finished = self._has_waited = False
             answers = self._act_on(response)
-            steering = [UserPromptPart(text) for text in self._platform.steering()]
-            if self._finished and not steering:
+            self._get_mail(resting=not answers)
+            if self._finished and not self._mail:
                 return True
-            self._finished = False
-            answers += steering
-            idle_turns = 0 if answers else idle_turns + 1
+            answers += map(UserPromptPart, self._mail)
+            self._mail.clear()
+            turns += not self._has_waited
+            idle_turns = 0 if answers or self._has_waited else idle_turns + 1
             if idle_turns > MAX_REMINDERS:
                 report("error", "The model keeps answering without calling a tool.")
                 return False
-            self._messages += [response, ModelRequest(parts=answers or [UserPromptPart(_REMINDER)])]
+            self._messages += [response, ModelRequest(parts=answers or [self._reminder])]
         report("error", f"The agent did not finish within {MAX_TURNS} turns.")
         return False
+
+    def _get_mail(self, *, resting: bool = False) -> None:
+        mail, has_rested = self._platform.mail(resting=resting)
+        self._mail += mail
+        self._has_waited |= has_rested
 
     def _act_on(self, response: ModelResponse) -> list[ModelRequestPart]:
         answers: list[ModelRequestPart] = []
@@ -87,8 +100,9 @@ class Agent:
                 report("thought", part.content)
             elif isinstance(part, TextPart) and part.content.strip():
                 report("response", part.content)
-            elif isinstance(part, ToolCallPart) and not self._finished:
-                answers.append(ToolReturnPart(part.tool_name, self._call(part), part.tool_call_id))
+            elif isinstance(part, ToolCallPart):
+                outcome = _AFTER_THE_VERDICT if self._finished else self._call(part)
+                answers.append(ToolReturnPart(part.tool_name, outcome, part.tool_call_id))
         return answers
 
     def _call(self, part: ToolCallPart) -> str:
@@ -106,8 +120,13 @@ class Agent:
         return clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
 
     def _perform(self, name: str, arguments: str) -> str:
+        if name == "finish":  # After a verdict, a peer's message is no longer sent.
+            self._get_mail()
         if name in self._tools:
             return self._tools[name].model_validate_json(arguments).perform(self._platform)
         if name not in (known := [definition.name for definition in self._definitions]):
             raise ToolError(f"There is no such tool. You have: {', '.join(known)}.")
-        return self._platform.call_tool(name, json.loads(arguments))
+        began = time.monotonic()
+        outcome = self._platform.call_tool(name, json.loads(arguments))
+        self._has_waited |= time.monotonic() - began > _A_WAIT_SECONDS
+        return outcome

@@ -44,9 +44,10 @@ class PlatformClient:
                 raise ToolError(str(reason))
         raise ToolError("The ruling could not be read, so nothing was done.")
 
-    def steering(self) -> list[str]:
-        """The mail that has come since this was last asked."""
-        return self._post(urljoin(self._mcp_url, "steering"), {})["steering"]
+    def mail(self, *, resting: bool = False) -> tuple[list[str], bool]:
+        """What has come since this was last asked, and whether a resting agent waited for it."""
+        reply = self._post(urljoin(self._mcp_url, "steering"), {"resting": resting})
+        return reply["steering"], reply["has_rested"]
 
     def tools(self) -> list[dict[str, Any]]:
         """The platform's own, as MCP describes them."""

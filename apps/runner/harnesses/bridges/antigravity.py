@@ -70,13 +70,15 @@ def note_results(step: types.Step) -> None:
 
 def configuration(conversation: str | None = None) -> Any:
     tools = [types.BuiltinTools(name) for name in SETUP["tools"]]
+    # A lazy tool's schema is a file outside the tree, which the agent may not read.
+    remote = {"timeout_seconds": SETUP["longest_call"], "force_all_tools_eager": True}
     common = {
         "system_instructions": SETUP["instructions"],
         "capabilities": types.CapabilitiesConfig(enabled_tools=tools, enable_subagents=False),
         "policies": [policy.allow_all()],
         "hooks": [check_in, rule],
         "mcp_servers": [
-            types.McpStreamableHttpServer(name=name, url=url, timeout_seconds=SETUP["longest_call"])
+            types.McpStreamableHttpServer(name=name, url=url, **remote)
             for name, url in SETUP["servers"].items()
         ],
         "workspaces": [os.getcwd()],
@@ -109,18 +111,24 @@ async def follow(agent: Agent) -> None:
     report(ended=error, tokens=agent.conversation.total_usage.total_token_count or 0)
 
 
+async def follow_every_turn(agent: Agent) -> None:
+    """The program begins one by itself for a message that came as the last one ended."""
+    while True:
+        if not agent.conversation.connection.is_idle:
+            await follow(agent)
+        await asyncio.sleep(0.01)
+
+
 async def main() -> None:
     async with Agent(configuration(*sys.argv[2:])) as agent:
-        turn = None
+        following = asyncio.create_task(follow_every_turn(agent))
         while line := await asyncio.to_thread(sys.stdin.readline):
             order = json.loads(line)
             if "cancel" in order:
                 await agent.conversation.cancel()
-            elif turn and not turn.done():
-                await agent.conversation.connection.send(order["say"])
             else:
-                await agent.conversation.send(order["say"])
-                turn = asyncio.create_task(follow(agent))
+                await agent.conversation.connection.send(order["say"])
+        following.cancel()
 
 
 if __name__ == "__main__":

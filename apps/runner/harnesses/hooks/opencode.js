@@ -1,5 +1,12 @@
 import { ask } from "./ask.mjs";
 
+// Bun gives up on a reply after about five minutes, whatever OpenCode's own timeout is.
+const impatient = globalThis.fetch;
+globalThis.fetch = Object.assign(
+  (resource, options) => impatient(resource, { ...options, timeout: false }),
+  impatient,
+);
+
 export async function Gate() {
   await ask({ loaded: true });
   return {
