@@ -166,7 +166,7 @@ class Antigravity(Dialect):
         ]
 
     def mcp(self, server: str, tool: str, arguments: Json) -> Call:
-        return self._call(f"mcp_{server}_{tool}", **arguments)
+        return Call(f"mcp_{server}_{tool}", arguments)
 
     def type_into_a_shell(self, text: str, requests: list[Json]) -> list[Call]:
         task = _last_match(r"task id: ([\w/-]+)", requests)

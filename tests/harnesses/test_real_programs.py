@@ -1,9 +1,11 @@
 """The five programs, on the real stack. `make harnesses` installs them and runs these."""
 
 import json
+import re
 
 import pytest
 
+from apps.core.agent_tools import agent_tools
 from apps.runner.harnesses import DRIVEN
 from rensei.harnesses.dialects import DIALECTS
 from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS, Call
@@ -29,6 +31,15 @@ def start_on(team, repo, arm, **order):
 
 def diff(run):
     return run.team.get(f"runs/{run.id}/diff")["text"]
+
+
+def offered(part):
+    """The platform's tools in a request, whatever its format and the harness's prefix."""
+    match part:
+        case {"name": str(name), "description": _} if name.endswith(tuple(agent_tools)):
+            return {re.sub("^.*rensei_+", "", name): part}
+    parts = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    return {name: tool for each in parts for name, tool in offered(each).items()}
 
 
 def test_a_ticket_is_planned_implemented_and_reviewed_on_three_harnesses(team, repo, serve):
@@ -63,27 +74,37 @@ def test_a_ticket_is_planned_implemented_and_reviewed_on_three_harnesses(team, r
 @pytest.mark.parametrize(
     ("harness", "wire"), [(name, wire) for name, each in DRIVEN.items() for wire in each.wires]
 )
-def test_each_wire_format_that_a_harness_speaks_is_metered(team, repo, model, harness, wire):
+def test_each_wire_format_carries_the_tools_and_is_metered(team, repo, model, harness, wire):
     dialect = DIALECTS[harness]
-    model.script = [dialect.shell("echo made > made.txt"), dialect.finish()]
+    look = dialect.mcp("rensei", "a2a_inbox", {"show_sent": True, "wait_seconds": 0})
+    model.script = [dialect.shell("echo made > made.txt"), look, dialect.finish()]
 
     run = start_on(team, repo, model.arm(team, harness, wire)).settle()
 
     assert run.status == "succeeded", (run, run.activity())
     assert diff(run).count("diff --git") == diff(run).count("+made") == 1
-    assert [spoken for spoken, _ in model.requests] == [wire] * 3
-    assert run.budget["tokens"] == 3 * (READ_TOKENS + WRITTEN_TOKENS)
+    assert [spoken for spoken, _ in model.requests] == [wire] * 4
+    assert run.budget["tokens"] == 4 * (READ_TOKENS + WRITTEN_TOKENS)
+    assert model.was_told("cursor")
+    tools = offered(model.requests[0][1])
+    assert tools.keys() == set(agent_tools)
+    for name, tool in tools.items():
+        arguments = agent_tools[name].arguments.model_fields
+        assert all(f'"{argument}"' in json.dumps(tool) for argument in arguments)
+        assert '"format"' not in json.dumps(tool), "Gemini refuses it."
+        assert wire != "openai_responses" or tool["strict"] is False, "It is strict by default."
 
 
 def test_each_call_in_a_codex_script_is_ruled_on(team, repo, model):
-    """Most of Codex's models call no tool but one, which runs JavaScript."""
-    calls = 'tools.exec_command({cmd: "touch made"}); await tools.mcp__rensei__finish'
-    model.script = [Call("exec", f'await {calls}({{verdict: "passed"}})')]
+    """Most of Codex's models reach its own tools through one, which runs JavaScript."""
+    calls = 'await tools.exec_command({cmd: "touch made"}); await tools.exec_command({cmd: "ls"})'
+    model.script = [Call("exec", calls), CODEX.finish()]
 
     run = start_on(team, repo, model.arm(team, "codex", "openai_responses", "gpt-6.2-sol")).settle()
 
     assert run.status == "succeeded"
-    assert [ruling["target"] for ruling in run.rulings()] == ["touch made", "rensei/finish"]
+    assert [ruling["target"] for ruling in run.rulings()] == ["touch made", "ls", "rensei/finish"]
+    assert offered(model.requests[0][1]).keys() == set(agent_tools)
 
 
 def test_a_session_that_reports_a_call_with_no_ruling_is_stopped(team, repo, model):
