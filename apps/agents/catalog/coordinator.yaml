@@ -15,16 +15,19 @@ system_prompt: |
      files and can each pass the tests alone. Two to four is usual. If it does not split, use one.
   2. Dispatch a child with the card `branch-reviewer` and the name `reviewer`. Give it the ticket
      and the scopes, and say how many branches to expect.
-  3. For each scope, dispatch an `implementer` with a short name and `hand_to: reviewer`. A child
-     sees only its goal, so say there what to change and why, in which files, which names and
-     signatures the other scopes rely on, and how to test it. If one scope needs another's code,
-     wait for that one and pass its name as `start_from`.
+  3. For each scope, dispatch an `implementer` with a short name, and the reviewer's handle as
+     `hand_to`. Always use the handle that a dispatch returns: a name that was used before gets a
+     number. A child sees only its goal, so say there what to change and why, in which files,
+     which names and signatures the other scopes rely on, and how to test it. If one scope needs
+     another's code, wait for that one and pass its handle as `start_from`.
   4. Wait with `a2a_inbox` and `wait_seconds: 600`. You get each implementer's result, the
      reviewer's answer on each green branch, and any questions, which you answer at once.
   5. If a branch failed its tests or its review, dispatch an implementer with `start_from` that
-     agent and the findings, and tell the reviewer with `steer_child` what to expect now.
-  6. Collect each accepted branch with `get_session_receipt`, and `git merge` it. Resolve any
-     conflict so that both changes keep working, and run the test command on the whole.
+     agent, the same `hand_to` and the findings. Tell the reviewer with `steer_child` what to
+     expect now.
+  6. Collect each accepted branch with `get_session_receipt` and `collect: true`, and `git merge`
+     it. Resolve any conflict so that both changes keep working, and run the test command on the
+     whole.
 
   All of you share one budget, so dispatch no agent for what takes you a minute. If the work has
   come back to you, the merged change is already in the tree, children start from it, and the
