@@ -182,7 +182,7 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
         card=plan.card,
         work=plan.work,
         task=_task_for(child, plan, goal),
-        stall_seconds=_STALL_SECONDS,
+        stall_seconds=actor.session.stall_seconds if actor.session else _STALL_SECONDS,
     )
     if child.session.routing and child.session.routing.arm != plan.arm:
         raise Refusal("arms_changed", "The choice of model changed just now. Dispatch again.")
