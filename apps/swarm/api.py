@@ -89,11 +89,17 @@ class AgentSerializer(serializers.ModelSerializer):
     kind = serializers.CharField(help_text="`stage`, `child` or `outside`.")
     state = serializers.CharField()
     depth = serializers.IntegerField()
+    card = serializers.CharField(source="session.card", allow_null=True)
+    harness = serializers.CharField(source="session.harness", allow_null=True)
+    model = serializers.CharField(source="session.model.model", allow_null=True)
+    needs_attention = serializers.BooleanField(source="session.needs_attention", default=False)
+    screen = serializers.CharField(source="session.screen", default="")
 
     class Meta:
         model = Agent
         fields = [
             *("id", "project", "handle", "kind", "parent", "depth", "session", "state", "reason"),
+            *("card", "harness", "model", "needs_attention", "screen"),
             *("branch", "commit", "tests", "created_at", "ended_at"),
         ]
 

@@ -14,6 +14,8 @@ from apps.profiles.choices import ModelChoice
 from apps.profiles.credentials import CLOUD_ADVICE
 from apps.runner.protocol import MAX_COMMAND_CHARACTERS
 from apps.sessions.api import SessionSerializer
+from apps.swarm.api import AgentSerializer
+from apps.swarm.selectors import agents
 from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
 from apps.workflows.models import Run, Status
@@ -30,6 +32,7 @@ class CommitField(serializers.CharField):
 
 
 class StageSerializer(serializers.Serializer):
+    id = serializers.UUIDField(source="step.id", help_text="Also its agent's, if it has one.")
     number = serializers.IntegerField(source="step.number")
     node = serializers.CharField(source="step.node")
     kind = serializers.CharField(source="step.kind")
@@ -76,15 +79,27 @@ class RunSerializer(serializers.ModelSerializer):
 
 class RunDetailSerializer(RunSerializer):
     steps = serializers.SerializerMethodField()
+    children = serializers.SerializerMethodField()
     preview_url = serializers.CharField(allow_null=True)
     pull_request_url = serializers.CharField(source="pull_request.url", allow_null=True)
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "pull_request_url", "preview_url", "steps"]
+        fields = [
+            *RunSerializer.Meta.fields,
+            "pull_request_url",
+            "preview_url",
+            "steps",
+            "children",
+        ]
 
     @extend_schema_field(StageSerializer(many=True))
     def get_steps(self, run: Run) -> Any:
         return StageSerializer(selectors.stages_of(run), many=True).data
+
+    @extend_schema_field(AgentSerializer(many=True))
+    def get_children(self, run: Run) -> Any:
+        children = agents().filter(budget_id=run.budget_id).exclude(parent=None)
+        return AgentSerializer(children, many=True).data
 
 
 class ModelChoiceSerializer(serializers.Serializer):
