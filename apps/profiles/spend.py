@@ -12,6 +12,13 @@ class Spend:
     tokens: int
     unpriced_tokens: int
 
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.priced_usd + other.priced_usd,
+            self.tokens + other.tokens,
+            self.unpriced_tokens + other.unpriced_tokens,
+        )
+
     @property
     def cost_usd(self) -> Decimal | None:
         """None when a call's price was unknown, which is not the same as free."""

@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 from django.db.models import Count, F, Max, Q, QuerySet, Sum, TextChoices
+from django.db.models.functions import Coalesce
 
 from apps.orgs.access import Person
 from apps.profiles.models import ModelCall
@@ -19,9 +20,10 @@ class By(TextChoices):
     TICKET = "ticket"
 
 
-_RUN = "budget__run__"
+_RUN, _KEY = "budget__run__", "budget__spawn_key__agent__"
+_NO_TICKET = "Outside coordinators"
 _ORG = {"org": "org__slug"}
-_PROJECT = {**_ORG, "project": f"{_RUN}project__slug"}
+_PROJECT = {**_ORG, "project": "project_slug"}
 _GROUPS = {
     By.ORG: _ORG,
     By.PROJECT: _PROJECT,
@@ -72,7 +74,8 @@ class Report:
 
 
 def calls_for(person: Person) -> QuerySet[ModelCall]:
-    return ModelCall.objects.filter(budget__run__project__in=projects_for(person))
+    calls = ModelCall.objects.alias(project=Coalesce(f"{_RUN}project", f"{_KEY}project"))
+    return calls.filter(project__in=projects_for(person).values("id"))
 
 
 def report(
@@ -84,16 +87,17 @@ def report(
     project: str = "",
 ) -> Report:
     """The dearest first. Both days are included, and they are UTC's."""
-    calls = calls.filter(fault="")
+    slug = Coalesce(f"{_RUN}project__slug", f"{_KEY}project__slug")
+    calls = calls.filter(fault="").annotate(project_slug=slug)
     if since:
         calls = calls.filter(created_at__gte=datetime.combine(since, time.min, UTC))
     if until:
         calls = calls.filter(created_at__lte=datetime.combine(until, time.max, UTC))
     if project:
-        calls = calls.filter(budget__run__project__slug=project)
+        calls = calls.filter(Q(project_slug=project))
 
     group, tokens = _GROUPS[By(by)], F("input_tokens") + F("output_tokens")
-    title = {"title": Max(f"{_RUN}title")} if by == By.TICKET else {}
+    title = {"title": Max(f"{_RUN}title", default=_NO_TICKET)} if by == By.TICKET else {}
     merged = Q(budget__run__pull_request__merge_sha__gt="")
     totals = {
         **title,
