@@ -9,6 +9,7 @@ urlpatterns = [
     path("runs/<uuid:run_id>/version", views.run_version, name="run-version"),
     path("runs/<uuid:run_id>/decide", views.decide, name="run-decide"),
     path("sessions/<uuid:session_id>/", views.session_page, name="session"),
+    path("sessions/<uuid:session_id>/mail/", views.mail_page, name="session-mail"),
     path("sign-in/", signin.SignInView.as_view(), name="sign-in"),
     path("sign-in/<slug:token>", signin.follow_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),

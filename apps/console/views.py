@@ -3,11 +3,13 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from apps.console import swarms
 from apps.console.diffs import files_in
 from apps.console.signin import for_members
 from apps.core.errors import Invalid, NotFound, Refusal
@@ -16,13 +18,17 @@ from apps.orgs.access import Person
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Role
-from apps.sessions.selectors import sessions_for, sessions_from
+from apps.sessions.models import Session
+from apps.sessions.selectors import sessions_for
+from apps.swarm.models import Message
+from apps.swarm.selectors import agents, descendants_of, messages_for
 from apps.workflows import selectors, services
 from apps.workflows.briefing import latest_summary
-from apps.workflows.models import Run, Status, Step
+from apps.workflows.models import Run, Status
 
 RUNS_PER_PAGE = 50
 ACTIVITY_PER_PAGE = 200
+MESSAGES_PER_PAGE = 100
 _SHOWN_TICKET_CHARACTERS = 20_000
 _FILTERS: dict[str, list[str]] = {
     "all": Status.values,
@@ -47,8 +53,12 @@ def run_list(request: HttpRequest, person: Person) -> HttpResponse:
 
 
 def _version_of(run: Run) -> str:
-    sessions = sessions_from(*run.steps.filter(ended_at=None).values_list("id", flat=True))
-    return f"{run.status}:{run.steps.count()}:{sessions.exclude(screen='').count()}"
+    return f"{run.status}:{run.steps.count()}:{swarms.version_of(run.budget_id)}"
+
+
+def _page_of(mail: QuerySet[Message], request: HttpRequest) -> Page[Message]:
+    in_order = mail.order_by("created_at", "id")
+    return Paginator(in_order, MESSAGES_PER_PAGE).get_page(request.GET.get("page"))
 
 
 @for_members
@@ -57,12 +67,15 @@ def run_page(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse
 
 
 def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpResponse:
+    version = _version_of(run)  # First, so that a change during the rest causes a reload.
     stages = selectors.stages_of(run)
+    swarm = list(agents().filter(budget_id=run.budget_id))
     steps = [stage.step for stage in stages]
     diff = selectors.diff_of(run)
     context = {
         "run": run,
-        "version": _version_of(run),
+        "version": version,
+        "may_change": not all(each.ended_at for each in (run, *swarm)),
         "stages": [stage for stage in stages if stage.step.kind not in ("trigger", "loop")],
         "ticket_body": clip(run.ticket.body, _SHOWN_TICKET_CHARACTERS),
         "summary": latest_summary(steps, WorkType.DEVELOPMENT),
@@ -71,7 +84,9 @@ def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpRe
         "files": files_in(diff.text),
         "diff_is_complete": diff.complete,
         "unsandboxed": any(not s.sandboxed for stage in stages for s in stage.sessions),
-        "stalled": [s for stage in stages for s in stage.sessions if s.needs_attention],
+        "stalled": [agent for agent in swarm if agent.session and agent.session.needs_attention],
+        "tree": swarms.tree_of(swarm),
+        "page": _page_of(messages_for(person).filter(recipient__budget=run.budget_id), request),
         "may_decide": has_role(person, run.project_id, Role.MEMBER),
     }
     return render(request, "console/run.html", context | more)
@@ -115,16 +130,32 @@ def _carry_out(form: DecisionForm, person: Person, run_id: UUID) -> Run:
     return services.cancel_run(actor=person, run_id=run_id)
 
 
-@for_members
-def session_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
+def _session_for(person: Person, session_id: UUID) -> Session:
     if (session := sessions_for(person).filter(id=session_id).first()) is None:
         raise NotFound("session")
+    return session
+
+
+@for_members
+def session_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
+    session = _session_for(person, session_id)
+    agent = agents().filter(id=session.origin).first()
     activity = Paginator(session.activity.order_by("number"), ACTIVITY_PER_PAGE)
     context = {
         "session": session,
-        "step": Step.objects.select_related("run").filter(id=session.origin).first(),
+        "run": selectors.runs_for(person).filter(budget_id=session.budget_id).first(),
+        "agent": agent,
+        "tree": swarms.tree_of(list(descendants_of(agent))) if agent else [],
         "page": activity.get_page(request.GET.get("page")),
         "rulings": session.rulings.count(),
         "denials": session.rulings.filter(allowed=False).order_by("created_at")[:100],
     }
     return render(request, "console/session.html", context)
+
+
+@for_members
+def mail_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
+    session = _session_for(person, session_id)
+    mail = messages_for(person).filter(Q(recipient=session.origin) | Q(sender=session.origin))
+    context = {"session": session, "page": _page_of(mail, request)}
+    return render(request, "console/mail.html", context)
