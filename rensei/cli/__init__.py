@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from apps.core.errors import Problem
-from rensei.cli import account, connect, demo, environments, harness, offline, runs, stack, terminal
+from rensei.cli import (
+    account,
+    connect,
+    demo,
+    environments,
+    harness,
+    offline,
+    runs,
+    stack,
+    swarm,
+    terminal,
+)
 from rensei.cli.terminal import Json
 
 app = typer.Typer(
@@ -37,7 +48,7 @@ def _common(
     """Its options act through their callbacks."""
 
 
-for module in (demo, stack, runs, environments, connect, harness, account, offline):
+for module in (demo, stack, runs, swarm, environments, connect, harness, account, offline):
     app.add_typer(module.commands)
 
 

@@ -63,8 +63,8 @@ class Api:
     def get(self, path: str, **query: Any) -> Any:
         return self._call("GET", f"{path}/?{urlencode(query)}", None)
 
-    def get_all(self, path: str) -> Iterator[Any]:
-        query = ""
+    def get_all(self, path: str, **filters: Any) -> Iterator[Any]:
+        query = urlencode(filters)
         while True:
             page = self._call("GET", f"{path}/?{query}", None)
             yield from page["results"]

@@ -45,7 +45,7 @@ def connect(
     base_url: Annotated[str, option("URL", "The model's server.")] = "",
     harness: Annotated[str, option("NAME", "The program that acts as the agent.")] = "",
     agent_command: Annotated[str, option("CMD", "Any program, as the agent.")] = "",
-    workflow: Annotated[Path | None, option("FILE", "In place of the ticket template.")] = None,
+    workflow: Annotated[Path | None, option("FILE", "Or a built-in template's name.")] = None,
     budget: Annotated[str | None, option("USD", "The cap on each run.")] = None,
     people: Annotated[
         Texts, Option("--map", metavar="HANDLE[=MEMBER]", help="Who they are here; you if unsaid.")

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from apps.core.errors import Problem
+from apps.core.errors import Invalid, Problem
 from apps.profiles.catalog import SHIPPED, key_variables
 from rensei.cli import terminal
 from rensei.cli.client import Api, names_another_host
@@ -90,11 +90,22 @@ def count(tokens: str | None) -> int | None:
 
 def checked_workflow(path: Path) -> str:
     from apps.workflows.language.compiler import compile_workflow
-    from apps.workflows.language.source import MAX_CHARACTERS
 
-    text = terminal.read_text(path, limit=MAX_CHARACTERS)
-    compile_workflow(text)
+    compile_workflow(text := _workflow_text(path))
     return text
+
+
+def _workflow_text(path: Path) -> str:
+    """A bare name that no file has is a built-in template's."""
+    from apps.workflows.language import source
+
+    is_a_file = os.path.exists(path) and not os.path.isdir(path)
+    if is_a_file or not re.fullmatch(r"\w[\w-]*", str(path)):
+        return terminal.read_text(path, limit=source.MAX_CHARACTERS)
+    try:
+        return source.template(str(path))
+    except Invalid as unknown:
+        raise WrongCall(f"There is no file {path}. {unknown.message}") from None
 
 
 def toolchain(

@@ -1,15 +1,18 @@
 """Following a run in the terminal, and saying where it has got to."""
 
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
 from textwrap import indent
 from typing import Any
 
+from apps.core.text import one_line
 from rensei.cli import terminal
 from rensei.cli.client import Api, Unreachable
 
 Run = dict[str, Any]
+Agent = dict[str, Any]
 
 GOOD_STATUSES = ("running", "waiting", "succeeded")
 _PATIENCE_SECONDS = 60
@@ -18,7 +21,7 @@ _QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 0.25
 
 
 class Follower:
-    """Prints each stage as it starts and as it ends, once."""
+    """Prints each stage and each child as it starts and as it ends, once."""
 
     def __init__(self, api: Api, run: Run) -> None:
         self._api = api
@@ -69,12 +72,15 @@ class Follower:
     def _lines(self) -> dict[str, str]:
         lines = {}
         for step in _stages(self.run):
-            if step["ended_at"]:
-                lines[f"{step['number']} ended"] = _ended(step)
-            elif step["sessions"]:
+            if step["sessions"] and not step["ended_at"]:
                 session = step["sessions"][-1]
                 lines[session["id"]] = f"  {step['node']:<11}{_worker_of(session)} ..."
                 lines |= {call: call for call in _calls_for_attention(step)}
+            for child in _children_of(step, self.run):
+                lines[f"{child['id']} {child['ended_at']}"] = _child_line(child)
+            if step["ended_at"]:
+                lines[f"{step['number']} ended"] = _ended(step)
+        lines |= {call: call for call in stalled(_children(self.run))}
         if self.run["status"] == "running" and (reason := self.run["reason"]):
             lines[reason] = f"  {reason}"
         return lines
@@ -84,18 +90,58 @@ def _stages(run: Run) -> list[dict[str, Any]]:
     return [step for step in run["steps"] if step["kind"] not in ("trigger", "loop")]
 
 
+def _children(run: Run) -> list[Agent]:
+    return run.get("children", [])  # An older host lists none.
+
+
+def _children_of(step: dict[str, Any], run: Run) -> list[Agent]:
+    return list(beneath(step["id"], children)) if (children := _children(run)) else []
+
+
+def beneath(parent_id: str | None, agents: list[Agent]) -> Iterator[Agent]:
+    """Each agent is followed by its own children."""
+    for agent in agents:
+        if agent["parent"] == parent_id:
+            yield agent
+            yield from beneath(agent["id"], agents)
+
+
+def name_in(handle: str) -> str:
+    return handle.partition(".")[0]
+
+
+def _child_line(child: Agent) -> str:
+    start = f"{'  ' * (1 + child['depth'])}{name_in(child['handle']):<10}"
+    if child["ended_at"]:
+        return f"{start} {child['state']:<9} {one_line(child['reason'])}".rstrip()
+    return f"{start} {worker(child['card'], child['harness'], child['model'])} ..."
+
+
+def worker(card: str | None, harness: str | None, model: str | None) -> str:
+    parts = (card, harness and f"in {harness}", model and f"on {model}")
+    return " ".join(filter(None, parts))
+
+
 def _worker_of(session: dict[str, Any]) -> str:
     if not session["card"]:
         return "running the test command"
-    model = f" on {session['model']['model']}" if session["model"] else ""
-    return f"{session['card']} in {session['harness']}{model}"
+    return worker(session["card"], session["harness"], (session["model"] or {}).get("model"))
+
+
+def _call_for_attention(name: str, screen: str) -> str:
+    return f"  {name} needs attention. Its last screen:\n{indent(screen, '    ')}"
 
 
 def _calls_for_attention(step: dict[str, Any]) -> list[str]:
+    screens = [session["screen"] for session in step["sessions"] if session["needs_attention"]]
+    return [_call_for_attention(step["node"], screen) for screen in screens]
+
+
+def stalled(agents: list[Agent]) -> list[str]:
     return [
-        f"  {step['node']} needs attention. Its last screen:\n{indent(session['screen'], '    ')}"
-        for session in step["sessions"]
-        if session["needs_attention"]
+        _call_for_attention(name_in(agent["handle"]), agent["screen"])
+        for agent in agents
+        if agent["needs_attention"]
     ]
 
 
@@ -111,8 +157,11 @@ def dollars(amount: str) -> str:
 
 
 def stage_lines(run: Run) -> list[str]:
-    lines = [_ended(s) if s["ended_at"] else f"  {s['node']:<11}..." for s in _stages(run)]
-    return lines + _calls_for_attention(run["steps"][-1])
+    lines = []
+    for step in _stages(run):
+        lines.append(_ended(step) if step["ended_at"] else f"  {step['node']:<11}...")
+        lines += map(_child_line, _children_of(step, run))
+    return lines + _calls_for_attention(run["steps"][-1]) + stalled(_children(run))
 
 
 def standing(run: Run) -> str:

@@ -35,7 +35,7 @@ def run(
     base_url: Annotated[str, option("URL", "The model's server, if not the provider's.")] = "",
     harness: Annotated[str, option("NAME", "The program that acts as the agent.")] = "",
     agent_command: Annotated[str, option("CMD", "Any program, as the agent of every stage.")] = "",
-    workflow: Annotated[Path | None, option("FILE", "In place of the ticket template.")] = None,
+    workflow: Annotated[Path | None, option("FILE", "Or a built-in template's name.")] = None,
     budget: Budget = None,
     budget_tokens: BudgetTokens = None,
     base: Annotated[str, option("BRANCH", "Merge into this, not the default branch.")] = "",
@@ -97,7 +97,7 @@ def conclude(run: Run) -> None:
     raise typer.Exit(0 if run["status"] in progress.GOOD_STATUSES else 1)
 
 
-def _path_of(api: Api, reference: str) -> str:
+def path_of(api: Api, reference: str) -> str:
     wanted = reference.strip().rstrip("/").rpartition("/")[2].lower()
     if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", wanted):
         return f"runs/{wanted}"
@@ -112,7 +112,7 @@ def _path_of(api: Api, reference: str) -> str:
 
 def _act(reference: str, action: str, *, then_wait: bool = False, **given: Any) -> None:
     api = Api.current()
-    run = api.post(f"{_path_of(api, reference)}/{action}", **given)
+    run = api.post(f"{path_of(api, reference)}/{action}", **given)
     if then_wait:
         conclude(Follower(api, run).skip_the_past().follow())
     terminal.result(run, progress.standing(run))
@@ -128,9 +128,9 @@ def list_runs(json: Json = False) -> None:
 
 @commands.command()
 def show(reference: RunId, json: Json = False) -> None:
-    """Show a run's stages, and where it stands."""
+    """Show a run's stages and their children, and where it stands."""
     api = Api.current()
-    run = api.get(_path_of(api, reference))
+    run = api.get(path_of(api, reference))
     lines = [run["title"], *progress.stage_lines(run), progress.standing(run)]
     terminal.result(run, "\n".join(lines))
 
@@ -139,7 +139,7 @@ def show(reference: RunId, json: Json = False) -> None:
 def diff(reference: RunId, json: Json = False) -> None:
     """Print a run's change."""
     api = Api.current()
-    change = api.get(f"{_path_of(api, reference)}/diff")
+    change = api.get(f"{path_of(api, reference)}/diff")
     terminal.result(change, change["text"].removesuffix("\n"))
     if not change["complete"]:
         terminal.say("That is only its start. Use `git diff` on the run's branch for all of it.")
@@ -149,7 +149,7 @@ def diff(reference: RunId, json: Json = False) -> None:
 def wait(reference: RunId, json: Json = False) -> None:
     """Return when the run is no longer running."""
     api = Api.current()
-    conclude(Follower(api, api.get(_path_of(api, reference))).follow())
+    conclude(Follower(api, api.get(path_of(api, reference))).follow())
 
 
 @commands.command()
@@ -200,14 +200,32 @@ def retry(
 def steer(
     reference: RunId,
     text: Annotated[str, Argument(help="What the agent should do differently.")],
+    agent: Annotated[str, option("NAME", "A name or a handle, from `rensei swarm`.")] = "",
     json: Json = False,
 ) -> None:
-    """Send a message to the agent that is at work on a run."""
+    """Send a message to the stage that is at work on a run, or to one of its children."""
     api = Api.current()
-    if not (sessions := api.get(_path_of(api, reference))["steps"][-1]["sessions"]):
-        raise Problem("cannot_steer", "No agent is at work on this run. See `rensei show`.")
-    sent = api.post(f"sessions/{sessions[-1]['id']}/steer", text=text)
+    run = api.get(path_of(api, reference))
+    session = _session_named(agent, api, run) if agent else _session_at_work(run)
+    sent = api.post(f"sessions/{session}/steer", text=text)
     terminal.result(sent, "Sent. The agent reads it once its current tool call has ended.")
+
+
+def _session_at_work(run: Run) -> str:
+    if not (sessions := run["steps"][-1]["sessions"]):
+        raise Problem("cannot_steer", "No agent is at work on this run. See `rensei show`.")
+    return sessions[-1]["id"]
+
+
+def _session_named(name: str, api: Api, run: Run) -> str:
+    agents = api.get_all("agents", run=run["id"])
+    at_work = {each["handle"]: each["session"] for each in agents if not each["ended_at"]}
+    for handle, session in at_work.items():
+        if session and name in (handle, progress.name_in(handle)):
+            return session
+    names = ", ".join(map(progress.name_in, at_work))
+    advice = f"Name one of: {names}." if names else "See `rensei show`."
+    raise Problem("cannot_steer", f"No agent named {name} is at work on this run. {advice}")
 
 
 @commands.command()
