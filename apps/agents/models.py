@@ -1,3 +1,5 @@
+import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from django.core.exceptions import ValidationError
@@ -9,6 +11,7 @@ from apps.core.models import SharedModel, append_only
 from apps.core.text import one_line
 from apps.core.validation import check_shape
 from apps.profiles.models import WorkType
+from apps.runner.addresses import address_of
 from apps.runner.protocol import PLATFORM_SERVER
 
 WORK_TREE_TOOLS = ("read", "search", "edit", "write", "run")
@@ -60,6 +63,14 @@ def validate_plugins(value: Any) -> None:
     check_shape(_plugin_list, value)
 
 
+def validate_a2a_url(url: str) -> None:
+    with suppress(ValueError):
+        if re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~%@:+/-]*)?", url, re.ASCII):
+            address_of(url)
+            return
+    raise ValidationError("Give an http:// or https:// URL, with no password and no query.")
+
+
 class AgentCard(SharedModel):
     """One version of a card, whole: what it extends was folded in when it was published."""
 
@@ -79,6 +90,20 @@ class AgentCard(SharedModel):
     plugins = models.JSONField(default=list, blank=True, validators=[validate_plugins])
     system_prompt = models.TextField(max_length=100_000, blank=True)
     runtime = models.CharField(max_length=10, choices=Runtime, blank=True)
+    a2a_url = models.CharField(
+        "A2A URL",
+        max_length=1000,
+        blank=True,
+        validators=[validate_a2a_url],
+        help_text="The outside agent that this card stands for: its base URL, or its agent card's.",
+    )
+    a2a_secret_name = models.SlugField(
+        "A2A secret name",
+        max_length=100,
+        blank=True,
+        db_index=False,
+        help_text="The secret that is sent to the outside agent as a bearer token.",
+    )
     extends = models.ForeignKey(
         "self",
         models.PROTECT,
@@ -112,8 +137,14 @@ class AgentCard(SharedModel):
         super().clean()
         if self.extends_id and self.forked_from_id:
             raise ValidationError("A card extends another or is forked from one, not both.")
-        if not (self.extends_id or self.forked_from_id or (self.work_type and self.system_prompt)):
-            raise ValidationError("A card needs a work type and a system prompt.")
+        is_whole = self.work_type and (self.system_prompt or self.a2a_url)
+        if not (self.extends_id or self.forked_from_id or is_whole):
+            raise ValidationError("A card needs a work type, and a system prompt or an a2a_url.")
+
+    @property
+    def a2a_hosts(self) -> list[str]:
+        """The `host:port` of its outside agent, if it stands for one."""
+        return [address_of(self.a2a_url)] if self.a2a_url else []
 
     def _plugins(self) -> list[Skill | McpServer]:
         return _plugin_list.validate_python(self.plugins)

@@ -1,8 +1,12 @@
+import re
+
 from django.db.models import F, QuerySet
 
 from apps.agents.models import AgentCard
 from apps.core.errors import Invalid
 from apps.orgs.access import Person
+from apps.orgs.models import Secret
+from apps.runner.redaction import SHORTEST_SECRET
 
 
 def cards_for(person: Person) -> QuerySet[AgentCard]:
@@ -26,3 +30,12 @@ def card_named(reference: str) -> AgentCard:
         known = sorted(set(AgentCard.objects.values_list("name", flat=True)))
         raise Invalid("unknown_card", f"There is no card {reference}. Use: {', '.join(known)}.")
     return card
+
+
+def a2a_token_of(card: AgentCard) -> str | None:
+    """Empty if the card names no secret. None if it is missing, or unfit to send and to redact."""
+    if not card.a2a_secret_name:
+        return ""
+    secret = Secret.objects.filter(name=card.a2a_secret_name).first()
+    token = secret.reveal().strip() if secret else ""
+    return token if len(token) >= SHORTEST_SECRET and re.fullmatch(r"[!-~]+", token) else None

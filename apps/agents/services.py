@@ -4,11 +4,13 @@ from django.db.models import Max
 from ruamel.yaml import YAML
 
 from apps.agents.models import AgentCard
+from apps.core.errors import Invalid
 from apps.core.locks import lock_until_commit
 from apps.core.unit import unit_of_work
 from apps.core.validation import validate
 from apps.orgs.access import Person, require_org_admin
 from apps.orgs.configuration import save_configuration
+from apps.profiles.models import WorkType
 
 CATALOG = Path(__file__).with_name("catalog")
 _INHERITED = ("description", "work_type", "profile", "runtime", "system_prompt", "tools", "plugins")
@@ -19,11 +21,19 @@ def publish_card(card: AgentCard, *, actor: Person) -> AgentCard:
     """Add a card, or the next version of one. Sessions from now on use it."""
     require_org_admin(actor, "publish a card")
     validate(card, uniqueness=False)
+    asks_for_ours = bool(card.profile or set(card.tools) - {"finish"})
     if card.extends:
         _add_to(card, card.extends)
     if parent := card.extends or card.forked_from:
         for name in _INHERITED:
             setattr(card, name, getattr(card, name) or getattr(parent, name))
+        if card.a2a_url in ("", parent.a2a_url):  # A token does not follow a card to another agent.
+            card.a2a_url = parent.a2a_url
+            card.a2a_secret_name = card.a2a_secret_name or parent.a2a_secret_name
+    if card.a2a_url:
+        _fit_to_an_outside_agent(card, asks_for_ours=asks_for_ours)
+    elif card.a2a_secret_name:
+        raise Invalid("invalid", "a2a_secret_name is for an outside agent. Give its a2a_url too.")
     card.runtime = card.runtime or AgentCard.Runtime.ANY
     card.tools = list(dict.fromkeys([*card.tools, "finish"]))
     card.version = _next_version(card)
@@ -34,6 +44,17 @@ def _add_to(card: AgentCard, parent: AgentCard) -> None:
     card.system_prompt = f"{parent.system_prompt.strip()}\n\n{card.system_prompt}".strip()
     card.tools = [*parent.tools, *card.tools]
     card.plugins = list({p["name"]: p for p in [*parent.plugins, *card.plugins]}.values())
+
+
+def _fit_to_an_outside_agent(card: AgentCard, *, asks_for_ours: bool) -> None:
+    """It brings its own model and tools, so those that the card inherits are dropped."""
+    if card.work_type == WorkType.DEVELOPMENT:
+        advice = "Give the card another work type, such as research or qa."
+        raise Invalid("invalid", f"An outside agent delivers no commits. {advice}")
+    if asks_for_ours or card.mcp_servers:
+        advice = "Leave out the profile, the tools and the MCP servers."
+        raise Invalid("invalid", f"An outside agent brings its own model and tools. {advice}")
+    card.profile, card.tools = "", []
 
 
 def _next_version(card: AgentCard) -> int:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 from apps.profiles.providers import OutputLimit
 from apps.runner.harnesses import HARNESSES
-from apps.runner.protocol import MAX_COMMAND_CHARACTERS, Wire
+from apps.runner.protocol import MAX_COMMAND_CHARACTERS, OUTSIDE_HARNESS, Wire
 
 
 class Arm(BaseModel):
@@ -21,8 +21,24 @@ class Arm(BaseModel):
     @field_validator("harness")
     @classmethod
     def _is_known(cls, name: str) -> str:
+        if name == OUTSIDE_HARNESS:
+            raise ValueError(f"{name} is not chosen by name; use a card that has an a2a_url")
         if name not in HARNESSES:
-            raise ValueError(f"there is no harness named {name!r}; use {' or '.join(HARNESSES)}")
+            choices = " or ".join(each for each in HARNESSES if each != OUTSIDE_HARNESS)
+            raise ValueError(f"there is no harness named {name!r}; use {choices}")
+        return name
+
+
+class OutsideArm(Arm):
+    """The only arm of a card that stands for an outside agent. No one can choose it."""
+
+    harness: str = OUTSIDE_HARNESS
+
+    @field_validator("harness")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name != OUTSIDE_HARNESS:
+            raise ValueError(f"an outside agent's harness is {OUTSIDE_HARNESS}")
         return name
 
 

@@ -5,7 +5,7 @@ from django.db import models
 from pydantic import BaseModel, TypeAdapter
 
 from apps.core.models import TenantModel, append_only
-from apps.profiles.arms import Arm
+from apps.profiles.arms import Arm, OutsideArm
 from apps.projects.models import Project
 
 
@@ -25,7 +25,7 @@ class Exclusion(StrEnum):
 
 
 class Candidate(BaseModel):
-    arm: Arm
+    arm: Arm | OutsideArm
     excluded: Exclusion | None = None
     paused_until: datetime | None = None
     """Set if nothing but a pause on its credential stands in its way."""

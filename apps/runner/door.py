@@ -90,7 +90,7 @@ class Door(socketserver.ThreadingUnixStreamServer):
         """Those that the policy refused."""
         self.last_obstacle = ""
         """Why a host that the policy allowed was of no use, with the remedy."""
-        self._guard = Guard(private_addresses)
+        self.guard = Guard(private_addresses)
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -101,7 +101,7 @@ class Door(socketserver.ThreadingUnixStreamServer):
 
     def dial(self, target: egress.Target) -> socket.socket:
         """Connect to a host that needs no further ruling. Raises `OSError` if it cannot."""
-        return self._guard.connect(target.host, target.port)
+        return self.guard.connect(target.host, target.port)
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self._room.acquire()

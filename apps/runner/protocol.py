@@ -23,6 +23,8 @@ RUNNER_ROUTES = "/runner/v1"
 AGENT_ROUTES = "/agent/v1"
 PLATFORM_SERVER = "rensei"
 """The name of the platform's own MCP server."""
+OUTSIDE_HARNESS = "a2a"
+"""The harness of every card that stands for an outside agent, and of no other."""
 RUNNER_TOKEN_PREFIX = "rensei_runner_"
 AGENT_TOKEN_PREFIX = "rensei_agent_"
 FROM_PROVIDER_HEADER = "rensei-from-provider"
@@ -62,6 +64,7 @@ class Gap(StrEnum):
     READS_ARE_COMMANDS = "reads_are_commands"
     SEARCH_READS_FILES = "search_reads_files"
     UNHOOKED_TOOL = "unhooked_tool"
+    WORKS_ELSEWHERE = "works_elsewhere"
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,14 @@ class Plugin:
 
 
 @dataclass(frozen=True)
+class OutsideAgent:
+    url: str
+    token: str = field(repr=False)
+    context_id: str
+    """The same for a session that replaces a crashed one."""
+
+
+@dataclass(frozen=True)
 class Job:
     session_id: str
     platform_url: str
@@ -146,6 +157,7 @@ class Job:
     patience_seconds: int
     """How long to wait for a platform that is away."""
     secrets: list[str]
+    outside_agent: OutsideAgent | None = None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -156,6 +168,8 @@ class Job:
             "brief": Brief(**data["brief"]),
             "plugins": {name: Plugin(**plugin) for name, plugin in data["plugins"].items()},
         }
+        if outside_agent := data.get("outside_agent"):
+            nested["outside_agent"] = OutsideAgent(**outside_agent)
         return cls(**data | nested)
 
 
@@ -214,7 +228,15 @@ class ToolCall:
 @dataclass(frozen=True)
 class Report:
     ending: Literal[
-        "exited", "stopped", "timed_out", "denied", "ungoverned", "setup_failed", "crashed"
+        "exited",
+        "stopped",
+        "timed_out",
+        "denied",
+        "ungoverned",
+        "setup_failed",
+        "crashed",
+        "blocked",
+        "unreachable",
     ]
     exit_code: int | None = None
     verdict: Verdict | None = None

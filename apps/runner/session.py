@@ -75,6 +75,8 @@ class HostedSession:
         self.platform.post("report", asdict(report) | texts)
 
     def _work(self) -> Report:
+        if self.job.outside_agent:  # It has no use for a work tree.
+            return HARNESSES[self.job.harness].work(self.stage)
         if obstacle := self.job.provisions.obstacle or self.services.obstacle():
             return Report("setup_failed", note=obstacle)
         self.tree.check_out()

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from apps.agents.models import AgentCard
+from apps.agents.selectors import a2a_token_of
 from apps.audit import services as audit
 from apps.core import events
 from apps.core.actors import SYSTEM
@@ -14,14 +15,16 @@ from apps.core.text import digest
 from apps.core.unit import unit_of_work
 from apps.pools.contract import providers
 from apps.pools.models import Pool
-from apps.profiles.arms import Arm
+from apps.profiles.arms import Arm, OutsideArm
 from apps.profiles.cascade import Overrides
 from apps.profiles.models import Budget
 from apps.profiles.selectors import access_for
+from apps.projects.provisions import reach_of
 from apps.repos.models import Repository
 from apps.routing.services import Unroutable, Work, route
 from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import Checkout
+from apps.runner.redaction import SHORTEST_SECRET
 from apps.sessions.events import SessionQueued
 from apps.sessions.models import Context, Session
 
@@ -86,13 +89,33 @@ def work_for(
         )
     card_arms = [Arm(profile=card.profile)] if card.profile else []
     overrides = Overrides(node=node_arms, run=run_arms, card=card_arms)
+    if card.a2a_url:
+        overrides = Overrides(card=[OutsideArm()])
     return Work(project_id, card.work_type, overrides, bool(card.mcp_servers), failed_arms)
+
+
+def require_callable(card: AgentCard, provisions: Mapping[str, Any]) -> None:
+    """If the card stands for an outside agent, a session needs its host and its token."""
+    for host in card.a2a_hosts:
+        if host not in reach_of({}, dict(provisions)).always:
+            raise Unroutable(
+                "host_not_listed",
+                f"The card {card} calls {host}, which the environment does not list. "
+                "Add it to the environment's hosts, and start a new run.",
+            )
+    if a2a_token_of(card) is None:
+        raise Unroutable(
+            "no_secret",
+            f"The card {card} needs a bearer token in the secret {card.a2a_secret_name}. "
+            f"Store one, of {SHORTEST_SECRET} characters or more and with no spaces.",
+        )
 
 
 @unit_of_work
 def dispatch_agent(
     *, place: Place, card: AgentCard, work: Work, task: Task, stall_seconds: int
 ) -> Session:
+    require_callable(card, place.provisions)
     decision = route(work)
     arm = decision.arm
     access = access_for(arm)

@@ -85,6 +85,10 @@ def _reading_of(report: Report, session: Session) -> tuple[State, str]:
             return State.TIMED_OUT, f"{who} did not finish within {limit}."
         case "denied":
             return State.BLOCKED, f"The agent's command may not run. {report.note}"
+        case "blocked":
+            return State.BLOCKED, report.note
+        case "unreachable":
+            return State.PROVIDER_FAILED, report.note
         case "ungoverned":
             return State.BLOCKED, f"{report.note} Run `rensei harness check {session.harness}`."
     if not session.harness:

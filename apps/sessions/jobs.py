@@ -3,11 +3,12 @@
 from django.conf import settings
 
 from apps.agents.models import McpServer
+from apps.agents.selectors import a2a_token_of
 from apps.orgs.models import Secret
 from apps.orgs.selectors import secret_values
 from apps.projects import provisions
 from apps.projects.models import toolchain_shape
-from apps.runner.protocol import Brief, Checkout, Job, Plugin
+from apps.runner.protocol import Brief, Checkout, Job, OutsideAgent, Plugin
 from apps.sessions.models import Session
 
 
@@ -46,7 +47,15 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         stall_seconds=session.stall_seconds,
         patience_seconds=settings.RENSEI_RUNNER_PATIENCE_SECONDS,
         secrets=secret_values(),
+        outside_agent=_outside_agent(session),
     )
+
+
+def _outside_agent(session: Session) -> OutsideAgent | None:
+    if not (session.card and session.card.a2a_url):
+        return None
+    token = a2a_token_of(session.card) or ""
+    return OutsideAgent(session.card.a2a_url, token, context_id=str(session.origin))
 
 
 def _plugin(server: McpServer) -> Plugin:

@@ -16,7 +16,7 @@ from apps.repos.contract import forges
 from apps.repos.mirror import Mirror
 from apps.repos.models import Repository
 from apps.routing.services import Work
-from apps.runner.protocol import Checkout
+from apps.runner.protocol import OUTSIDE_HARNESS, Checkout
 from apps.sessions.dispatch import Place, place_of, work_for
 from apps.swarm.ceiling import Ceiling
 from apps.swarm.models import Agent, SpawnKey
@@ -87,6 +87,11 @@ def work_under(
     """The arms that the cascade gives the card, with the parent's choices, within its ceiling."""
     run_arms = arm_list.validate_python(parent.arms)
     work = work_for(card, parent.project_id, node_arms=(), run_arms=run_arms)
+    if card.a2a_url:
+        if model or command or harness not in ("", OUTSIDE_HARNESS):
+            advice = "Leave out the harness, the model and the command."
+            raise Invalid("invalid", f"The card {card.name} stands for an outside agent. {advice}")
+        return work
     found = cascade.resolve(work.project_id, work.work_type, work.overrides)
     routing = parent.session.routing if parent.session else None
     usual = list(found.arms) if found else [routing.arm] if routing else []

@@ -31,6 +31,7 @@ from apps.swarm.roots import free_handle, work_types_under
 
 _STALL_SECONDS = 300
 _MAX_GUIDE_CHARACTERS = 20_000
+_MAX_DIFF_BYTES = 60_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class _Plan:
     grant: Grant
     notes: list[str]
     guide: str
+    change: str
 
 
 @records_refusals
@@ -112,7 +114,7 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
         plugins=frozenset(server.url for server in card.mcp_servers),
         work_types=work_types_under(card.work_type),
         repositories=frozenset([site.place.repository.location]),
-        hosts=_hosts_for(request, site.place, ceiling),
+        hosts=_hosts_for(request, card, site.place, ceiling),
         models=None if request.models is None else frozenset(request.models),
         pools=frozenset([site.place.pool.name]),
     )
@@ -126,7 +128,15 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
     site = _starting_from(request.start_from, site, parent) if request.start_from else site
     mirror, base = Mirror(site.place.repository), site.place.checkout.base
     guide = mirror.read(base, "AGENTS.md", limit=_MAX_GUIDE_CHARACTERS)
-    return _Plan(card, site, work, arm, grant, notes + clamped, guide)
+    change = _change_in(site.place) if card.a2a_url else ""
+    return _Plan(card, site, work, arm, grant, notes + clamped, guide, change)
+
+
+def _change_in(place: dispatch.Place) -> str:
+    """For an outside agent, which has no work tree in which to find it."""
+    checkout = place.checkout
+    diff = Mirror(place.repository).diff(checkout.base, checkout.commit, limit=_MAX_DIFF_BYTES)
+    return fenced(diff.text) + ("" if diff.complete else "\n\nThat is only its start.")
 
 
 def _card_for(request: ChildRequest, actor: Caller) -> AgentCard:
@@ -150,11 +160,17 @@ def _tools_for(
     return offered.difference(lacked), notes
 
 
-def _hosts_for(request: ChildRequest, place: dispatch.Place, ceiling: Ceiling) -> frozenset[str]:
+def _hosts_for(
+    request: ChildRequest, card: AgentCard, place: dispatch.Place, ceiling: Ceiling
+) -> frozenset[str]:
     listed = frozenset(reach_of(dict(place.toolchain), dict(place.provisions)).always)
+    ceiling = ceiling.and_then(Grant(scope="environment", hosts=listed))
+    ceiling.require("hosts", card.a2a_hosts)
     if request.hosts is None:
         return frozenset(host for host in listed if ceiling.allows("hosts", host))
-    ceiling.and_then(Grant(scope="environment", hosts=listed)).require("hosts", request.hosts)
+    ceiling.require("hosts", request.hosts)
+    if left_out := set(card.a2a_hosts).difference(request.hosts):
+        raise Invalid("invalid", f"The card {card.name} calls {min(left_out)}. Add it to `hosts`.")
     return frozenset(request.hosts)
 
 
@@ -244,6 +260,7 @@ def _task_for(child: Agent, plan: _Plan, goal: Message) -> dispatch.Task:
         "Your task, which stands in for a ticket": f"{asked}\n\n{fenced(goal.text)}",
         "The test command": fenced(child.test_command),
         "The repository's AGENTS.md": plan.guide.strip(),
+        "The change so far": plan.change,
         "Your place": f"{place} Write to `parent` if you need to ask it something.",
     }
     prompt = "\n\n".join(f"# {heading}\n\n{text}" for heading, text in sections.items() if text)

@@ -32,7 +32,7 @@ from apps.repos.contract import forges
 from apps.repos.models import Repository
 from apps.repos.services import branch_name, save_repository
 from apps.routing.services import AllPaused, weigh
-from apps.sessions.dispatch import work_for
+from apps.sessions.dispatch import require_callable, work_for
 from apps.sessions.services import redact
 from apps.tickets.models import Ticket
 from apps.tickets.services import file_ticket
@@ -244,5 +244,6 @@ def _require_workable(graph: Graph, environment: Environment, arms: list[Arm]) -
         raise Invalid("no_test_command", "There is no test command. Give one with --test CMD.")
     for config in graph.configs(Invoke):
         card = card_named(config.card)
+        require_callable(card, environment.provisions)
         with suppress(AllPaused):  # The run will wait for the reset.
             weigh(work_for(card, environment.project_id, node_arms=config.arms, run_arms=arms))

@@ -74,8 +74,8 @@ def test_the_list_says_what_is_installed_and_a_missing_harness_names_its_remedy(
 
     listed = stack.cli("harness", "list", "--json", env=empty).json()
 
-    assert [each["name"] for each in listed if each["installed"]] == ["native", "command"]
-    assert len(listed) == 7
+    assert [each["name"] for each in listed if each["installed"]] == ["native", "command", "a2a"]
+    assert len(listed) == 8
     assert "harness install pi" in stack.cli("harness", "check", "pi", env=empty).complaint
     assert "Use one of: claude" in stack.cli("harness", "install", "clippy", env=empty).complaint
 
