@@ -140,6 +140,17 @@ def test_a_session_that_replaces_a_crashed_one_sends_the_same_ids(team, repo, ou
     run.cancel()
 
 
+def test_an_agent_that_is_down_blocks_the_step(team, repo, serve):
+    publish(team, (auditor := serve()).url)
+    auditor.respond = lambda request: (503, {})
+    project_reaching(team, repo, auditor)
+
+    run = team.run(repo, workflow=ONLY_AUDIT)
+
+    assert (run.way[0], run.session("audit")["state"]) == ("audit:blocked", "provider_failed")
+    assert "Check that it is up" in run.reason
+
+
 def test_a_wrong_token_is_no_failure_of_the_work(team, repo, outside):
     publish(team, (auditor := outside()).url, token="not-the-right-token")
     project_reaching(team, repo, auditor)
@@ -155,6 +166,7 @@ ENDINGS = {
     "failed": ("failed", "task failed. Why."),
     "reject": ("blocked", "rejected the task. Why."),
     "requires_input": ("blocked", "needs more input. Why."),
+    "quotes": ("failed", "I say"),
     "floods": ("provider_failed", "over 8 MiB"),
 }
 
@@ -163,6 +175,8 @@ def test_each_way_to_end_has_its_own_reason(team, repo, outside):
     async def ends_as_asked(task, text):
         if "`floods" in text:
             await task.complete(says(task, "x" * 9 * 2**20))
+        elif "`quotes" in text:
+            await task.complete(says(task, 'I say {"verdict": "failed"}.'))
         else:
             await next(getattr(task, n) for n in ENDINGS if f"`{n}" in text)(says(task, "Why."))
 

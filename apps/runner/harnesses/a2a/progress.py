@@ -1,12 +1,13 @@
 """What an outside agent has said of its task so far, and the verdict that this comes to."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, get_args
 
+from a2a.helpers import get_data_parts
 from a2a.types import Artifact, Message, Part, Role, StreamResponse, Task, TaskState, TaskStatus
-from google.protobuf.json_format import MessageToDict
 
 from apps.core.text import one_line
 from apps.runner.protocol import Report, Verdict
@@ -24,6 +25,8 @@ _OBSTACLES = {
     TaskState.TASK_STATE_INPUT_REQUIRED: "needs more input",
     TaskState.TASK_STATE_AUTH_REQUIRED: "needs a person to authorise it",
 }
+_OBJECTION = re.compile(r'"verdict"\s*:\s*"(failed|blocked)"')
+"""A model often wraps its JSON in prose or a fence. That can fail a task, and never passes one."""
 
 
 class Progress:
@@ -126,7 +129,7 @@ def _shown(part: Part) -> str:
     if part.HasField("text"):
         return part.text
     if part.HasField("data"):
-        return json.dumps(MessageToDict(part.data), ensure_ascii=False)
+        return json.dumps(get_data_parts([part])[0], ensure_ascii=False)
     return f"[A file, which was not kept: {part.filename or part.url or part.media_type}]"
 
 
@@ -142,6 +145,7 @@ def _claim_in(part: Part) -> dict[str, Any] | None:
 def _verdict_in(parts: list[Part], said: str) -> Report:
     """Of several verdicts, one that does not pass wins."""
     claims = list(filter(None, map(_claim_in, parts)))
+    claims = claims or [{"verdict": word} for word in _OBJECTION.findall(said)]
     if not claims:
         return Report("exited", verdict="passed", summary=said)
     claim = min(claims, key=lambda each: each["verdict"] == "passed")
