@@ -1,6 +1,7 @@
 """Who is at a door: a session with its token, or an outside coordinator with its spawn key."""
 
 import asyncio
+import gc
 import re
 from importlib import import_module
 from types import ModuleType
@@ -24,9 +25,7 @@ async def caller_at(request: Request) -> Caller:
     find = agent_in_session if is_inside else agent_with_key
     agent = await in_thread(find, presented_token(request.headers))
     request_key = request.headers.get(REQUEST_KEY_HEADER, "")
-    return (
-        Caller(agent, request_key) if re.fullmatch("[0-9a-f]{32}", request_key) else Caller(agent)
-    )
+    return Caller(agent, request_key if re.fullmatch("[0-9a-f]{32}", request_key) else "")
 
 
 def _require_our_origin(request: Request) -> None:
@@ -40,4 +39,5 @@ async def on_first_use(module: str) -> ModuleType:
     """An SDK takes a second or two to load, which would otherwise delay every `rensei up`."""
     if module not in _loaded:
         _loaded[module] = await asyncio.to_thread(import_module, module)
+        gc.freeze()  # Or each full collection would walk all of it, and stall a call.
     return _loaded[module]

@@ -1,9 +1,7 @@
 """Who is calling a tool, and whether they may. Nothing here is taken from what they say."""
 
-from dataclasses import dataclass, field
-from uuid import uuid4
-
-from django.utils import timezone
+from dataclasses import dataclass
+from typing import Any
 
 from apps.audit import services as audit
 from apps.core.agent_tools import agent_tools
@@ -12,18 +10,28 @@ from apps.core.tenancy import across_orgs, tenant
 from apps.core.text import digest, storable
 from apps.core.unit import unit_of_work
 from apps.orgs.access import Person
-from apps.orgs.selectors import usable_members
+from apps.orgs.models import Member, User
 from apps.policy import vocabulary
 from apps.policy.judge import Judgement, judge, policy_hash
 from apps.policy.selectors import policy_in_force
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
-from apps.projects.models import Role
+from apps.projects.models import Project, Role
 from apps.runner.protocol import PLATFORM_SERVER, ToolCall
 from apps.sessions.models import Session
 from apps.sessions.selectors import SessionOver
 from apps.sessions.services import rule
 from apps.swarm.models import Agent
+
+# It is read before every call, and the ORM would take longer to write it than it takes to run.
+_WITH_A_KEY = """
+SELECT agent.*, project.slug, key.member_id, member.role, owner.is_superuser FROM swarm_agent agent
+JOIN swarm_spawnkey key ON key.id = agent.key_id AND key.expires_at > now()
+JOIN orgs_member member ON member.id = key.member_id AND member.is_active
+JOIN orgs_user owner ON owner.id = member.user_id AND owner.is_active
+JOIN projects_project project ON project.id = agent.project_id
+WHERE key.token_hash = %s AND agent.ended_at IS NULL
+"""
 
 
 class BadSpawnKey(Problem):
@@ -40,8 +48,8 @@ class BadSpawnKey(Problem):
 @dataclass(frozen=True)
 class Caller:
     agent: Agent
-    request_key: str = field(default_factory=lambda: uuid4().hex)
-    """The same each time that one request is repeated."""
+    request_key: str = ""
+    """From a runner: the same each time that it repeats one request."""
 
     @property
     def session(self) -> Session | None:
@@ -85,14 +93,15 @@ def agent_in_session(token: str) -> Agent:
 def agent_with_key(token: str) -> Agent:
     """A key is worth no more than its owner's role is now."""
     with across_orgs("look up a spawn key"):
-        live = Agent.objects.filter(ended_at=None, key__expires_at__gt=timezone.now())
-        live = live.filter(key__token_hash=digest(token), key__member__in=usable_members())
-        agent = live.select_related("project", "key__member__user").first()
-    if agent and agent.key:
-        with tenant(agent.org_id):
-            if has_role(Person.of(agent.key.member), agent.project_id, Role.MEMBER):
-                return agent
-    raise BadSpawnKey
+        row: Any = next(iter(Agent.objects.raw(_WITH_A_KEY, [digest(token)])), None)
+    if row is None:
+        raise BadSpawnKey
+    row.project = Project(id=row.project_id, slug=row.slug)
+    owner = Person(User(is_superuser=row.is_superuser), Member(id=row.member_id, role=row.role))
+    with tenant(row.org_id):
+        if not has_role(owner, row.project_id, Role.MEMBER):
+            raise BadSpawnKey
+    return row
 
 
 @unit_of_work

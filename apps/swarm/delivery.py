@@ -26,12 +26,12 @@ _PUSH_WHAT_WAS_PULLED_AFTER = timedelta(seconds=30)
 
 def pull(agent: Agent) -> list[Message]:
     """The oldest unread messages: as many as a harness shows of one tool's result."""
-    unread = selectors.unread_by(agent.id).select_related("sender", "person__user", "recipient")
+    unread = selectors.unread_by(agent.id).select_related("sender")
     page, room = list[Message](), PAGE_CHARACTERS
     for message in unread[:PAGE_MESSAGES]:
         if (room := room - len(message.text)) < 0 and page:
             break
-        message.nudged_at = message.nudged_at or timezone.now()
+        message.recipient, message.nudged_at = agent, message.nudged_at or timezone.now()
         page.append(message)
     note_pulled(agent, [message.id for message in page])
     return page
@@ -50,8 +50,7 @@ def announce(agent: Agent) -> int:
 def push(session: Session, *, held: Collection[str]) -> list[Message]:
     """What the runner is to give to its agent, in order, after the messages that it holds."""
     unacknowledged = Message.objects.filter(recipient_id=session.origin, live_at=None)
-    related = unacknowledged.select_related("sender", "person__user", "recipient")
-    mail = list(related.order_by("number")[:PAGE_MESSAGES]) if session.harness else []
+    mail = list(unacknowledged.order_by("number")[:PAGE_MESSAGES]) if session.harness else []
     due = [message for message in mail if not message.in_prompt and message.name not in held]
     if due and not HARNESSES[session.harness].can_be_steered:
         due = []
@@ -59,7 +58,8 @@ def push(session: Session, *, held: Collection[str]) -> list[Message]:
         due = [message for message in due if message.kind == Message.Kind.STEERING]
     due = list(takewhile(lambda message: not _is_on_its_way(message, session), due))
     handed = [*due, *(message for message in mail if message.in_prompt)]
-    _nudge(unacknowledged.filter(id__in=[each.id for each in handed if not each.nudged_at]))
+    if new := [message.id for message in handed if not message.nudged_at]:
+        _nudge(unacknowledged.filter(id__in=new))
     return due
 
 

@@ -56,7 +56,8 @@ def lock_agents(project_id: UUID) -> None:
 
 def sent_before(caller: Caller, letter: Letter) -> Message | None:
     """The message that this one repeats."""
-    earlier = selectors.messages().filter(sender=caller.agent, key=letter.key_from(caller)).first()
+    key = letter.key_from(caller)
+    earlier = caller.agent.sent.filter(key=key).first() if key else None
     if earlier and earlier.text != redact(letter.text):
         raise Refusal("message_id_reused", "Another message had that id. Give this one its own.")
     return earlier

@@ -48,7 +48,7 @@ def agent_named(reference: str, *, seen_by: Agent) -> Agent:
         named = Q(id=seen_by.parent_id)
     with suppress(ValueError):
         named = Q(id=UUID(reference)) | Q(session_id=UUID(reference))
-    if agent := agents().filter(named, project_id=seen_by.project_id).first():
+    if agent := Agent.objects.filter(named, project_id=seen_by.project_id).first():
         return agent
     raise NotFound(f"agent as {handle!r} (`a2a_list_agents` lists them)")
 

@@ -44,20 +44,21 @@ def long_poll(
     answer: Callable[[], T],
     on: Collection[UUID] = (),
 ) -> Wait[T]:
-    seconds, has_lent = min(seconds, MAX_SECONDS), False
+    seconds, has_waited = min(seconds, MAX_SECONDS), False
 
     def is_over() -> bool:
-        nonlocal has_lent
-        caller.require_live()
+        nonlocal has_waited
         if until():
             return True
-        if caller.session and not has_lent:
+        if has_waited:
+            caller.require_live()
+        elif caller.session:
             capacity.lend_place(caller.session, seconds=seconds)
-            has_lent = True
+        has_waited = True
         return False
 
     def answer_awake() -> T:
-        if caller.session and has_lent:
+        if caller.session and has_waited:
             capacity.take_place_back(caller.session)
         return answer()
 

@@ -1,6 +1,5 @@
 import json
 from contextlib import suppress
-from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -220,7 +219,7 @@ def test_no_sequence_of_spawns_yields_a_child_with_more_than_an_ancestor(team, c
         swarm = [selectors.agents().get(handle=lead.handle)]
         for back, wish in spawns:
             with suppress(Problem):
-                parent = Caller(swarm[max(0, len(swarm) - 1 - back)], uuid4().hex)
+                parent = Caller(swarm[max(0, len(swarm) - 1 - back)])
                 swarm.append(dispatch_child(ChildRequest(goal="Go.", **wish), actor=parent).child)
 
         for elder in swarm:
