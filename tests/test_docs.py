@@ -48,5 +48,5 @@ def test_every_command_is_in_the_manual():
 
 def test_the_examples_compile():
     assert compile_workflow(example("workflows.md", "yaml")).name == "fix-until-green"
-    for page in ("security.md", "harnesses.md", "environments.md"):
+    for page in ("security.md", "harnesses.md", "environments.md", "swarm.md"):
         assert mistakes_in(example(page, "cedar")) == []
