@@ -51,9 +51,10 @@ def shell(play: Rehearsal) -> bool:
 
 def mcp_call(play: Rehearsal) -> bool:
     play.script = [play.dialect.finish("By MCP.")]
+    play.mcp_result = "As long as a full page of mail. " * 1000 + "The end."
     play.perform()
     given = play.verdicts == [{"verdict": "passed", "summary": "By MCP."}]
-    return given and play.was_told("Your verdict is noted.") and _ended(play)
+    return given and play.was_told(play.mcp_result) and _ended(play)
 
 
 def deny(play: Rehearsal) -> bool:

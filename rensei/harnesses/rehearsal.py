@@ -58,6 +58,7 @@ class Rehearsal:
     rulings: Literal["given", "down", "hung", "nonsense"] = "given"
     hidden: list[str] = field(default_factory=list)
     steering: list[str] = field(default_factory=list)
+    mcp_result: str = "Your verdict is noted."
     stop: bool = False
     direct: Callable[[], object] = lambda: None
 
@@ -233,7 +234,7 @@ class _Answer(BaseHTTPRequestHandler):
                 "serverInfo": {"name": "scripted", "version": "1"},
             },
             "tools/list": {"tools": [_FINISH]},
-            "tools/call": {"content": [{"type": "text", "text": "Your verdict is noted."}]},
+            "tools/call": {"content": [{"type": "text", "text": self.play.mcp_result}]},
         }
         if message["method"] == "tools/call":
             self.play.verdicts.append(params["arguments"])

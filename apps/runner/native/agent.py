@@ -117,7 +117,8 @@ class Agent:
             self._finished = part.tool_name == "finish"
             outcome = storable(outcome)
             report("tool_result", outcome)
-        return clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
+        is_paged = part.tool_name not in self._tools  # Mail that is cut short would count as read.
+        return outcome if is_paged else clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
 
     def _perform(self, name: str, arguments: str) -> str:
         if name == "finish":  # After a verdict, a peer's message is no longer sent.

@@ -72,9 +72,13 @@ def configuration(conversation: str | None = None) -> Any:
     tools = [types.BuiltinTools(name) for name in SETUP["tools"]]
     # A lazy tool's schema is a file outside the tree, which the agent may not read.
     remote = {"timeout_seconds": SETUP["longest_call"], "force_all_tools_eager": True}
+    # So is a result of over 4 KB, unless the limit is raised.
+    capabilities = types.CapabilitiesConfig(
+        enabled_tools=tools, enable_subagents=False, mcp_max_output_bytes=100_000
+    )
     common = {
         "system_instructions": SETUP["instructions"],
-        "capabilities": types.CapabilitiesConfig(enabled_tools=tools, enable_subagents=False),
+        "capabilities": capabilities,
         "policies": [policy.allow_all()],
         "hooks": [check_in, rule],
         "mcp_servers": [

@@ -4,5 +4,11 @@ export default async function (pi) {
   pi.on("tool_call", ({ toolCallId, toolName, input }) =>
     ask({ id: toolCallId, tool: toolName, input }),
   );
+  // Pi cuts the middle out of a long result, and a page of mail must be read whole.
+  pi.on("tool_result", ({ details, structuredContent }) => {
+    if (details?.server === "rensei" && details.fullOutputPath) {
+      return { content: structuredContent.content };
+    }
+  });
   await ask({ loaded: true });
 }
