@@ -21,6 +21,7 @@ from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS, Fenced, Platform
 from apps.runner.protocol import (
     AGENT_ROUTES,
     BRANCH_HEADER,
+    DOOR_HOST_HEADER,
     FROM_PROVIDER_HEADER,
     MAX_REQUEST_BYTES,
     REQUEST_KEY_HEADER,
@@ -182,6 +183,7 @@ class _Visit(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self._headers().items()}
         headers["authorization"] = f"Bearer {self.server.token}"
         headers[REQUEST_KEY_HEADER] = secrets.token_hex(16)
+        headers[DOOR_HOST_HEADER] = self.headers.get("Host", "")
         body = self._body()
         with self.server.platform.send(
             self.command, path, headers, body, SLOW_CALL_TIMEOUT_SECONDS

@@ -32,6 +32,8 @@ FROM_PROVIDER_HEADER = "rensei-from-provider"
 
 REQUEST_KEY_HEADER = "rensei-request-key"
 """The same each time that a runner repeats one request, so that its effect is not repeated."""
+DOOR_HOST_HEADER = "rensei-door-host"
+"""The host and port at which the agent reached its runner's door."""
 BRANCH_HEADER = "rensei-branch"
 """On a reply to the agent: a branch and a commit, for the runner to put in the work tree."""
 MESSAGE_ID = re.compile("msg_[0-9a-f]{32}")
