@@ -205,6 +205,10 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # A 4xx is logged with its path, and a path may hold a sign-in link or an agent's text.
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        # A 4xx is logged with its path, and a path may hold a sign-in link or an agent's text.
+        "django.request": {"level": "ERROR"},
+        # The A2A SDK logs a caller's mistake as a traceback, with the caller's text.
+        "a2a": {"level": "CRITICAL"},
+    },
 }
