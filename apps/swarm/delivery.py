@@ -60,6 +60,7 @@ def push(session: Session, *, held: Collection[str]) -> list[Message]:
     handed = [*due, *(message for message in mail if message.in_prompt)]
     if new := [message.id for message in handed if not message.nudged_at]:
         _nudge(unacknowledged.filter(id__in=new))
+        _begin(Task.objects.filter(id=session.origin), session.origin)
     return due
 
 
@@ -86,6 +87,10 @@ def acknowledge(messages: QuerySet[Message]) -> None:
         return
     ids, task_ids, readers = zip(*found, strict=True)
     _nudge(Message.objects.filter(id__in=ids, live_at=None), live_at=now)
-    begun = Task.objects.filter(id__in=task_ids, doer__in=readers, state=Task.State.SUBMITTED)
-    if begun.update(state=Task.State.WORKING, updated_at=now):
-        wake(*task_ids)
+    _begin(Task.objects.filter(id__in=task_ids, doer__in=readers), *task_ids)
+
+
+def _begin(tasks: QuerySet[Task], *ids: UUID | None) -> None:
+    submitted = tasks.filter(state=Task.State.SUBMITTED)
+    if submitted.update(state=Task.State.WORKING, updated_at=timezone.now()):
+        wake(*ids)

@@ -31,6 +31,10 @@ from apps.swarm.roots import free_handle, work_types_under
 
 _STALL_SECONDS = 300
 _MAX_GUIDE_CHARACTERS = 20_000
+_HOW_TO_ASK = (
+    "To ask it something, call `a2a_complete_task` on task {} with the state `input_required`, and "
+    "wait for the answer with `a2a_inbox`."
+)
 _MAX_DIFF_BYTES = 60_000
 
 
@@ -256,12 +260,13 @@ def _place_for(child: Agent, plan: _Plan, actor: Caller) -> dispatch.Place:
 def _task_for(child: Agent, plan: _Plan, goal: Message) -> dispatch.Task:
     asked = f"`{child.parent}` dispatched you for this. {presentation.NOT_THE_OPERATOR}"
     place = presentation.introduction(child, goal)
+    can_ask = {"a2a_complete_task", "a2a_inbox"} <= (plan.grant.tools or set())
     sections = {
         "Your task, which stands in for a ticket": f"{asked}\n\n{fenced(goal.text)}",
         "The test command": fenced(child.test_command),
         "The repository's AGENTS.md": plan.guide.strip(),
         "The change so far": plan.change,
-        "Your place": f"{place} Write to `parent` if you need to ask it something.",
+        "Your place": f"{place} {_HOW_TO_ASK.format(child.id)}" if can_ask else place,
     }
     prompt = "\n\n".join(f"# {heading}\n\n{text}" for heading, text in sections.items() if text)
     delivers = plan.card.work_type == WorkType.DEVELOPMENT

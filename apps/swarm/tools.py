@@ -126,6 +126,8 @@ def a2a_send_message(caller: Caller, arguments: SendMessage) -> results.Sent | W
     """Write to another agent of this project, which opens a task. Can wait for its answer."""
     letter = Letter(arguments.text, arguments.message_id)
     if arguments.task_id:
+        if caller.agent.children.filter(id=arguments.task_id).exists():
+            caller.require_tool("steer_child")  # It is one, by another name.
         message = mailbox.continue_task(letter, actor=caller, task_id=arguments.task_id)
     elif arguments.to:
         message = mailbox.send_message(letter, actor=caller, to=arguments.to)

@@ -133,6 +133,17 @@ def test_the_policy_rules_on_each_dispatch_at_both_doors(team, repo, lead):
     assert [entry["data"]["action"] for entry in team.chain("ruling.denied")] == ["agent.spawn"] * 2
 
 
+def test_a_rule_against_steering_holds_for_a_message_on_the_childs_task(team, lead):
+    team.post(
+        "policies", text='forbid (principal, action, resource == Tool::"rensei/steer_child");'
+    )
+    child = with_a_pool_of(0, lead).dispatch("child", "true")
+
+    refusal = lead.refused("a2a_send_message", task_id=child["task_id"], text="Do more.")
+
+    assert refusal["code"] == "denied"
+
+
 def test_the_whole_tree_spends_one_budget(team, repo, model, coordinator):
     team.run(repo, model=model.choice(), workflow=workflow(action("test", "repo.test")))
     lead = coordinator(budget_tokens=2000)
