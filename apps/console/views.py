@@ -75,7 +75,7 @@ def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpRe
     context = {
         "run": run,
         "version": version,
-        "may_change": not all(each.ended_at for each in (run, *swarm)),
+        "may_change": not run.ended_at or any(not agent.ended_at for agent in swarm),
         "stages": [stage for stage in stages if stage.step.kind not in ("trigger", "loop")],
         "ticket_body": clip(run.ticket.body, _SHOWN_TICKET_CHARACTERS),
         "summary": latest_summary(steps, WorkType.DEVELOPMENT),
