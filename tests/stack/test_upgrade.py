@@ -12,7 +12,12 @@ from django.utils import timezone
 from apps.core.tenancy import OWNER_DATABASE, across_orgs, tenant
 from apps.swarm import delivery, selectors
 
-BEFORE_MAILBOXES = [("agent_sessions", "0006_steering"), ("workflows", "0004_integrations")]
+BEFORE_MAILBOXES = [
+    ("agent_sessions", "0006_steering"),
+    ("integrations", "0002_notices"),
+    ("profiles", "0005_context_tokens"),
+    ("workflows", "0004_integrations"),
+]
 ARMS = [{"harness": "native", "profile": "ours"}]
 
 
