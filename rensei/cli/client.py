@@ -31,6 +31,14 @@ def names_another_host() -> bool:
     return bool(os.environ.get("RENSEI_URL"))
 
 
+def named_host() -> str:
+    """The address in RENSEI_URL, if there is one."""
+    url = os.environ.get("RENSEI_URL", "")
+    if url and not re.fullmatch(r"https?://[!-~]+", url):
+        raise WrongCall("RENSEI_URL must begin with http:// or https://.")
+    return url.rstrip("/")
+
+
 @dataclass(frozen=True)
 class Api:
     url: str
@@ -38,16 +46,14 @@ class Api:
 
     @classmethod
     def current(cls) -> Self:
-        url, key = os.environ.get("RENSEI_URL", ""), os.environ.get("RENSEI_API_KEY", "").strip()
+        url, key = named_host(), os.environ.get("RENSEI_API_KEY", "").strip()
         if not re.fullmatch(r"[!-~]*", key):
             raise WrongCall("RENSEI_API_KEY holds characters that no key has. Copy it again.")
         if not url:
             return cls.of(Home.current(), key=key)
-        if not re.fullmatch(r"https?://[!-~]+", url):
-            raise WrongCall("RENSEI_URL must begin with http:// or https://.")
         if not key:
             raise WrongCall("RENSEI_URL needs RENSEI_API_KEY. Make one with `rensei keys create`.")
-        return cls(url.rstrip("/"), key)
+        return cls(url, key)
 
     @classmethod
     def of(cls, home: Home, *, key: str = "") -> Self:

@@ -53,7 +53,7 @@ def environment(
         raise WrongCall(f"--test-secret {unset[0]} is not set here. Export it first.")
     api = started_api()
     changing = bool(changes or service or lock_file or test_secret or preset)
-    stored = _find(api, where) or _make(api, where, wanted=changing)
+    stored = environment_at(api, where, make=changing)
     if changes:
         stored = _patch(api, stored, changes)
     draft = _Draft(api, stored)
@@ -92,6 +92,10 @@ def _as_yaml(fields: Fields) -> str:
     text = io.StringIO()
     YAML().dump(fields, text)
     return text.getvalue().rstrip()
+
+
+def environment_at(api: Api, where: dict[str, str], *, make: bool) -> Fields:
+    return _find(api, where) or _make(api, where, wanted=make)
 
 
 def _find(api: Api, where: dict[str, str]) -> Fields | None:
