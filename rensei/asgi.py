@@ -11,6 +11,7 @@ _django: ASGIApp = get_asgi_application()  # type: ignore[assignment]
 import celery_app  # noqa: E402, F401 (events are sent through it)
 from apps.core.limits import limit_body  # noqa: E402
 from apps.doors import asgi as doors  # noqa: E402
+from apps.doors import coordinators  # noqa: E402
 from apps.doors.a2a import asgi as a2a_doors  # noqa: E402
 from apps.gateway import asgi as gateway  # noqa: E402
 from apps.integrations.readings import MAX_PAYLOAD_BYTES  # noqa: E402
@@ -27,6 +28,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         serve = doors.application
     elif a2a_doors.serves(path):
         serve = a2a_doors.application
+    elif path in coordinators.ROUTES:
+        serve = coordinators.ROUTES[path]
     elif path in calls.ROUTES:
         serve = sessions.application
     else:

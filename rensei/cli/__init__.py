@@ -10,6 +10,7 @@ from apps.core.errors import Problem
 from rensei.cli import (
     account,
     connect,
+    coordinator,
     demo,
     environments,
     harness,
@@ -48,7 +49,8 @@ def _common(
     """Its options act through their callbacks."""
 
 
-for module in (demo, stack, runs, swarm, environments, connect, harness, account, offline):
+_AT_WORK = (demo, stack, runs, swarm, coordinator)
+for module in (*_AT_WORK, environments, connect, harness, account, offline):
     app.add_typer(module.commands)
 
 

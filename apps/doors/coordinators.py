@@ -1,0 +1,128 @@
+"""For the programs beside an outside coordinator: news of its mail, and its children's work."""
+
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import pydantic
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse
+from starlette.types import Send
+
+from apps.core.agent_tools import Arguments
+from apps.core.errors import Invalid
+from apps.core.tenancy import tenant
+from apps.core.threads import in_thread
+from apps.core.unit import records_refusals
+from apps.core.validation import describe
+from apps.core.wakeups import Wait
+from apps.doors.entry import caller_at
+from apps.repos.git import git
+from apps.repos.mirror import Mirror
+from apps.runner.protocol import message_id_in
+from apps.sessions.asgi import door
+from apps.swarm import delivery, selectors, watching
+from apps.swarm.callers import Caller
+from apps.swarm.requests import Count, Name
+from apps.swarm.waiting import long_poll
+
+A = TypeVar("A", bound=Arguments)
+
+
+class MailRequest(Arguments):
+    shown: Annotated[list[Name], pydantic.Field(max_length=1000)] = []
+    """Messages that the coordinator's model has been shown. Only these are acknowledged."""
+    after: Count = 0
+    wait_seconds: Count = 0
+    only_for_children: bool = False
+    """Wait no longer than a child is at work."""
+
+
+class Unread(pydantic.BaseModel):
+    number: int
+    sender: str
+    pulled: bool
+    """Whether a tool has returned it."""
+
+
+class Mailbox(pydantic.BaseModel):
+    handle: str
+    expires_at: datetime
+    children_at_work: int
+    unread: list[Unread]
+
+
+class BundleRequest(Arguments):
+    agent: Name
+
+
+def look_at_mail(caller: Caller, asked: MailRequest) -> Wait[Mailbox]:
+    """Looking leaves no mark, so that a message still cuts the coordinator's own wait short."""
+    caller.require_tool("a2a_inbox")
+    me, unread = caller.agent, selectors.unread_by(caller.agent.id)
+    delivery.acknowledge(unread.filter(id__in=list(filter(None, map(message_id_in, asked.shown)))))
+    later = unread.filter(number__gt=asked.after).select_related("sender")
+    at_work = me.children.filter(ended_at=None)
+
+    def answer() -> Mailbox:
+        assert me.key is not None
+        return Mailbox(
+            handle=me.handle,
+            expires_at=me.key.expires_at,
+            children_at_work=at_work.count(),
+            unread=[
+                Unread(
+                    number=message.number,
+                    sender=message.sender.handle if message.sender else "a person",
+                    pulled=message.pulled_at is not None,
+                )
+                for message in later[: delivery.PAGE_MESSAGES]
+            ],
+        )
+
+    def is_over() -> bool:
+        return (asked.only_for_children and not at_work.exists()) or later.exists()
+
+    return long_poll(caller, seconds=asked.wait_seconds, until=is_over, answer=answer)
+
+
+@records_refusals
+def bundle_work(reference: str, path: Path, *, actor: Caller) -> None:
+    """All that the agent's commit adds to its base."""
+    actor.require_tool("get_session_receipt")
+    agent = selectors.swarm_mate_named(reference, seen_by=actor.agent)
+    session = watching.collectable(actor, agent)
+    commits = f"{session.context.checkout['base']}..refs/kept/{agent.commit}"
+    git(Mirror(session.repository).path, "bundle", "create", str(path), commits)
+
+
+async def _parsed(request: Request, shape: type[A]) -> A:
+    try:
+        return shape.model_validate_json(await request.body())
+    except pydantic.ValidationError as error:
+        raise Invalid("invalid", describe(error)) from None
+
+
+@door
+async def _mail(request: Request, send: Send) -> None:
+    caller, asked = await caller_at(request), await _parsed(request, MailRequest)
+    with tenant(caller.agent.org_id):
+        wait = await in_thread(look_at_mail, caller, asked)
+        try:
+            mailbox = await wait.outcome(abandoned=request.is_disconnected)
+        except ConnectionAbortedError:
+            return
+    await JSONResponse(mailbox.model_dump(mode="json"))(request.scope, request.receive, send)
+
+
+@door
+async def _bundle(request: Request, send: Send) -> None:
+    caller, asked = await caller_at(request), await _parsed(request, BundleRequest)
+    with tempfile.TemporaryDirectory() as folder, tenant(caller.agent.org_id):
+        path = Path(folder, "work.bundle")
+        await in_thread(bundle_work, asked.agent, path, actor=caller)
+        await FileResponse(path)(request.scope, request.receive, send)
+
+
+ROUTES = {"/coordinator/v1/mail": _mail, "/coordinator/v1/bundle": _bundle}
