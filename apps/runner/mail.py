@@ -4,7 +4,6 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from apps.runner.platform import Platform, Rejected
 from apps.runner.protocol import MESSAGE_ID
@@ -24,6 +23,8 @@ class Mail:
         self._unacknowledged: dict[str, str] = {}
         self._waiting: deque[str] = deque()
         self._acknowledged: set[str] = set()
+        self._summarised: set[str] = set()
+        """Those in an aside since the last step. A summary may have taken their place."""
 
     @property
     def held(self) -> list[str]:
@@ -72,14 +73,23 @@ class Mail:
 
     def acknowledge_those_in(self, model_request: bytes) -> None:
         """Call this once the model has accepted the request."""
+        named = {found.decode() for found in _IN_A_REQUEST.findall(model_request)}
         if self.is_an_aside(model_request):
+            self._summarised |= named
             return
-        self.steps += 1
-        shown = {found.decode() for found in _IN_A_REQUEST.findall(model_request)}
-        if new := shown - self._acknowledged:
-            with suppress(Rejected):  # They are in the next request too.
+        if new := named - self._acknowledged:
+            try:
                 self._platform.post("receipts", {"messages": sorted(new)})
-                with self._lock:
-                    self._acknowledged |= new
-                    for message_id in new:
-                        self._unacknowledged.pop(message_id, None)
+            except Rejected:  # They are in the next request too.
+                new = set()
+        with self._lock:
+            self._acknowledged |= new
+            for message_id in new:
+                self._unacknowledged.pop(message_id, None)
+            self._give_again(self._summarised - named)
+            self._summarised.clear()
+            self.steps += 1
+
+    def _give_again(self, lost: set[str]) -> None:
+        due = self._unacknowledged.items()
+        self._waiting = deque(text for own, text in due if own in lost or text in self._waiting)
