@@ -28,21 +28,21 @@ def call(harness, tool, /, **arguments):
     return DIALECTS[harness].mcp("rensei", tool, arguments)
 
 
-def once_told(pattern, act, *, times=1):
+def once_told(pattern, act):
     """A step that acts on what the request holds. Until that is there, the model ends its turn."""
 
     def step(request):
-        found = list(dict.fromkeys(re.findall(pattern, json.dumps(request))))
-        return act(found[times - 1]) if len(found) >= times else None
+        found = re.findall(pattern, json.dumps(request))
+        return act(found[0]) if found else None
 
     return step
 
 
-def pass_on(harness, *, to):
+def pass_on(harness, *, to, heard=f"Pass on ({NONCE})"):
     def send(nonce):
         return call(harness, "a2a_send_message", to=to, text=f"Pass on {nonce}")
 
-    return once_told(NONCE, send)
+    return once_told(heard, send)
 
 
 def coordinator(arms):
@@ -61,7 +61,7 @@ def coordinator(arms):
         dispatch("reviewer", "antigravity", card="branch-reviewer"),
         *(dispatch(name, name, hand_to="reviewer") for name in IMPLEMENTERS),
         me.shell("echo nonce-$(od -An -N16 -tx1 /dev/urandom | tr -d ' ') | tee claude.txt"),
-        pass_on("claude", to="codex"),
+        pass_on("claude", to="codex", heard=NONCE),
         *map(collect, IMPLEMENTERS),
         me.shell(" && ".join(merges)),
         once_told(f"Pass on {NONCE}.*Pass on ({NONCE})", lambda nonce: me.finish(f"Got {nonce}")),
@@ -81,7 +81,6 @@ def implementer(harness, *, to):
 def reviewer():
     """It pulls only its first message. The runner brings the rest."""
     me = DIALECTS["antigravity"]
-    handed = r'branch\\*": \\*"swarm/(\w+)'
 
     def collect(name):
         return call("antigravity", "get_session_receipt", session_id=name, collect=True)
@@ -101,7 +100,7 @@ def reviewer():
     script = [call("antigravity", "a2a_inbox", wait_seconds=600)]
     for name in IMPLEMENTERS:
         script += [
-            once_told(handed.replace(r"(\w+)", f"({name})"), collect),
+            once_told(f"swarm/({name})", collect),
             me.shell(f"git diff HEAD swarm/{name}"),
             accept(name),
         ]
@@ -146,9 +145,8 @@ def test_five_harnesses_pass_a_nonce_from_each_to_the_next_and_merge_a_ticket(te
         ("opencode", "reviewer", "live"),
         ("reviewer", "plan", "live"),
     ]
-    assert sorted(hops(lambda m: m["kind"] == "handoff" and m["facts"].get("branch"))) >= [
-        (name, "reviewer", "live") for name in sorted(IMPLEMENTERS)
-    ]
+    green = hops(lambda m: m["recipient"].startswith("reviewer.") and m["facts"].get("tests"))
+    assert sorted(green) == [(name, "reviewer", "live") for name in sorted(IMPLEMENTERS)]
     agents = team.get("agents", run=run.id)["results"]
     harnesses = [team.get(f"sessions/{each['session']}")["harness"] for each in agents[:5]]
     assert harnesses == ["claude", "antigravity", *IMPLEMENTERS]
