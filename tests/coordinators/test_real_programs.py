@@ -1,6 +1,8 @@
 """The real programs on a person's own machine, set up by `rensei coordinator setup`."""
 
 import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,6 +12,7 @@ from rensei.harnesses.dialects import DIALECTS
 from rensei.harnesses.script import Call
 from rensei.home import harness_folder
 from tests.support.harnesses import StreamingModel
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.harnesses
 
@@ -19,6 +22,18 @@ CHILD = {"goal": "Work it out.", "name": "solver"}
 CHILD["command"] = """printf '{"verdict": "passed", "summary": "It is %s."}' $((6 * 7)) """
 CHILD["command"] += '> "$RENSEI_RESULT"'
 WAIT = {"wait_seconds": 600}
+USE_SKILL = Call("Skill", {"skill": "rensei:dispatch"})
+DISPATCH = DIALECTS["claude"].mcp(OURS, "dispatch_child", CHILD)
+ASK_CLAUDE = (f"--allowedTools=Skill,mcp__{OURS}", "--permission-mode=dontAsk", "Hand it over.")
+IN_A_TERMINAL = """
+import os, pty, select, sys
+child, screen = pty.fork()
+if not child:
+    os.execv(sys.argv[1], sys.argv[1:])
+while not os.path.exists("enough"):
+    if select.select([screen], [], [], 0.1)[0]:
+        os.read(screen, 65536)
+"""
 
 
 @pytest.fixture
@@ -37,21 +52,16 @@ def port_of(model):
     return model._http.server_port
 
 
-def claude(laptop, model, *arguments):
+def claude(laptop, model, *arguments, within=()):
     variables = {
         "ANTHROPIC_API_KEY": "none",
         "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port_of(model)}",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
     program = installed("claude", "@anthropic-ai/*/claude")
-    done = laptop.run_walled_in(program, *arguments, model_port=port_of(model), env=variables)
+    command = (*within, program, *arguments)
+    done = laptop.run_walled_in(*command, model_port=port_of(model), env=variables)
     assert done.returncode == 0, done
-    return done.stdout
-
-
-def ask_claude(laptop, model):
-    allowed = f"--allowedTools=Skill,mcp__{OURS}"
-    claude(laptop, model, "--print", allowed, "--permission-mode=dontAsk", "Hand it to Rensei.")
 
 
 def evidence_of_results(team):
@@ -60,14 +70,10 @@ def evidence_of_results(team):
 
 def test_claude_code_dispatches_a_child_and_waits_for_it(team, laptop, model):
     laptop.setup("claude")
-    model.script = [
-        Call("Skill", {"skill": "rensei:dispatch"}),
-        DIALECTS["claude"].mcp(OURS, "dispatch_child", CHILD),
-        DIALECTS["claude"].mcp(OURS, "a2a_inbox", WAIT),
-    ]
+    model.script = [USE_SKILL, DISPATCH, DIALECTS["claude"].mcp(OURS, "a2a_inbox", WAIT)]
 
     claude(laptop, model, "plugin", "validate", "--strict", ".claude/skills/rensei")
-    ask_claude(laptop, model)
+    claude(laptop, model, "--print", *ASK_CLAUDE)
 
     assert model.was_told("A child sees only its `goal`")
     assert model.was_told("It is 42.")
@@ -75,29 +81,46 @@ def test_claude_code_dispatches_a_child_and_waits_for_it(team, laptop, model):
     assert evidence_of_results(team) == ["live"]
 
 
-class OnceTold(list):
-    """A script whose last step is taken only when the model has been told something."""
+class ReadsOnceTold(list):
+    """A script that goes on to read its mail only when the model is told that there is some."""
 
-    def __init__(self, steps, *, model, words):
-        super().__init__(steps)
-        self.is_told = lambda: model.was_told(words)
+    def __init__(self, model, *steps):
+        super().__init__([*steps, DIALECTS["claude"].mcp(OURS, "a2a_inbox", {})])
+        self.model = model
 
     def __len__(self):
-        return super().__len__() - (not self.is_told())
+        return super().__len__() - (not self.model.was_told("Rensei has mail for you from solver."))
 
 
 def test_claude_code_that_does_not_wait_is_told_as_its_turn_ends(team, laptop, model):
     laptop.setup("claude")
-    steps = [DIALECTS["claude"].mcp(OURS, "dispatch_child", CHILD)]
-    steps += [DIALECTS["claude"].mcp(OURS, "a2a_inbox", {})]
-    model.script = OnceTold(steps, model=model, words="Rensei has mail for you from solver.")
+    model.script = ReadsOnceTold(model, DISPATCH)
 
-    ask_claude(laptop, model)
+    claude(laptop, model, "--print", *ASK_CLAUDE)
 
     _, request = model.requests[-1]
     [turn] = [each for each in request["messages"] if "It is 42." in json.dumps(each)]
     assert turn["content"][0]["type"] == "tool_result"
     assert evidence_of_results(team) == ["live"]
+
+
+def test_claude_code_in_a_terminal_is_woken_by_the_monitor(laptop, model):
+    laptop.setup("claude")
+    (laptop.home / ".claude/skills/rensei/hooks/hooks.json").unlink()  # Or it might speak first.
+    first_run = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["none"]}}
+    first_run["projects"] = {str(laptop.home): {"hasTrustDialogAccepted": True}}
+    (laptop.home / ".claude.json").write_text(json.dumps(first_run))
+    model.script = ReadsOnceTold(model, USE_SKILL, DISPATCH)
+    terminal = (sys.executable, "-c", IN_A_TERMINAL)
+
+    with ThreadPoolExecutor() as background:
+        session = background.submit(claude, laptop, model, *ASK_CLAUDE, within=terminal)
+        try:
+            eventually(lambda: "It is 42." in json.dumps(model.requests) or session.done())
+        finally:
+            (laptop.home / "enough").touch()
+
+    assert "It is 42." in json.dumps(model.requests), session.result()
 
 
 def test_codex_dispatches_a_child_and_hears_back(team, laptop, model):
