@@ -18,18 +18,19 @@ from apps.core.wakeups import wake
 from apps.runner.harnesses import HARNESSES
 from apps.sessions.models import Session
 from apps.swarm import selectors
+from apps.swarm.mailbox import size_of
 from apps.swarm.models import Agent, Message, Task
 
-PAGE_MESSAGES, PAGE_CHARACTERS = 20, 20_000
+PAGE_MESSAGES, PAGE_BYTES = 20, 20_000
 _PUSH_WHAT_WAS_PULLED_AFTER = timedelta(seconds=30)
 
 
 def pull(agent: Agent) -> list[Message]:
     """The oldest unread messages: as many as a harness shows of one tool's result."""
     unread = selectors.unread_by(agent.id).select_related("sender")
-    page, room = list[Message](), PAGE_CHARACTERS
+    page, room = list[Message](), PAGE_BYTES
     for message in unread[:PAGE_MESSAGES]:
-        if (room := room - len(message.text)) < 0 and page:
+        if (room := room - size_of(message.text)) < 0 and page:
             break
         message.recipient, message.nudged_at = agent, message.nudged_at or timezone.now()
         page.append(message)

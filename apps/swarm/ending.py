@@ -151,7 +151,7 @@ def _hand_on(child: Agent, recipient: Agent, summary: str) -> str:
     if recipient.id != child.parent_id:
         message = Message(kind=Message.Kind.HANDOFF, sender=child, facts=_facts_of(child))
         message.task = mailbox.open_task(asker=child.parent, doer=recipient)
-        message.text = clip(summary, mailbox.MAX_CHARACTERS)
+        message.text = mailbox.fitted(summary)
         mailbox.deposit(message, to=recipient, actor=SYSTEM)
     return ""
 

@@ -20,7 +20,8 @@ from apps.swarm import selectors
 from apps.swarm.callers import Caller
 from apps.swarm.models import Agent, Message, Task
 
-MAX_CHARACTERS = 16_000
+MAX_BYTES = 16_000
+"""In UTF-8, so that every harness shows a message whole in a tool's result."""
 MAX_ID_CHARACTERS = 200
 MAX_UNREAD_FROM_ONE = 200
 MAX_EXCHANGES = 40
@@ -36,9 +37,9 @@ class Letter:
     context_id: str = ""
 
     def __post_init__(self) -> None:
-        if not self.text.strip() or len(self.text) > MAX_CHARACTERS:
+        if not self.text.strip() or size_of(self.text) > MAX_BYTES:
             advice = "Put anything longer in a file, and commit it."
-            raise Invalid("invalid", f"A message has 1 to {MAX_CHARACTERS:,} characters. {advice}")
+            raise Invalid("invalid", f"A message has 1 to {MAX_BYTES:,} bytes. {advice}")
         for name in (self.key, self.context_id):
             if len(name) > MAX_ID_CHARACTERS or storable(name) != name:
                 raise Invalid(
@@ -47,6 +48,15 @@ class Letter:
 
     def key_from(self, caller: Caller) -> str:
         return self.key or caller.request_key
+
+
+def size_of(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def fitted(text: str) -> str:
+    """What the platform sends on an agent's behalf is shortened, and not refused."""
+    return clip(text, MAX_BYTES * len(text) // max(1, size_of(text)))
 
 
 def lock_agents(project_id: UUID) -> None:
@@ -125,7 +135,7 @@ def end_task(
 ) -> None:
     """The party that did not end it is told, if it is still there."""
     task.facts = facts or {}
-    _move(task, state, result=clip(result, MAX_CHARACTERS))
+    _move(task, state, result=fitted(result))
     audit.append(actor, "task.ended", task=task.id, state=state, result=digest(task.result))
     withdrawn = isinstance(actor, Caller) and actor.agent.id == task.asker_id
     sender, recipient = (task.asker, task.doer) if withdrawn else (task.doer, task.asker)

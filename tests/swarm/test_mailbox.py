@@ -137,7 +137,7 @@ def test_a_flood_stops_at_a_full_mailbox_and_bad_messages_are_named(stack, lead,
 
     assert texts(peer.a2a_inbox())[0] == "日本語 \ufffd and\r\nmore"
     assert code() == "mailbox_full"
-    assert {code(text=" "), code(text="x" * 16_001), code(to=""), code(to=lead.handle)} == {
+    assert {code(text=" "), code(text="語" * 5400), code(to=""), code(to=lead.handle)} == {
         "invalid"
     }
     assert {code(message_id="\x00"), code(task_id="7"), code(urgent=True)} == {"invalid"}

@@ -1,7 +1,6 @@
 """A stage as an agent with a mailbox, and the message that the stage before leaves to it."""
 
-from apps.core.text import clip
-from apps.swarm.mailbox import MAX_CHARACTERS
+from apps.swarm.mailbox import fitted
 from apps.swarm.models import Agent, Message
 from apps.swarm.roots import free_handle
 from apps.workflows.visit import Visit
@@ -33,6 +32,6 @@ def handoff_to(agent: Agent, visit: Visit) -> Message | None:
     return Message(
         kind=Message.Kind.HANDOFF,
         sender=sender,
-        text=clip(last.detail or last.reason, MAX_CHARACTERS),
+        text=fitted(last.detail or last.reason),
         facts={"commit": visit.run.tip, "steps": since},
     )
