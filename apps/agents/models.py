@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 from apps.core.agent_tools import agent_tools
 from apps.core.models import SharedModel, append_only
-from apps.core.text import one_line
+from apps.core.text import digest, one_line
 from apps.core.validation import check_shape
 from apps.profiles.models import WorkType
 from apps.runner.addresses import address_of
@@ -36,6 +36,11 @@ class McpServer(BaseModel):
     url: str = Field(pattern=r"^https?://[\w.:\[\]-]+(/[!-~]*)?$", max_length=1000)
     secret_name: str = ""
     """The secret that is sent as a bearer token, from outside the sandbox."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Two cards share a plugin only if rules know it by one name, and it signs in alike."""
+        return f"{self.name}#{digest(f'{self.url} {self.secret_name}')[:16]}"
 
     @field_validator("name")
     @classmethod

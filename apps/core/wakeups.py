@@ -23,7 +23,7 @@ from apps.core.threads import in_thread
 T = TypeVar("T")
 
 _CHANNEL = "rensei_wakeups"
-_LOOK_ANYWAY_SECONDS = 15
+LOOK_ANYWAY_SECONDS = 15
 _RECONNECT_SECONDS = 0.5
 _FOR_DJANGOS_CURSORS = ("context", "cursor_factory")
 
@@ -56,7 +56,7 @@ class Wait(Generic[T]):
                 if answered := await in_thread(self._look):
                     return answered[0]
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(bell.wait(), min(left, _LOOK_ANYWAY_SECONDS))
+                    await asyncio.wait_for(bell.wait(), min(left, LOOK_ANYWAY_SECONDS))
                 if abandoned and await abandoned():
                     raise ConnectionAbortedError
         return await in_thread(self.answer)

@@ -19,18 +19,19 @@ from apps.sessions.models import Session, State
 
 
 def next_to_start(pool: Pool) -> list[Session]:
-    """Children first, the deepest and then the oldest, since others wait for them."""
+    """The oldest first, but before them, those for which a session in the pool is waiting."""
     now = timezone.now()
-    of_the_pool = Session.objects.filter(pool=pool, ended_at=None).order_by("-depth", "created_at")
+    of_the_pool = Session.objects.filter(pool=pool, ended_at=None).order_by("created_at")
     live = list(of_the_pool.only("org", "state", "parent", "depth", "waits_until"))
     parents = {session.parent_id for session in live}
     running = [session for session in live if session.state == State.RUNNING]
     lent = sum(each.id in parents or (each.waits_until or now) > now for each in running)
     queued = [session for session in live if session.state == State.QUEUED]
-    room = pool.capacity - len(running)
-    children = [session for session in queued if session.depth][: max(0, room + lent)]
-    others = [session for session in queued if not session.depth][: max(0, room - len(children))]
-    return children + others
+    starting: list[Session] = []
+    for session in sorted(queued, key=lambda each: each.parent_id is None):
+        if len(running) + len(starting) < pool.capacity + (lent if session.depth else 0):
+            starting.append(session)
+    return starting
 
 
 def lend_place(session: Session, *, seconds: float) -> None:

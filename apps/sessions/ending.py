@@ -23,7 +23,9 @@ _NO_MORE_CALLS = (State.OUT_OF_BUDGET, State.RATE_LIMITED)
 
 
 def _live(session_id: UUID) -> Session | None:
-    return Session.objects.select_for_update().filter(id=session_id, ended_at=None).first()
+    return (
+        Session.objects.select_for_update(no_key=True).filter(id=session_id, ended_at=None).first()
+    )
 
 
 @unit_of_work

@@ -77,7 +77,11 @@ def _launch(session_id: UUID, pool: Pool) -> None:
 
 @unit_of_work
 def _lease(session_id: UUID, pool: Pool) -> tuple[Session, Job] | None:
-    session = Session.objects.select_for_update().filter(id=session_id, state=State.QUEUED).first()
+    session = (
+        Session.objects.select_for_update(no_key=True)
+        .filter(id=session_id, state=State.QUEUED)
+        .first()
+    )
     if session is None:
         return None
     runner_token, session.runner_token_hash = crypto.mint_token(RUNNER_TOKEN_PREFIX)

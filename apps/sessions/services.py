@@ -26,7 +26,7 @@ _FOR_A_RULING = """
 SELECT id, org_id, stop_as,
     (SELECT text FROM policy_policyrevision ORDER BY number DESC LIMIT 1) AS policy,
     (SELECT array_agg(ARRAY[id::text, ciphertext]) FROM orgs_secret) AS secrets
-FROM agent_sessions_session WHERE id = %s AND ended_at IS NULL FOR UPDATE
+FROM agent_sessions_session WHERE id = %s AND ended_at IS NULL FOR NO KEY UPDATE
 """
 
 
@@ -36,8 +36,11 @@ def redact(text: str) -> str:
 
 
 def hold(session_id: UUID) -> Session:
-    """The fence: lock the session, so that it cannot end before this unit commits."""
-    live = Session.objects.select_for_update().filter(id=session_id, ended_at=None)
+    """The fence: lock the session, so that it cannot end before this unit commits.
+
+    Not its key: a child's row checks that as it commits, while it holds the chain's lock.
+    """
+    live = Session.objects.select_for_update(no_key=True).filter(id=session_id, ended_at=None)
     if (
         session := live.only("org", "origin", "harness", "stop_as", "verdict", "started_at").first()
     ) is None:

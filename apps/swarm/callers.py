@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from apps.audit import services as audit
 from apps.core.agent_tools import agent_tools
@@ -14,6 +15,7 @@ from apps.orgs.models import Member, User
 from apps.policy import vocabulary
 from apps.policy.judge import Judgement, judge, policy_hash
 from apps.policy.selectors import policy_in_force
+from apps.pools.contract import providers
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Project, Role
@@ -25,10 +27,12 @@ from apps.swarm.models import Agent
 
 # It is read before every call, and the ORM would take longer to write it than it takes to run.
 _WITH_A_KEY = """
-SELECT agent.*, project.slug, key.member_id, member.role, owner.is_superuser FROM swarm_agent agent
+SELECT agent.*, project.slug, pool.provider, key.member_id, member.role, owner.is_superuser
+FROM swarm_agent agent
 JOIN swarm_spawnkey key ON key.id = agent.key_id AND key.expires_at > now()
 JOIN orgs_member member ON member.id = key.member_id AND member.is_active
 JOIN orgs_user owner ON owner.id = member.user_id AND owner.is_active
+JOIN pools_pool pool ON pool.id = key.pool_id
 JOIN projects_project project ON project.id = agent.project_id
 WHERE key.token_hash = %s AND agent.ended_at IS NULL
 """
@@ -91,7 +95,6 @@ def agent_in_session(token: str) -> Agent:
 
 
 def agent_with_key(token: str) -> Agent:
-    """A key is worth no more than its owner's role is now."""
     with across_orgs("look up a spawn key"):
         row: Any = next(iter(Agent.objects.raw(_WITH_A_KEY, [digest(token)])), None)
     if row is None:
@@ -99,9 +102,15 @@ def agent_with_key(token: str) -> Agent:
     row.project = Project(id=row.project_id, slug=row.slug)
     owner = Person(User(is_superuser=row.is_superuser), Member(id=row.member_id, role=row.role))
     with tenant(row.org_id):
-        if not has_role(owner, row.project_id, Role.MEMBER):
+        if not may_hold_key(owner, row.project_id, provider=row.provider):
             raise BadSpawnKey
     return row
+
+
+def may_hold_key(owner: Person, project_id: UUID, *, provider: str) -> bool:
+    """A key is worth no more than its owner is now."""
+    may_use_the_pool = providers[provider].sandboxed or owner.is_operator
+    return may_use_the_pool and has_role(owner, project_id, Role.MEMBER)
 
 
 @unit_of_work

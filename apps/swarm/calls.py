@@ -26,7 +26,8 @@ def _sync(session_id: UUID, body: bytes) -> Answer:
 def _receipts(session_id: UUID, body: bytes) -> Answer:
     shown = list(filter(None, map(message_id_in, parsed(body, Receipts).messages)))
     agent = Session.objects.filter(id=session_id, ended_at=None).values("origin")
-    delivery.acknowledge(Message.objects.filter(id__in=shown, recipient__in=agent))
+    named = Message.objects.filter(id__in=shown, recipient__in=agent)
+    delivery.acknowledge(named.exclude(nudged_at=None, in_prompt=False))
     return {}
 
 

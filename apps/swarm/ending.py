@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from apps.audit import services as audit
 from apps.core import events
-from apps.core.actors import SYSTEM
+from apps.core.actors import SYSTEM, Actor
 from apps.core.errors import Forbidden, Refusal
 from apps.core.text import clip, one_line
 from apps.core.unit import unit, unit_of_work
@@ -28,6 +28,7 @@ from apps.swarm.callers import Caller
 from apps.swarm.models import Agent, Message, Task
 
 _TEST_SECONDS = 1800
+_MAX_CRASHES = 3
 _SHOWN_TEST_OUTPUT = 4000
 _TASK_STATES: dict[str, Task.State] = {
     State.PASSED: Task.State.COMPLETED,
@@ -68,7 +69,11 @@ def cancel_task(*, actor: Caller, task_id: UUID) -> None:
     if task.is_an_assignment:
         cancel_child(actor=actor, child=str(task.doer_id))
     else:
-        mailbox.end_task(task, Task.State.CANCELED, result="It is no longer wanted.", actor=actor)
+        _withdraw(task, "It is no longer wanted.", actor=actor)
+
+
+def _withdraw(task: Task, why: str, *, actor: Actor = SYSTEM) -> None:
+    mailbox.end_task(task, Task.State.CANCELED, result=why, actor=actor, withdrawn=True)
 
 
 def _cancel(agents: QuerySet[Agent], reason: str) -> list[Agent]:
@@ -86,7 +91,7 @@ def _settle_on_news(event: SessionEnded) -> None:
         return
     _cancel_orphans(agent)
     if agent.parent_id and agent.session and agent.session.ended_at:
-        _settle_child(agent.id, agent.project_id, *_fit_delivery(agent.session))
+        _settle_child(agent.id, agent.project_id, *_fit_delivery(agent, agent.session))
 
 
 def _cancel_orphans(agent: Agent) -> None:
@@ -100,11 +105,13 @@ def _cancel_orphans(agent: Agent) -> None:
             _cancel(selectors.agents().filter(id__in=ids) | beneath, f"{agent} has ended.")
 
 
-def _fit_delivery(work: Session) -> tuple[str, str]:
+def _fit_delivery(child: Agent, work: Session) -> tuple[str, str]:
     """The commit that the session delivered, or why it is dropped."""
     mirror, start = Mirror(work.repository), work.context.checkout["commit"]
-    if not work.delivered_sha or mirror.same_files(work.delivered_sha, start):
+    if not work.delivered_sha:
         return "", ""
+    if mirror.same_files(work.delivered_sha, start):  # It answers for any work that it built on.
+        return start if child.budget.agents.filter(commit=start).exists() else "", ""
     if mirror.adds_text(start, work.delivered_sha, Redactor(secret_values()).pattern):
         return "", "The change holds a secret, so it was dropped."
     return work.delivered_sha, ""
@@ -116,18 +123,19 @@ def _settle_child(agent_id: UUID, project_id: UUID, commit: str, objection: str)
     if (child := selectors.agents().filter(id=agent_id, ended_at=None).first()) is None:
         return
     work, *checks = sessions_from(child.id)
-    if checks and not checks[0].ended_at:
+    if checks and not checks[-1].ended_at:
         return
+    is_tested = checks and (checks[-1].state != State.CRASHED or len(checks) > _MAX_CRASHES)
     child.commit, outcome, reason, result = commit, work.state, work.reason, work.summary
     if child.cancelled_because:
         outcome, reason = State.CANCELLED, child.cancelled_because
     elif objection:
         outcome, reason = State.FAILED, objection
-    elif checks:
-        child.tests = checks[0].state
+    elif is_tested:
+        child.tests = checks[-1].state
         if child.tests != State.PASSED:
-            outcome, reason = State.FAILED, checks[0].reason
-            result += f"\n\nThe tests printed:\n{clip(checks[0].output, _SHOWN_TEST_OUTPUT)}"
+            outcome, reason = State.FAILED, checks[-1].reason
+            result += f"\n\nThe tests printed:\n{clip(checks[-1].output, _SHOWN_TEST_OUTPUT)}"
     elif commit and child.must_pass_tests and outcome == State.PASSED:
         _test(child, work)
         return
@@ -184,5 +192,7 @@ def _retire(agent: Agent, outcome: str, reason: str, result: str) -> None:
             mailbox.end_task(task, state, result=said, facts=facts | {"state": outcome})
         else:
             mailbox.end_task(task, Task.State.FAILED, result=f"{agent} ended without answering.")
+    for task in agent.tasks_asked.filter(state=Task.State.INPUT_REQUIRED).exclude(id=F("doer_id")):
+        _withdraw(task, f"{agent} ended without answering your question.")
     audit.append(SYSTEM, "agent.ended", agent=agent.id, outcome=outcome, commit=agent.commit)
     wake(agent.id, agent.parent_id)

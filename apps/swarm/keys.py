@@ -26,6 +26,7 @@ from apps.projects.access import require_role
 from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Role
 from apps.projects.selectors import environment_named, environments_for
 from apps.swarm import ending
+from apps.swarm.callers import may_hold_key
 from apps.swarm.ceiling import Grant, grant_list
 from apps.swarm.models import Agent, SpawnKey, SpawnLimit
 from apps.swarm.roots import free_handle
@@ -106,12 +107,17 @@ def revoke_spawn_key(*, actor: Person, key_id: UUID) -> SpawnKey:
 
 def retire_lapsed_keys() -> None:
     with across_orgs("find spawn keys that have lapsed"):
-        lapsed = Q(key__expires_at__lte=timezone.now()) | ~Q(key__member__in=usable_members())
-        outside = Agent.objects.filter(ended_at=None).exclude(key=None)
-        found = list(outside.filter(lapsed).values_list("org_id", "id"))
-    for org_id, agent_id in found:
-        with tenant(org_id):
-            ending.retire(agent_id, outcome="expired", reason="Its spawn key has lapsed.")
+        live = SpawnKey.objects.filter(agent__ended_at=None).annotate(
+            is_in_use=Q(expires_at__gt=timezone.now(), member__in=usable_members())
+        )
+        keys = list(live.select_related("agent", "member__user", "pool"))
+    for key in keys:
+        owner, agent = Person.of(key.member), key.agent
+        with tenant(key.org_id):
+            if not (
+                key.is_in_use and may_hold_key(owner, agent.project_id, provider=key.pool.provider)
+            ):
+                ending.retire(agent.id, outcome="expired", reason="Its spawn key has lapsed.")
 
 
 @unit_of_work

@@ -15,6 +15,7 @@ from apps.core.locks import lock_until_commit
 from apps.core.text import clip, digest, storable
 from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
+from apps.runner.protocol import MESSAGE_ID
 from apps.sessions.services import redact
 from apps.swarm import selectors
 from apps.swarm.callers import Caller
@@ -26,6 +27,11 @@ MAX_ID_CHARACTERS = 200
 MAX_UNREAD_FROM_ONE = 200
 MAX_EXCHANGES = 40
 EXCHANGES_END_AFTER = timedelta(minutes=30)
+
+
+class IdReused(Refusal):
+    def __init__(self) -> None:
+        super().__init__("message_id_reused", "Another message had that id. Give this one its own.")
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,14 @@ def size_of(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
+def without_ids(text: str) -> str:
+    """A message's id in a model call is taken to show the message, so it must not stand alone."""
+    return MESSAGE_ID.sub("msg_…", text)
+
+
 def fitted(text: str) -> str:
     """What the platform sends on an agent's behalf is shortened, and not refused."""
+    text = without_ids(text)
     return clip(text, MAX_BYTES * len(text) // max(1, size_of(text)))
 
 
@@ -69,7 +81,7 @@ def sent_before(caller: Caller, letter: Letter) -> Message | None:
     key = letter.key_from(caller)
     earlier = caller.agent.sent.filter(key=key).first() if key else None
     if earlier and earlier.text != redact(letter.text):
-        raise Refusal("message_id_reused", "Another message had that id. Give this one its own.")
+        raise IdReused
     return earlier
 
 
@@ -80,7 +92,7 @@ def send_message(letter: Letter, *, actor: Caller, to: str) -> Message:
     recipient = selectors.agent_named(to, seen_by=actor.agent)
     if earlier := sent_before(actor, letter):
         if earlier.recipient_id != recipient.id:
-            raise Refusal("message_id_reused", "That id went to another agent. Use one for each.")
+            raise IdReused
         return earlier
     if recipient.id == actor.agent.id:
         raise Invalid("invalid", "That handle is your own. Name another agent.")
@@ -94,6 +106,8 @@ def continue_task(letter: Letter, *, actor: Caller, task_id: UUID) -> Message:
     """Write to the other party of an open task. On a child's own task, its parent steers it."""
     lock_agents(actor.agent.project_id)
     if earlier := sent_before(actor, letter):
+        if earlier.task_id != task_id:
+            raise IdReused
         return earlier
     task = _still_open(selectors.task_of(actor.agent, task_id))
     asking = task.asker_id == actor.agent.id
@@ -120,7 +134,7 @@ def answer_task(*, actor: Caller, task_id: UUID, state: Task.State, result: str)
         raise Refusal("own_assignment", "That is the task you were started for. Call `finish`.")
     else:
         end_task(task, state, result=redact(result), actor=actor)
-    answered = task.messages.filter(recipient=actor.agent, live_at=None).exclude(nudged_at=None)
+    answered = task.messages.filter(recipient=actor.agent, live_at=None).exclude(pulled_at=None)
     answered.update(live_at=timezone.now())
     return task
 
@@ -132,12 +146,12 @@ def end_task(
     result: str,
     facts: dict[str, Any] | None = None,
     actor: Actor = SYSTEM,
+    withdrawn: bool = False,
 ) -> None:
-    """The party that did not end it is told, if it is still there."""
+    """Its asker is told, or if that has withdrawn it, its doer."""
     task.facts = facts or {}
     _move(task, state, result=fitted(result))
     audit.append(actor, "task.ended", task=task.id, state=state, result=digest(task.result))
-    withdrawn = isinstance(actor, Caller) and actor.agent.id == task.asker_id
     sender, recipient = (task.asker, task.doer) if withdrawn else (task.doer, task.asker)
     if not recipient.ended_at:
         message = Message(id=task.result_id, kind=Message.Kind.RESULT, task=task, sender=sender)
@@ -187,7 +201,10 @@ def require_mailbox(recipient: Agent) -> None:
 
 
 def _require_there(recipient: Agent) -> None:
-    if recipient.ended_at:
+    only_its_tests_are_left = (
+        recipient.parent_id and recipient.session and recipient.session.ended_at
+    )
+    if recipient.ended_at or only_its_tests_are_left:
         raise Refusal("agent_ended", f"{recipient} has ended. `a2a_list_agents` lists who is left.")
 
 

@@ -12,6 +12,7 @@ from apps.sessions.models import Session
 from apps.swarm import mailbox
 from apps.swarm.ceiling import Grant, grant_list
 from apps.swarm.models import Agent, Message
+from apps.swarm.selectors import descendants_of
 
 _MAX_NAME_CHARACTERS = 40
 
@@ -36,7 +37,7 @@ def grant_of(session: Session, *, scope: str) -> Grant:
         scope=scope,
         seconds=session.timeout_seconds,
         tools=frozenset(session.tools),
-        plugins=frozenset(server.url for server in session.card.mcp_servers),
+        plugins=frozenset(server.fingerprint for server in session.card.mcp_servers),
         work_types=work_types_under(session.work_type),
         repositories=frozenset([session.repository.location]),
         hosts=frozenset(reach_of(context.toolchain, context.provisions).always),
@@ -55,6 +56,8 @@ def seat_stage(
 ) -> None:
     """Make the session the stage's own. Call this under `lock_agents`, as it is dispatched."""
     is_new = agent._state.adding
+    if room is not None and not is_new:  # The children of a session before count against it again.
+        room += descendants_of(agent).count()
     grants = [Grant(scope="ticket", subtree=room), grant_of(session, scope=f"stage:{agent.name}")]
     agent.session, agent.grants = session, grant_list.dump_python(grants, mode="json")
     agent.save(update_fields=None if is_new else ["session", "grants", "test_command"])

@@ -2,6 +2,7 @@ from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
+from django.utils.text import slugify
 
 from apps.core.errors import NotFound
 from apps.core.text import one_line
@@ -43,7 +44,7 @@ def descendants_of(agent: Agent) -> QuerySet[Agent]:
 def agent_named(reference: str, *, seen_by: Agent) -> Agent:
     """In the same project, by handle or by id. A bare name is one in the same swarm."""
     handle = one_line(reference, 100)
-    named = Q(handle__in=[handle, f"{handle}.{seen_by.tag}"])
+    named = Q(handle__in=[handle, f"{slugify(handle)}.{seen_by.tag}"])
     if reference == "parent":
         named = Q(id=seen_by.parent_id)
     with suppress(ValueError):

@@ -81,7 +81,7 @@ def _repeat_of(letter: Letter, actor: Caller) -> Dispatched | None:
     if (earlier := mailbox.sent_before(actor, letter)) is None:
         return None
     if earlier.kind != Message.Kind.GOAL:
-        raise Refusal("message_id_reused", "Another message had that id. Give this one its own.")
+        raise mailbox.IdReused
     return Dispatched(selectors.agents().get(id=earlier.recipient_id), earlier.facts["notes"])
 
 
@@ -115,7 +115,7 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
         subtree=request.max_subtree,
         seconds=request.timeout_seconds or ceiling.bound("seconds").value,
         tools=tools,
-        plugins=frozenset(server.url for server in card.mcp_servers),
+        plugins=frozenset(server.fingerprint for server in card.mcp_servers),
         work_types=work_types_under(card.work_type),
         repositories=frozenset([site.place.repository.location]),
         hosts=_hosts_for(request, card, site.place, ceiling),
@@ -196,7 +196,8 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
     _require_room_under(parent)
     child = _child_of(parent, plan, request)
     goal = Message(kind=Message.Kind.GOAL, sender=parent, key=letter.key_from(actor))
-    goal.text, goal.facts = redact(letter.text), {"notes": plan.notes}
+    renamed = [f"Its name is {child.name}."] if request.name not in ("", child.name) else []
+    goal.text, goal.facts = redact(letter.text), {"notes": plan.notes + renamed}
     child.session = dispatch.dispatch_agent(
         place=_place_for(child, plan, actor),
         card=plan.card,
@@ -218,7 +219,7 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
         depth=child.depth,
         ceiling=limits | {"repositories": [plan.site.place.repository.id]},
     )
-    return Dispatched(child, plan.notes)
+    return Dispatched(child, goal.facts["notes"])
 
 
 def _child_of(parent: Agent, plan: _Plan, request: ChildRequest) -> Agent:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from apps.core.wakeups import Wait
+from apps.core.wakeups import LOOK_ANYWAY_SECONDS, Wait, wake
 from apps.runner.protocol import HEARTBEAT_SECONDS
 from apps.sessions import capacity
 from apps.sessions.models import Session
@@ -52,14 +52,15 @@ def long_poll(
             return True
         if has_waited:
             caller.require_live()
-        elif caller.session:
-            capacity.lend_place(caller.session, seconds=seconds)
+        if caller.session:
+            capacity.lend_place(caller.session, seconds=2 * LOOK_ANYWAY_SECONDS)
         has_waited = True
         return False
 
     def answer_awake() -> T:
         if caller.session and has_waited:
             capacity.take_place_back(caller.session)
+            wake(caller.agent.id)  # Any other wait of its own lends the place again.
         return answer()
 
     return Wait([caller.agent.id, *on], seconds, is_over, answer_awake)

@@ -15,6 +15,7 @@ from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_from
 from apps.swarm import delivery, results, selectors
 from apps.swarm.callers import Caller
+from apps.swarm.mailbox import without_ids
 from apps.swarm.models import Agent, Task
 
 MAX_LISTED = 100
@@ -121,7 +122,9 @@ def replay(caller: Caller, agent: Agent, *, after: int) -> results.Replay:
     later = agent.session.activity.filter(number__gt=after).order_by("number")
     rows = list(later[: _MOMENTS + 1])
     moments = [
-        results.Moment(number=row.number, kind=row.kind, text=clip(row.text, _MOMENT_CHARACTERS))
+        results.Moment(
+            number=row.number, kind=row.kind, text=clip(without_ids(row.text), _MOMENT_CHARACTERS)
+        )
         for row in rows[:_MOMENTS]
     ]
     return results.Replay(

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 from apps.pools.models import Pool
 from apps.swarm.models import SpawnKey
 
@@ -11,3 +13,14 @@ def with_a_pool_of(capacity, coordinator):
         )
         SpawnKey.objects.filter(id=coordinator.record["id"]).update(pool=pool)
     return coordinator
+
+
+@contextmanager
+def default_pool_of(capacity, stack):
+    which = "WHERE org_id IS NULL AND name = 'local'"
+    [usual] = stack.sql(f"SELECT capacity FROM pools_pool {which}")
+    stack.sql(f"UPDATE pools_pool SET capacity = %s {which}", [capacity])
+    try:
+        yield
+    finally:
+        stack.sql(f"UPDATE pools_pool SET capacity = %s {which}", usual)

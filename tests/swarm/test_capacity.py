@@ -1,15 +1,11 @@
 from tests.support.agents import ONLY_IMPLEMENT, verdict
 from tests.support.swarm import WAITS_FOR_EVER, script
 from tests.support.waiting import eventually
-from tests.swarm.pools import with_a_pool_of
+from tests.swarm.pools import default_pool_of, with_a_pool_of
 
 
 def test_a_full_pool_of_waiting_parents_does_not_deadlock(stack, team, repo, latch):
-    [(usual,)] = stack.sql(
-        "SELECT capacity FROM pools_pool WHERE org_id IS NULL AND name = 'local'"
-    )
     elsewhere = stack.sql("SELECT id FROM agent_sessions_session WHERE state = 'running'")
-    resize = "UPDATE pools_pool SET capacity = %s WHERE org_id IS NULL AND name = 'local'"
     parent = script(f"""
         import time
         subprocess.run({latch.hold()!r}, shell=True)
@@ -19,14 +15,11 @@ def test_a_full_pool_of_waiting_parents_does_not_deadlock(stack, team, repo, lat
         sh("touch done")
     """)
     order = {"agent_command": parent, "workflow": ONLY_IMPLEMENT, "toolchain": latch.toolchain}
-    stack.sql(resize, [len(elsewhere) + 2])
-    try:
+    with default_pool_of(len(elsewhere) + 2, stack):
         runs = [team.start(repo, **order).until_held("implement") for _ in range(2)]
         latch.release()
 
         assert [run.settle().status for run in runs] == ["succeeded"] * 2
-    finally:
-        stack.sql(resize, [usual])
 
 
 def test_an_agent_that_waits_for_mail_lends_its_place_and_one_at_work_does_not(lead):
@@ -41,3 +34,14 @@ def test_an_agent_that_waits_for_mail_lends_its_place_and_one_at_work_does_not(l
 
     assert states == ["running", "running", "queued"]
     assert lead.ended("last")["state"] == "passed"
+
+
+def test_a_keys_children_do_not_go_before_an_older_ticket(stack, team, repo, lead):
+    with default_pool_of(0, stack):
+        run = team.start(repo, workflow=ONLY_IMPLEMENT)
+        eventually(run.sessions)
+        child = lead.dispatch("child", verdict("passed"))
+    run.settle()
+
+    assert lead.ended("child")["state"] == "passed"
+    assert run.session()["started_at"] < team.get(f"sessions/{child['session_id']}")["started_at"]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from apps.agents.selectors import card_named
 from apps.core.errors import Problem
 from apps.swarm import selectors
 from apps.swarm.callers import Caller
@@ -120,6 +121,19 @@ def test_a_planner_cannot_have_a_child_write_for_it(team, repo):
 
     refusal = json.loads(run.session()["summary"])
     assert (refusal["code"], refusal["scope"]) == ("work_type_not_granted", "stage:plan")
+
+
+def test_a_childs_card_cannot_sign_in_to_a_plugin_as_someone_else(team, lead):
+    for name in ("reader", "admin"):
+        plugin = {"kind": "mcp", "name": "wiki", "url": "https://wiki.example", "secret_name": name}
+        team.post("cards", name=name, plugins=[plugin], work_type="qa", system_prompt="Look.")
+    with team.inside():
+        held = frozenset(server.fingerprint for server in card_named("reader").mcp_servers)
+        grants = [Grant(scope="stage:read", plugins=held).model_dump(mode="json")]
+        selectors.agents().filter(handle=lead.handle).update(grants=grants)
+
+    assert lead.refused("dispatch_child", goal="Go.", card="admin")["code"] == "plugin_not_granted"
+    assert lead.refused("dispatch_child", goal="Go.", card="reader")["code"] == "no_model"
 
 
 def test_the_policy_rules_on_each_dispatch_at_both_doors(team, repo, lead):

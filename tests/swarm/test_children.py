@@ -1,8 +1,12 @@
 import json
 
+from apps.core.unit import unit
+from apps.runner.protocol import ToolCall
+from apps.sessions.services import hold, rule
 from tests.support.agents import ONLY_IMPLEMENT, verdict
 from tests.support.swarm import WAITS_FOR_EVER, project_of, script
 from tests.support.waiting import eventually
+from tests.swarm.pools import with_a_pool_of
 
 PASSES = verdict("passed")
 
@@ -136,7 +140,7 @@ def test_cancelling_a_run_or_revoking_a_key_stops_the_children(team, repo, lead)
 
 def test_a_parent_replays_its_child_and_not_the_other_way_round(lead):
     child = script("""
-        print("Looking upward.", flush=True)
+        print("Looking upward.", "msg_" + "0" * 32, flush=True)
         finish(tool("replay_session", session_id="parent"))
     """)
     lead.dispatch("child", child)
@@ -145,7 +149,7 @@ def test_a_parent_replays_its_child_and_not_the_other_way_round(lead):
     replay = lead.replay_session(session_id="child")
 
     assert refusal["code"] == "not_your_child"
-    assert "Looking upward." in "".join(moment["text"] for moment in replay["activity"])
+    assert "Looking upward. msg_…" in "".join(moment["text"] for moment in replay["activity"])
     assert lead.replay_session(session_id="child", after=replay["cursor"])["activity"] == []
 
 
@@ -166,3 +170,45 @@ def test_a_collected_branch_is_not_written_through_a_link(team, repo, tmp_path):
 
     assert "The branch cannot be made" in run.reason
     assert list(outside.iterdir()) == []
+
+
+def test_a_child_that_changes_nothing_answers_for_the_work_that_it_built_on(
+    team, repo, coordinator
+):
+    lead = coordinator(project=project_of(team, repo, test_command="false"))
+    lead.dispatch("Red", f"touch a; {PASSES}")
+    red = lead.ended("Red")
+
+    lead.dispatch("idle", PASSES, start_from="red")
+
+    idle = lead.ended("idle")
+    assert (idle["state"], idle["tests"], idle["commit"]) == ("failed", "failed", red["commit"])
+
+
+def test_tests_that_crash_are_run_again_and_steering_comes_too_late(team, repo, coordinator, latch):
+    crashes_once = f"[ -e {latch.folder}/it ] || {{ {latch.hold()}; kill -9 $$; }}"
+    environment = {"test_command": crashes_once, "toolchain": latch.toolchain}
+    lead = coordinator(project=project_of(team, repo, **environment))
+    lead.dispatch("child", f"touch a; {PASSES}")
+    check = eventually(lambda: [each for each in team.all("sessions") if not each["card"]])[0]
+    eventually(lambda: team.all(f"sessions/{check['id']}/activity"))
+
+    refusal = lead.refused("steer_child", session_id="child", text="One more thing.")
+    latch.release()
+
+    assert (refusal["code"], lead.ended("child")["tests"]) == ("agent_ended", "passed")
+    assert team.get(f"sessions/{check['id']}")["state"] == "crashed"
+
+
+def test_a_child_is_recorded_while_its_parent_is_being_ruled_on(stack, team, lead):
+    """The ruling holds the parent and waits for the chain, which the child's unit holds."""
+    parent = with_a_pool_of(0, lead).dispatch("parent-to-be", "true")["session_id"]
+    as_a_foreign_key_does = (
+        "SELECT 1 FROM agent_sessions_session WHERE id = %s FOR KEY SHARE NOWAIT"
+    )
+
+    with team.inside(), unit():
+        rule(parent, ToolCall("shell.run", "true"))
+        hold(parent)
+
+        assert stack.sql(as_a_foreign_key_does, [parent]) == [(1,)]

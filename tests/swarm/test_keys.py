@@ -39,6 +39,17 @@ def test_a_key_is_worth_no_more_than_its_owners_role(team, project):
 
     assert lead.post("tools/list").status_code == 401
     assert member.refusal("spawn-keys", name="another")["code"] == "role_required"
+    eventually(lambda: team.all("agents")[0]["state"] == "expired")
+
+
+def test_a_key_to_the_host_stops_with_its_owners_standing_as_an_operator(stack, team, coordinator):
+    unsandboxed, sandboxed = coordinator(unsandboxed=True), coordinator()
+
+    stack.sql(
+        "UPDATE orgs_user SET is_superuser = false WHERE username = %s", [team.me["username"]]
+    )
+
+    assert [each.post("tools/list").status_code for each in (unsandboxed, sandboxed)] == [401, 200]
 
 
 def test_limits_that_make_no_sense_are_refused(team, project):

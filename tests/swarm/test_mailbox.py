@@ -9,6 +9,7 @@ from tests.support.repos import Repo
 from tests.support.swarm import WAITS_FOR_EVER, Coordinator, project_of, script
 from tests.support.team import Team
 from tests.support.waiting import eventually
+from tests.swarm.pools import with_a_pool_of
 
 
 @pytest.fixture
@@ -223,3 +224,22 @@ def test_a_card_with_no_inbox_takes_no_mail_from_peers(team, repo, lead):
     assert lead.refused("a2a_send_message", **message)["code"] == "no_mailbox"
     run.cancel()
     assert lead.refused("a2a_send_message", **message)["code"] == "agent_ended"
+
+
+def test_a_question_whose_addressee_ends_is_not_left_open(team, lead, peer):
+    task_id = lead.a2a_send_message(to=peer.handle, text="Pick a name.")["task_id"]
+    peer.a2a_complete_task(task_id=task_id, state="input_required", result="For what?")
+
+    team.post(f"spawn-keys/{lead.record['id']}/revoke")
+
+    assert peer.a2a_inbox()["messages"][-1]["facts"] == {"task_state": "canceled"}
+
+
+def test_one_id_does_not_serve_for_steering_two_children(lead):
+    for name in ("a", "b"):
+        with_a_pool_of(0, lead).dispatch(name, "true")
+    order = {"text": "Use tabs.", "message_id": "m-1"}
+
+    lead.steer_child(session_id="a", **order)
+
+    assert lead.refused("steer_child", session_id="b", **order)["code"] == "message_id_reused"
