@@ -15,7 +15,7 @@ from apps.profiles.caps import why_no_more_work
 from apps.profiles.models import WorkType
 from apps.projects.provisions import reach_of, with_hosts
 from apps.repos.mirror import Mirror
-from apps.routing.services import AllPaused, Work, weigh
+from apps.routing.services import AllPaused, Unroutable, Work, weigh
 from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import ToolCall
 from apps.sessions import dispatch
@@ -125,7 +125,7 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
     grant, clamped = ceiling.narrowed(asked)
     choices = {"harness": request.harness, "model": request.model, "command": request.command}
     work = placing.work_under(parent, ceiling.and_then(grant), card, **choices)
-    arm = weigh(work).arm
+    arm = _arm_for(work)
     if HARNESSES[arm.harness].needs_command:  # Nothing rules on what a command then does.
         ceiling.and_then(grant).require("tools", ["run"])
     actor.require_allowed(ToolCall("agent.spawn", f"{card.name}/{arm.harness}", "dispatch_child"))
@@ -134,6 +134,14 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
     guide = mirror.read(base, "AGENTS.md", limit=_MAX_GUIDE_CHARACTERS)
     change = _change_in(site.place) if card.a2a_url else ""
     return _Plan(card, site, work, arm, grant, notes + clamped, guide, change)
+
+
+def _arm_for(work: Work) -> Arm:
+    try:
+        return weigh(work).arm
+    except Unroutable as unroutable:  # Its remedy names flags, which a coordinator does not have.
+        advice = "A dispatch can name a `harness`, and a `model` that `a2a_list_agents` lists."
+        raise Unroutable(unroutable.code, f"{unroutable.message} {advice}") from None
 
 
 def _change_in(place: dispatch.Place) -> str:

@@ -20,6 +20,12 @@ LONGEST_FIRST = (
     "tests/workflows/",
     "tests/runner/",
 )
+OF_SWARMS = (
+    "tests/swarm/",
+    "tests/doors/",
+    "tests/coordinators/",
+    "tests/agents/test_outside_agents.py",
+)
 
 
 def pytest_configure(config):
@@ -27,11 +33,17 @@ def pytest_configure(config):
         "markers", "harnesses: needs the programs that `make harnesses` installs"
     )
     config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
+    config.addinivalue_line("markers", "swarms: agents that dispatch and write to each other")
 
 
 def pytest_collection_modifyitems(items):
     """A long file that started last would leave the other workers with nothing to do."""
     items.sort(key=_place_in_line)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(OF_SWARMS):
+        item.add_marker("swarms")
 
 
 def _place_in_line(item):
