@@ -48,3 +48,9 @@ class Unavailable(Problem):
 
     def __init__(self, message: str, *, code: str = "service_unavailable") -> None:
         super().__init__(code, message)
+
+
+class DatabaseAway(Unavailable):
+    def __init__(self) -> None:
+        message = "The database is not answering. Try again, or run `rensei doctor`."
+        super().__init__(message, code="unavailable")

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.types import Message, Send
 
 from apps.core.agent_tools import agent_tools
-from apps.core.errors import Problem, Unavailable
+from apps.core.errors import DatabaseAway, Problem
 from apps.core.threads import in_thread
 from apps.core.wakeups import Wait
 from apps.doors import services
@@ -22,7 +22,6 @@ from apps.runner.protocol import BRANCH_HEADER, PLATFORM_SERVER
 from apps.swarm.callers import Caller
 from apps.swarm.results import Receipt
 
-_AWAY = Unavailable("The database is away. Call again.", code="unavailable")
 _HUNG_UP = Problem("abandoned", "Nobody is waiting for this answer.")
 
 
@@ -46,7 +45,7 @@ class _Visit:
         except Problem as problem:
             return _reply(problem.as_json(), is_error=True)
         except OperationalError:
-            return _reply(_AWAY.as_json(), is_error=True)
+            return _reply(DatabaseAway().as_json(), is_error=True)
         except ConnectionAbortedError:
             return _reply(_HUNG_UP.as_json(), is_error=True)
         if isinstance(result, Receipt) and (work := result.collected) and self._caller.session:

@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from apps.core.errors import NotFound, Problem, Refusal
+from apps.core.errors import DatabaseAway, NotFound, Problem, Refusal
 from apps.core.tenancy import current_org_id, tenant
 from apps.core.unit import record_refusal
 from apps.orgs.access import Person
@@ -53,8 +53,7 @@ def render_error(error: Exception, context: dict[str, Any]) -> Response | None:
             message = "The request is too large or too deeply nested. The limit is 32 MiB."
             return Response({"code": "too_large", "message": message}, 413)
         case OperationalError():
-            message = "The database is not answering. Try again, or run `rensei doctor`."
-            return Response({"code": "unavailable", "message": message}, 503)
+            return render_error(DatabaseAway(), context)
         case exceptions.APIException() if response := exception_handler(error, context):
             message = " ".join(_findings(error.detail))
             response.data = {"code": error.default_code, "message": message}

@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from apps.core.errors import Problem
+from apps.core.errors import DatabaseAway, Problem
 from apps.core.threads import in_thread
 from apps.sessions import calls
 from apps.sessions.selectors import presented_token
@@ -19,14 +19,18 @@ def error_reply(code: str, message: str, status: int) -> JSONResponse:
     return JSONResponse({"code": code, "message": message, **theirs}, status)
 
 
+def _reply_to(problem: Problem) -> JSONResponse:
+    return error_reply(problem.code, problem.message, problem.status)
+
+
 def door(serve: Callable[[Request, Send], Awaitable[None]]) -> ASGIApp:
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await serve(Request(scope, receive), send)
         except Problem as problem:
-            await error_reply(problem.code, problem.message, problem.status)(scope, receive, send)
+            await _reply_to(problem)(scope, receive, send)
         except OperationalError:  # The runner holds the call and tries again.
-            await error_reply("unavailable", "The database is away.", 503)(scope, receive, send)
+            await _reply_to(DatabaseAway())(scope, receive, send)
         except ClientDisconnect:
             pass
 

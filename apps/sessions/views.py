@@ -7,7 +7,7 @@ from django.db import OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
-from apps.core.errors import Forbidden, Problem
+from apps.core.errors import DatabaseAway, Forbidden, Problem
 from apps.core.tenancy import tenant
 from apps.core.unit import record_refusal
 from apps.sessions import selectors, services
@@ -28,7 +28,7 @@ def bundle(request: HttpRequest) -> JsonResponse:
     except Problem as problem:
         return JsonResponse(problem.as_json(), status=problem.status)
     except OperationalError:  # The runner holds the call and tries again.
-        return JsonResponse({"code": "unavailable"}, status=503)
+        return JsonResponse(DatabaseAway().as_json(), status=DatabaseAway.status)
     return JsonResponse({})
 
 

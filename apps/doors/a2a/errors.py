@@ -8,9 +8,7 @@ from http import HTTPStatus
 from a2a.utils import errors
 from django.db import OperationalError
 
-from apps.core.errors import Invalid, NotFound, Problem, Unavailable
-
-_AWAY = Unavailable("The database is away. Call again.", code="unavailable")
+from apps.core.errors import DatabaseAway, Invalid, NotFound, Problem, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +28,8 @@ def as_a2a_errors(
         kind = task_ended if problem.code == "task_ended" else _kind_of(problem)
         raise kind(problem.message, problem.as_json()) from None
     except OperationalError:
-        raise errors.InternalError(_AWAY.message, _AWAY.as_json()) from None
+        away = DatabaseAway()
+        raise errors.InternalError(away.message, away.as_json()) from None
     except ConnectionAbortedError:
         raise errors.InternalError("Nobody is waiting for this answer.") from None
     except errors.A2AError:
