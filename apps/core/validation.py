@@ -1,5 +1,6 @@
 """Turning Django's and pydantic's findings into one readable line."""
 
+import json
 from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeVar
@@ -31,6 +32,22 @@ def describe(error: pydantic.ValidationError) -> str:
         f"{'.'.join(map(str, finding['loc'])) or 'value'}: {finding['msg']}"
         for finding in error.errors()[:5]
     )
+
+
+def shaped(value: Any, shape: type[T]) -> T:
+    """A caller's input as `shape`, or `Invalid`."""
+    try:
+        return adapter_for(shape).validate_python(value)
+    except pydantic.ValidationError as error:
+        raise Invalid("invalid", describe(error)) from None
+
+
+def parsed(body: bytes, shape: type[T]) -> T:
+    try:
+        value = json.loads(body)
+    except (ValueError, RecursionError):
+        raise Invalid("invalid", "The body is not JSON.") from None
+    return shaped(value, shape)
 
 
 def check_shape(shape: pydantic.TypeAdapter[T], value: Any) -> T:

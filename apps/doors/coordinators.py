@@ -3,7 +3,7 @@
 import tempfile
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import pydantic
 from starlette.requests import Request
@@ -11,11 +11,10 @@ from starlette.responses import FileResponse, JSONResponse
 from starlette.types import Send
 
 from apps.core.agent_tools import Arguments
-from apps.core.errors import Invalid
 from apps.core.tenancy import tenant
 from apps.core.threads import in_thread
 from apps.core.unit import records_refusals
-from apps.core.validation import describe
+from apps.core.validation import parsed
 from apps.core.wakeups import Wait
 from apps.doors.entry import caller_at
 from apps.repos.git import git
@@ -26,8 +25,6 @@ from apps.swarm import delivery, selectors, watching
 from apps.swarm.callers import Caller
 from apps.swarm.requests import Count, Name
 from apps.swarm.waiting import long_poll
-
-A = TypeVar("A", bound=Arguments)
 
 
 class MailRequest(Arguments):
@@ -97,16 +94,9 @@ def bundle_work(reference: str, path: Path, *, actor: Caller) -> None:
     git(Mirror(session.repository).path, "bundle", "create", str(path), commits)
 
 
-async def _parsed(request: Request, shape: type[A]) -> A:
-    try:
-        return shape.model_validate_json(await request.body())
-    except pydantic.ValidationError as error:
-        raise Invalid("invalid", describe(error)) from None
-
-
 @door
 async def _mail(request: Request, send: Send) -> None:
-    caller, asked = await caller_at(request), await _parsed(request, MailRequest)
+    caller, asked = await caller_at(request), parsed(await request.body(), MailRequest)
     with tenant(caller.agent.org_id):
         wait = await in_thread(look_at_mail, caller, asked)
         try:
@@ -118,7 +108,7 @@ async def _mail(request: Request, send: Send) -> None:
 
 @door
 async def _bundle(request: Request, send: Send) -> None:
-    caller, asked = await caller_at(request), await _parsed(request, BundleRequest)
+    caller, asked = await caller_at(request), parsed(await request.body(), BundleRequest)
     with tempfile.TemporaryDirectory() as folder, tenant(caller.agent.org_id):
         path = Path(folder, "work.bundle")
         await in_thread(bundle_work, asked.agent, path, actor=caller)

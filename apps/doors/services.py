@@ -3,9 +3,9 @@ from typing import Any
 import pydantic
 
 from apps.core.agent_tools import agent_tools
-from apps.core.errors import Invalid, Refusal
+from apps.core.errors import Refusal
 from apps.core.unit import record_refusal
-from apps.core.validation import describe
+from apps.core.validation import shaped
 from apps.core.wakeups import Wait
 from apps.swarm.callers import Caller
 
@@ -18,11 +18,7 @@ def call_tool(
     tool = agent_tools[name]
     given = {name: value for name, value in arguments.items() if value is not None}
     try:
-        parsed = tool.arguments.model_validate(given)
-    except pydantic.ValidationError as error:
-        raise Invalid("invalid", describe(error)) from None
-    try:
-        return tool.call(caller, parsed)
+        return tool.call(caller, shaped(given, tool.arguments))
     except Refusal as refusal:  # A service has recorded its own. This is for those of a read.
         record_refusal(caller, name, refusal)
         raise

@@ -1,31 +1,17 @@
 """The small, frequent calls of runners and agents. `asgi` serves each in one hop to a thread."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
-import pydantic
-
-from apps.core.errors import Invalid
 from apps.core.tenancy import tenant
-from apps.core.validation import adapter_for, describe
+from apps.core.validation import parsed
 from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Report, ToolCall
 from apps.sessions import selectors, services
 from apps.sessions.ending import accept_report
 
-T = TypeVar("T")
 Answer = dict[str, Any]
-
-
-def parsed(body: bytes, shape: type[T]) -> T:
-    try:
-        return adapter_for(shape).validate_python(json.loads(body))
-    except pydantic.ValidationError as error:
-        raise Invalid("invalid", describe(error)) from None
-    except (ValueError, RecursionError):
-        raise Invalid("invalid", "The body is not JSON.") from None
 
 
 def _rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Answer:

@@ -3,9 +3,10 @@
 from dataclasses import asdict
 from uuid import UUID
 
+from apps.core.validation import parsed
 from apps.runner.protocol import RUNNER_ROUTES, Heartbeat, Orders, Receipts, message_id_in
 from apps.sessions import services
-from apps.sessions.calls import ROUTES, Answer, parsed
+from apps.sessions.calls import ROUTES, Answer
 from apps.sessions.models import Session
 from apps.swarm import delivery, waiting
 from apps.swarm.models import Message

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-import pydantic
-
 from apps.agents.models import AgentCard
 from apps.core.errors import Invalid, NotFound
 from apps.core.text import one_line
-from apps.core.validation import describe
+from apps.core.validation import shaped
 from apps.pools.models import Pool
 from apps.profiles import cascade
 from apps.profiles.arms import Arm, arm_list
@@ -111,8 +109,5 @@ def _changed(arm: Arm, harness: str, model: str, command: str) -> Arm:
     harness = harness or ("command" if command else arm.harness)
     if command and harness != "command":
         raise Invalid("invalid", "Only the harness `command` takes a command. Leave one out.")
-    try:
-        command = command or (arm.command if harness == "command" else "")
-        return Arm(harness=harness, profile=model or arm.profile, command=command)
-    except pydantic.ValidationError as error:
-        raise Invalid("invalid", describe(error)) from None
+    command = command or (arm.command if harness == "command" else "")
+    return shaped({"harness": harness, "profile": model or arm.profile, "command": command}, Arm)

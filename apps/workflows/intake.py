@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-import pydantic
-
 from apps.agents.selectors import card_named
 from apps.audit import services as audit
 from apps.core import events
@@ -15,7 +13,7 @@ from apps.core.locks import lock_until_commit
 from apps.core.tenancy import require_org_id
 from apps.core.text import digest, one_line
 from apps.core.unit import records_refusals, unit
-from apps.core.validation import describe, validate
+from apps.core.validation import shaped, validate
 from apps.orgs.access import Person, require_operator
 from apps.pools.models import Pool
 from apps.pools.selectors import usable_pool
@@ -183,10 +181,7 @@ def _arms_of(order: Order) -> list[Arm]:
         return []
     harness = order.harness or ("command" if order.agent_command else "native")
     profile = order.model.profile_name if order.model else ""
-    try:
-        arm = Arm(harness=harness, profile=profile, command=order.agent_command)
-    except pydantic.ValidationError as error:
-        raise Invalid("invalid", describe(error)) from None
+    arm = shaped({"harness": harness, "profile": profile, "command": order.agent_command}, Arm)
     if bool(arm.command) != (harness == "command"):
         raise Invalid("invalid", "--harness command and --agent-command go together. Give both.")
     return [arm]
