@@ -19,7 +19,7 @@ from apps.core.wakeups import Wait
 from apps.doors.entry import caller_at
 from apps.repos.git import git
 from apps.repos.mirror import Mirror
-from apps.runner.protocol import message_id_in
+from apps.runner.protocol import message_ids_in
 from apps.sessions.asgi import door
 from apps.swarm import delivery, selectors, watching
 from apps.swarm.callers import Caller
@@ -58,7 +58,7 @@ def look_at_mail(caller: Caller, asked: MailRequest) -> Wait[Mailbox]:
     """Looking leaves no mark, so that a message still cuts the coordinator's own wait short."""
     caller.require_tool("a2a_inbox")
     me, unread = caller.agent, selectors.unread_by(caller.agent.id)
-    delivery.acknowledge(unread.filter(id__in=list(filter(None, map(message_id_in, asked.shown)))))
+    delivery.acknowledge(unread.filter(id__in=message_ids_in(asked.shown)))
     later = unread.filter(number__gt=asked.after).select_related("sender")
     at_work = me.children.filter(ended_at=None)
 

@@ -39,6 +39,7 @@ BRANCH_HEADER = "rensei-branch"
 MESSAGE_ID = re.compile("msg_[0-9a-f]{32}")
 
 HEARTBEAT_SECONDS = 2
+LONGEST_WAIT_SECONDS = 600
 MAX_COMMAND_CHARACTERS = 30_000
 MAX_SUMMARY_CHARACTERS = 50_000
 MAX_REQUEST_BYTES = 32 * 2**20
@@ -214,8 +215,8 @@ def message_name(message_id: UUID) -> str:
     return f"msg_{message_id.hex}"
 
 
-def message_id_in(name: str) -> UUID | None:
-    return UUID(name.removeprefix("msg_")) if MESSAGE_ID.fullmatch(name) else None
+def message_ids_in(names: list[str]) -> list[UUID]:
+    return [UUID(name.removeprefix("msg_")) for name in names if MESSAGE_ID.fullmatch(name)]
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 
+from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from apps.runner.stage import Stage
-
-_LONGEST_REST_SECONDS = 600
-"""As long as a long poll. Two agents that wait for each other are then both prompted."""
 
 
 def rest(stage: Stage, *, tick: Callable[[], object]) -> bool:
     """Return when there is mail, or none to expect. Says whether it waited.
 
-    `tick` passes a moment, and ends the rest if it returns something true.
+    `tick` passes a moment, and ends the rest if it returns something true. A rest is as long as a
+    long poll at most, so two agents that wait for each other are both prompted.
     """
-    spool, deadline = stage.spool, stage.clock.now() + _LONGEST_REST_SECONDS
+    spool, deadline = stage.spool, stage.clock.now() + LONGEST_WAIT_SECONDS
     with spool.resting():
         if spool.mail.held or not spool.expects_mail:
             return False

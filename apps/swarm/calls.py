@@ -4,7 +4,7 @@ from dataclasses import asdict
 from uuid import UUID
 
 from apps.core.validation import parsed
-from apps.runner.protocol import RUNNER_ROUTES, Heartbeat, Orders, Receipts, message_id_in
+from apps.runner.protocol import RUNNER_ROUTES, Heartbeat, Orders, Receipts, message_ids_in
 from apps.sessions import services
 from apps.sessions.calls import ROUTES, Answer
 from apps.sessions.models import Session
@@ -25,7 +25,7 @@ def _sync(session_id: UUID, body: bytes) -> Answer:
 
 
 def _receipts(session_id: UUID, body: bytes) -> Answer:
-    shown = list(filter(None, map(message_id_in, parsed(body, Receipts).messages)))
+    shown = message_ids_in(parsed(body, Receipts).messages)
     agent = Session.objects.filter(id=session_id, ended_at=None).values("origin")
     named = Message.objects.filter(id__in=shown, recipient__in=agent)
     delivery.acknowledge(named.exclude(nudged_at=None, in_prompt=False))

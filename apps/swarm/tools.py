@@ -8,15 +8,18 @@ from pydantic import Field
 from apps.core.agent_tools import Arguments, agent_tool
 from apps.core.errors import Invalid
 from apps.core.wakeups import Wait
+from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from apps.swarm import delivery, ending, mailbox, results, selectors, spawning, watching
 from apps.swarm.callers import Caller
 from apps.swarm.mailbox import Letter
 from apps.swarm.models import Message, Task
 from apps.swarm.requests import ChildRequest, Count, Name
-from apps.swarm.waiting import MAX_SECONDS, long_poll, news_for
+from apps.swarm.waiting import long_poll, news_for
 
 Who = Annotated[Name, Field(description="A session's id, a handle, or a name in your swarm.")]
-Patience = Annotated[Count, Field(description=f"Up to {MAX_SECONDS}. Waiting costs nothing.")]
+Patience = Annotated[
+    Count, Field(description=f"Up to {LONGEST_WAIT_SECONDS}. Waiting costs nothing.")
+]
 MessageId = Annotated[str, Field(description="A repeat with the same id is not sent again.")]
 
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from apps.core.wakeups import LOOK_ANYWAY_SECONDS, Wait, wake
-from apps.runner.protocol import HEARTBEAT_SECONDS
+from apps.runner.protocol import HEARTBEAT_SECONDS, LONGEST_WAIT_SECONDS
 from apps.sessions import capacity
 from apps.sessions.models import Session
 from apps.swarm.callers import Caller
@@ -15,8 +15,6 @@ from apps.swarm.models import Agent, Message, Task
 from apps.swarm.selectors import unread_by
 
 T = TypeVar("T")
-
-MAX_SECONDS = 600
 
 
 def news_for(caller: Caller) -> QuerySet[Message]:
@@ -44,7 +42,7 @@ def long_poll(
     answer: Callable[[], T],
     on: Collection[UUID] = (),
 ) -> Wait[T]:
-    seconds, has_waited = min(seconds, MAX_SECONDS), False
+    seconds, has_waited = min(seconds, LONGEST_WAIT_SECONDS), False
 
     def is_over() -> bool:
         nonlocal has_waited

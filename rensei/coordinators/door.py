@@ -9,9 +9,8 @@ import httpx
 
 from apps.core.errors import Problem, Unavailable
 from apps.core.text import one_line
+from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from rensei.coordinators.connection import Connection
-
-LONGEST_WAIT_SECONDS = 600
 
 Json = dict[str, Any]
 

@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from apps.core.errors import Unavailable
-from apps.runner.protocol import MESSAGE_ID
-from rensei.coordinators.door import LONGEST_WAIT_SECONDS, Door, Json
+from apps.runner.protocol import LONGEST_WAIT_SECONDS, MESSAGE_ID
+from rensei.coordinators.door import Door, Json
 
 _OUR_TOOLS = "mcp__plugin_rensei_rensei__"
 _READ_IT = "Read it with `a2a_inbox`."

@@ -29,7 +29,7 @@ from apps.runner.protocol import (
     Job,
     ToolCall,
     Toolchain,
-    message_id_in,
+    message_ids_in,
     message_name,
 )
 from apps.runner.provisions import Provisions
@@ -198,7 +198,7 @@ class _Answer(BaseHTTPRequestHandler):
         self._send({"stop": self.play.stop, "steering": mail})
 
     def _receipts(self, receipts: Json) -> None:
-        for message in filter(None, map(message_id_in, receipts["messages"])):
+        for message in message_ids_in(receipts["messages"]):
             self.play.receipts[self.play.steering[message.int]] = len(self.play.requests) - 1
         self._send({})
 

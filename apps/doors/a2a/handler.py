@@ -16,9 +16,9 @@ from apps.doors.a2a import cards, reading, sending, sights, writing
 from apps.doors.a2a.address import Address
 from apps.doors.a2a.errors import as_a2a_errors
 from apps.doors.entry import caller_at
+from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from apps.swarm.callers import Caller
 from apps.swarm.models import Task
-from apps.swarm.waiting import MAX_SECONDS
 
 _SECONDS_FOR_A_CHILD_TO_STOP = 30
 
@@ -37,7 +37,7 @@ class Visit(RequestHandler):
         with as_a2a_errors():
             history = reading.history_length(params.configuration)
             task_id = await self._send(params)
-            seconds = 0 if params.configuration.return_immediately else MAX_SECONDS
+            seconds = 0 if params.configuration.return_immediately else LONGEST_WAIT_SECONDS
             return await self._once_out_of(sights.UNDER_WAY, task_id, seconds, history)
 
     @validate_request_params

@@ -11,10 +11,11 @@ from django.utils import timezone
 from apps.core.errors import Problem
 from apps.core.wakeups import Wait
 from apps.doors.a2a.errors import NoSuchTask
+from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from apps.swarm import delivery, selectors
 from apps.swarm.callers import Caller
 from apps.swarm.models import Message, Task
-from apps.swarm.waiting import MAX_SECONDS, long_poll
+from apps.swarm.waiting import long_poll
 
 MAX_HISTORY, MAX_LISTED_HISTORY = 100, 10
 UNDER_WAY = (Task.State.SUBMITTED, Task.State.WORKING)
@@ -97,7 +98,7 @@ def once_changed(caller: Caller, seen: Sight) -> Wait[Sight]:
     return long_poll(
         caller,
         on=[task.id],
-        seconds=MAX_SECONDS,
+        seconds=LONGEST_WAIT_SECONDS,
         until=lambda: not unchanged.exists(),
         answer=lambda: look(caller, task.id, history=MAX_HISTORY, known=seen.known),
     )
