@@ -65,6 +65,10 @@ class Mirror:
     def has(self, commit: str) -> bool:
         return (self.path / "refs/kept" / commit).exists()
 
+    def export_bundle(self, path: Path, *, commit: str, base: str) -> None:
+        """A bundle needs a ref, so the commit must be one that is kept."""
+        git(self.path, "bundle", "create", str(path), f"{base}..refs/kept/{commit}")
+
     def import_bundle(self, bundle: IO[bytes], *, parents: list[str]) -> str:
         """Take in one commit from a sandbox, if its objects are sound and its parents are these."""
         header: list[bytes] = []
