@@ -113,7 +113,7 @@ def continue_task(letter: Letter, *, actor: Caller, task_id: UUID) -> Message:
     asking = task.asker_id == actor.agent.id
     if asking and task.state == Task.State.INPUT_REQUIRED:
         _move(task, Task.State.WORKING, result="")
-    steers = asking and task.is_an_assignment
+    steers = task.was_dispatched_by(actor.agent)
     return _say(letter, actor, task, Message.Kind.STEERING if steers else Message.Kind.MESSAGE)
 
 

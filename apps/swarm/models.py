@@ -224,6 +224,9 @@ class Task(TenantModel):
         """Whether it is what its doer was started for, and so ends only as its doer does."""
         return self.id == self.doer_id
 
+    def was_dispatched_by(self, agent: Agent) -> bool:
+        return self.is_an_assignment and self.asker_id == agent.id
+
 
 class Evidence(models.TextChoices):
     DURABLE = "durable", "durable: it is stored"

@@ -12,6 +12,11 @@ from apps.swarm.ceiling import Ceiling, Grant, grant_list
 from apps.swarm.models import Agent, Message, SpawnKey, SpawnLimit, Task
 
 
+class NoSuchTask(NotFound):
+    def __init__(self) -> None:
+        super().__init__("task")
+
+
 def spawn_keys_for(person: Person) -> QuerySet[SpawnKey]:
     keys = SpawnKey.objects.select_related("agent", "budget", "environment__project")
     return keys if person.is_org_admin else keys.filter(member=person.membership)
@@ -70,7 +75,7 @@ def tasks_of(agent: Agent) -> QuerySet[Task]:
 def task_of(agent: Agent, task_id: UUID) -> Task:
     if task := tasks_of(agent).filter(id=task_id).first():
         return task
-    raise NotFound("task")
+    raise NoSuchTask
 
 
 def unread_by(agent_id: UUID) -> QuerySet[Message]:

@@ -9,13 +9,9 @@ from a2a.utils import errors
 from django.db import OperationalError
 
 from apps.core.errors import DatabaseAway, Invalid, NotFound, Problem, Unavailable
+from apps.swarm.selectors import NoSuchTask
 
 logger = logging.getLogger(__name__)
-
-
-class NoSuchTask(NotFound):
-    def __init__(self) -> None:
-        super().__init__("task")
 
 
 @contextmanager

@@ -12,11 +12,12 @@ from a2a.utils.errors import PushNotificationNotSupportedError, TaskNotCancelabl
 from starlette.requests import Request
 
 from apps.core.threads import in_thread
-from apps.doors.a2a import cards, reading, sending, sights, writing
+from apps.doors.a2a import cards, reading, sending, writing
 from apps.doors.a2a.address import Address
 from apps.doors.a2a.errors import as_a2a_errors
 from apps.doors.entry import caller_at
 from apps.runner.protocol import LONGEST_WAIT_SECONDS
+from apps.swarm import sights
 from apps.swarm.callers import Caller
 from apps.swarm.models import Task
 

@@ -21,11 +21,11 @@ from apps.core.errors import Invalid
 from apps.core.text import storable
 from apps.core.validation import describe
 from apps.doors.a2a.address import Address
-from apps.doors.a2a.errors import NoSuchTask
 from apps.doors.a2a.sending import Order, Routing
-from apps.doors.a2a.sights import MAX_HISTORY, MAX_LISTED_HISTORY, Search
 from apps.swarm.mailbox import Letter
 from apps.swarm.requests import ChildRequest
+from apps.swarm.selectors import NoSuchTask
+from apps.swarm.sights import MAX_HISTORY, MAX_LISTED_HISTORY, Search
 
 M = TypeVar("M", bound=pydantic.BaseModel)
 

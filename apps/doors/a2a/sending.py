@@ -7,8 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from apps.core.errors import Invalid
-from apps.doors.a2a.sights import is_childs, own_task
-from apps.swarm import ending, mailbox, spawning
+from apps.swarm import ending, mailbox, selectors, spawning
 from apps.swarm.callers import Caller
 from apps.swarm.mailbox import Letter
 from apps.swarm.models import Task
@@ -33,7 +32,7 @@ class Order:
 def send(caller: Caller, order: Order) -> UUID:
     """Returns the id of the message's task."""
     if order.task_id:
-        return _go_on(caller, own_task(caller, order.task_id), order)
+        return _go_on(caller, selectors.task_of(caller.agent, order.task_id), order)
     if order.routing.state:
         raise Invalid("invalid", "`state` answers a task. Name it with the message's taskId.")
     if not order.routing.to:
@@ -58,11 +57,13 @@ def _go_on(caller: Caller, task: Task, order: Order) -> UUID:
         return mailbox.answer_task(
             actor=caller, task_id=task.id, state=state, result=letter.text
         ).id
-    caller.require_tool("steer_child" if is_childs(task, of=caller) else "a2a_send_message")
+    is_childs = task.was_dispatched_by(caller.agent)
+    caller.require_tool("steer_child" if is_childs else "a2a_send_message")
     return mailbox.continue_task(letter, actor=caller, task_id=task.id).task_id or task.id
 
 
 def cancel(caller: Caller, task_id: UUID) -> None:
-    task = own_task(caller, task_id)
-    caller.require_tool("cancel_session" if is_childs(task, of=caller) else "a2a_send_message")
+    task = selectors.task_of(caller.agent, task_id)
+    is_childs = task.was_dispatched_by(caller.agent)
+    caller.require_tool("cancel_session" if is_childs else "a2a_send_message")
     ending.cancel_task(actor=caller, task_id=task.id)

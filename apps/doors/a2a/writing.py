@@ -10,10 +10,10 @@ from a2a.utils.task import ListTasksCursor, encode_list_tasks_cursor
 from google.protobuf.json_format import ParseDict
 from google.protobuf.struct_pb2 import Value
 
-from apps.doors.a2a.sights import Page, Sight
 from apps.runner.protocol import message_name
 from apps.swarm.models import Message, Task
 from apps.swarm.results import Envelope
+from apps.swarm.sights import Page, Sight
 
 
 def task(sight: Sight, *, reader: UUID) -> a2a.Task:

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from apps.core.errors import Problem
 from apps.core.wakeups import Wait
-from apps.doors.a2a.errors import NoSuchTask
 from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from apps.swarm import delivery, selectors
 from apps.swarm.callers import Caller
@@ -53,19 +52,10 @@ class Page:
     has_more: bool
 
 
-def own_task(caller: Caller, task_id: UUID) -> Task:
-    if task := selectors.tasks_of(caller.agent).filter(id=task_id).first():
-        return task
-    raise NoSuchTask
-
-
-def is_childs(task: Task, *, of: Caller) -> bool:
-    return task.is_an_assignment and task.asker_id == of.agent.id
-
-
 def require_reader(caller: Caller, task_id: UUID, *, while_open: bool = False) -> None:
-    task = own_task(caller, task_id)
-    caller.require_tool("watch_session" if is_childs(task, of=caller) else "a2a_inbox")
+    task = selectors.task_of(caller.agent, task_id)
+    is_childs = task.was_dispatched_by(caller.agent)
+    caller.require_tool("watch_session" if is_childs else "a2a_inbox")
     if while_open and not task.is_open:
         raise Problem("task_ended", f"That task is {task.state}. Read it with GetTask.")
 
