@@ -11,8 +11,8 @@ from apps.core.text import digest
 from apps.profiles.caps import spend_by_session
 from apps.profiles.spend import Spend
 from apps.sessions.selectors import sessions_from
-from apps.swarm.models import Agent, Message
-from apps.swarm.selectors import agents
+from apps.swarm.models import Agent
+from apps.swarm.selectors import rail_of, swarm_of
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,7 @@ def version_of(budget_id: UUID) -> str:
     """Changes with its agents and its rail, though not with each call that they make to a model."""
     states = [
         (agent.state, agent.session_id, agent.session and agent.session.needs_attention)
-        for agent in agents().filter(budget_id=budget_id)
+        for agent in swarm_of(budget_id)
     ]
-    rail = Message.objects.filter(recipient__budget=budget_id)
-    evidence = rail.aggregate(Count("id"), Count("nudged_at"), Count("live_at"))
+    evidence = rail_of(budget_id).aggregate(Count("id"), Count("nudged_at"), Count("live_at"))
     return digest(repr([states, evidence]))[:16]

@@ -4,7 +4,7 @@ from uuid import UUID
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -21,7 +21,7 @@ from apps.projects.models import Role
 from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_for
 from apps.swarm.models import Message
-from apps.swarm.selectors import agents, descendants_of, messages_for
+from apps.swarm.selectors import agents, descendants_of, mail_of, rail_of, swarm_of
 from apps.workflows import selectors, services
 from apps.workflows.briefing import latest_summary
 from apps.workflows.models import Run, Status
@@ -69,7 +69,7 @@ def run_page(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse
 def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpResponse:
     version = _version_of(run)  # First, so that a change during the rest causes a reload.
     stages = selectors.stages_of(run)
-    swarm = list(agents().filter(budget_id=run.budget_id))
+    swarm = list(swarm_of(run.budget_id))
     steps = [stage.step for stage in stages]
     diff = selectors.diff_of(run)
     context = {
@@ -86,7 +86,7 @@ def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpRe
         "unsandboxed": any(not s.sandboxed for stage in stages for s in stage.sessions),
         "stalled": [agent for agent in swarm if agent.session and agent.session.needs_attention],
         "tree": swarms.tree_of(swarm),
-        "page": _page_of(messages_for(person).filter(recipient__budget=run.budget_id), request),
+        "page": _page_of(rail_of(run.budget_id), request),
         "may_decide": has_role(person, run.project_id, Role.MEMBER),
     }
     return render(request, "console/run.html", context | more)
@@ -156,6 +156,5 @@ def session_page(request: HttpRequest, person: Person, session_id: UUID) -> Http
 @for_members
 def mail_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
     session = _session_for(person, session_id)
-    mail = messages_for(person).filter(Q(recipient=session.origin) | Q(sender=session.origin))
-    context = {"session": session, "page": _page_of(mail, request)}
+    context = {"session": session, "page": _page_of(mail_of(session.origin), request)}
     return render(request, "console/mail.html", context)

@@ -183,10 +183,9 @@ class Agent(TenantModel):
             return self.outcome
         if self.session is None:
             return "outside"
-        is_tested = self.must_pass_tests and self.session.state == State.PASSED
-        return (
-            "testing" if is_tested else "running" if self.session.ended_at else self.session.state
-        )
+        if self.must_pass_tests and self.session.state == State.PASSED:
+            return "testing"
+        return "running" if self.session.ended_at else self.session.state
 
 
 class Task(TenantModel):
@@ -285,13 +284,9 @@ class Message(TenantModel):
 
     @property
     def evidence(self) -> Evidence:
-        return (
-            Evidence.LIVE
-            if self.live_at
-            else Evidence.NUDGED
-            if self.nudged_at
-            else Evidence.DURABLE
-        )
+        if self.live_at:
+            return Evidence.LIVE
+        return Evidence.NUDGED if self.nudged_at else Evidence.DURABLE
 
     @property
     def author(self) -> str:

@@ -42,8 +42,21 @@ def messages() -> QuerySet[Message]:
     return Message.objects.select_related("sender", "recipient", "person__user", "task")
 
 
+def swarm_of(budget_id: UUID) -> QuerySet[Agent]:
+    return agents().filter(budget_id=budget_id)
+
+
+def rail_of(budget_id: UUID) -> QuerySet[Message]:
+    return messages().filter(recipient__budget=budget_id)
+
+
+def mail_of(agent_id: UUID) -> QuerySet[Message]:
+    """Sent and received."""
+    return messages().filter(Q(recipient=agent_id) | Q(sender=agent_id))
+
+
 def descendants_of(agent: Agent) -> QuerySet[Agent]:
-    return agents().filter(budget_id=agent.budget_id, ancestors__contains=[agent.id])
+    return swarm_of(agent.budget_id).filter(ancestors__contains=[agent.id])
 
 
 def agent_named(reference: str, *, seen_by: Agent) -> Agent:

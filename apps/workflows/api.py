@@ -15,7 +15,7 @@ from apps.profiles.credentials import CLOUD_ADVICE
 from apps.runner.protocol import MAX_COMMAND_CHARACTERS
 from apps.sessions.api import SessionSerializer
 from apps.swarm.api import AgentSerializer
-from apps.swarm.selectors import agents
+from apps.swarm.selectors import swarm_of
 from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
 from apps.workflows.models import Run, Status
@@ -98,7 +98,7 @@ class RunDetailSerializer(RunSerializer):
 
     @extend_schema_field(AgentSerializer(many=True))
     def get_children(self, run: Run) -> Any:
-        children = agents().filter(budget_id=run.budget_id).exclude(parent=None)
+        children = swarm_of(run.budget_id).exclude(parent=None)
         return AgentSerializer(children, many=True).data
 
 
