@@ -14,6 +14,7 @@ from rensei.cli import (
     demo,
     environments,
     harness,
+    keys,
     offline,
     runs,
     stack,
@@ -50,7 +51,7 @@ def _common(
 
 
 _AT_WORK = (demo, stack, runs, swarm, coordinator)
-for module in (*_AT_WORK, environments, connect, harness, account, offline):
+for module in (*_AT_WORK, environments, connect, harness, account, keys, offline):
     app.add_typer(module.commands)
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from apps.core.errors import NotFound
 from apps.core.text import one_line
 from rensei.cli import progress, terminal
 from rensei.cli.client import Api
+from rensei.cli.keys import Key, key_named
 from rensei.cli.progress import Agent
 from rensei.cli.runs import RunId, path_of
 from rensei.cli.terminal import Json, WrongCall, option
@@ -40,16 +40,8 @@ def swarm(
     terminal.result(shown, "\n".join(lines))
 
 
-def _spawn_key(api: Api, reference: str) -> dict[str, Any]:
-    """Of several with one name, the one that is not revoked."""
-    keys = api.get_all("spawn-keys")
-    named = [key for key in keys if reference in (key["id"], key["name"], key["handle"])]
-    if not (matches := [key for key in named if not key["revoked_at"]] or named):
-        raise NotFound("spawn key")
-    if len(matches) > 1:
-        handles = ", ".join(key["handle"] for key in matches)
-        raise WrongCall(f"Several spawn keys have that name. Give one of: {handles}.")
-    return matches[0]
+def _spawn_key(api: Api, reference: str) -> Key:
+    return key_named(reference, api.get_all("spawn-keys"), what="spawn key")
 
 
 def _agent_line(agent: Agent) -> str:

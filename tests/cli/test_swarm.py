@@ -62,8 +62,10 @@ def test_a_person_notices_a_stalled_child_and_steers_another(team, repo, model, 
     run.cancel()
 
 
-def test_a_spawn_keys_swarm_is_shown_by_the_keys_name(team, repo):
-    lead = Coordinator(team, project_of(team, repo))
+def test_a_spawn_keys_swarm_is_shown_by_the_keys_name(stack, team, repo):
+    lapsed = Coordinator(team, project := project_of(team, repo))
+    stack.sql("UPDATE swarm_spawnkey SET expires_at = now() WHERE id = %s", [lapsed.record["id"]])
+    lead = Coordinator(team, project)
     child = lead.dispatch("helper", verdict("passed"))
 
     shown = team.cli("swarm", "--key", "laptop").stdout
