@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID, uuid4
 
 from django.db.models import Q
@@ -27,6 +27,8 @@ MAX_ID_CHARACTERS = 200
 MAX_UNREAD_FROM_ONE = 200
 MAX_EXCHANGES = 40
 EXCHANGES_END_AFTER = timedelta(minutes=30)
+
+AnswerState = Literal["completed", "failed", "rejected", "input_required"]
 
 
 class IdReused(Refusal):

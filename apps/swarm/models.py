@@ -16,7 +16,7 @@ from apps.profiles.models import Budget
 from apps.projects.models import Environment, Project
 from apps.runner.protocol import message_name
 from apps.sessions.models import Session, State
-from apps.swarm.ceiling import MOST, Grant, Quantity
+from apps.swarm.ceiling import MOST, QUANTITIES, Grant, Quantity
 
 _name_list: TypeAdapter[list[str]] = TypeAdapter(
     Annotated[list[Annotated[str, Field(pattern=r"^[^\x00]{1,1000}$")]], Field(max_length=200)]
@@ -42,10 +42,8 @@ def _only(what: str) -> models.JSONField:
 class Limiting(TenantModel):
     """Limits on children. One that is left empty is for other scopes to set."""
 
-    LIMITS = (
-        *("depth", "children", "subtree", "seconds"),
-        *("tools", "repositories", "hosts", "models", "pools"),
-    )
+    LISTS = ("tools", "repositories", "hosts", "models", "pools")
+    LIMITS = (*QUANTITIES, *LISTS)
 
     depth = _at_most("depth", "Generations of children. Zero allows none.")
     children = _at_most("children", "An agent's own children.")
@@ -65,7 +63,7 @@ class Limiting(TenantModel):
 
     def clean(self) -> None:
         super().clean()
-        for name in ("tools", "repositories", "hosts", "models", "pools"):
+        for name in self.LISTS:
             if (value := getattr(self, name)) is not None:  # Django lets "" and {} pass as blank.
                 validate_names(value)
 
@@ -108,10 +106,6 @@ class SpawnKey(Limiting):
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def label(self) -> str:
-        return f"spawn-key:{self.id}"
 
 
 class Agent(TenantModel):

@@ -1,6 +1,6 @@
 """The ten tools of a coordinator. Both doors serve them from here."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID
 
 from pydantic import Field
@@ -11,7 +11,7 @@ from apps.core.wakeups import Wait
 from apps.runner.protocol import LONGEST_WAIT_SECONDS
 from apps.swarm import delivery, ending, mailbox, results, selectors, spawning, watching
 from apps.swarm.callers import Caller
-from apps.swarm.mailbox import Letter
+from apps.swarm.mailbox import AnswerState, Letter
 from apps.swarm.models import Message, Task
 from apps.swarm.requests import ChildRequest, Count, Name
 from apps.swarm.waiting import long_poll, news_for
@@ -185,7 +185,7 @@ def a2a_inbox(caller: Caller, arguments: ReadInbox) -> Wait[results.Inbox]:
 class CompleteTask(Arguments):
     task_id: UUID
     result: str = Field(description="Your answer, or with `input_required`, your question.")
-    state: Literal["completed", "failed", "rejected", "input_required"] = "completed"
+    state: AnswerState = "completed"
 
 
 @agent_tool

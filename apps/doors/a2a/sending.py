@@ -1,7 +1,6 @@
 """What A2A changes. Each call is ruled on as the tool that does the same, then given to it."""
 
 from dataclasses import dataclass
-from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -9,14 +8,14 @@ from pydantic import BaseModel
 from apps.core.errors import Invalid
 from apps.swarm import ending, mailbox, selectors, spawning
 from apps.swarm.callers import Caller
-from apps.swarm.mailbox import Letter
+from apps.swarm.mailbox import AnswerState, Letter
 from apps.swarm.models import Task
 from apps.swarm.requests import ChildRequest, Name
 
 
 class Routing(BaseModel):
     to: Name = ""
-    state: Literal["completed", "failed", "rejected", "input_required"] | None = None
+    state: AnswerState | None = None
     """With this, the message is the answer to a task that the caller was given."""
 
 
