@@ -21,7 +21,7 @@ class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
     def work(self, stage: Stage) -> Report:
-        stage.door.routes["steering"] = partial(_mail, stage)
+        stage.door.routes["mail"] = partial(_mail, stage)
         places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
         return run_unattended(stage, [sys.executable, "-I", "-c", _START, *places], EventOutput)
 
@@ -32,4 +32,4 @@ def _mail(stage: Stage, knock: Knock) -> dict[str, Any]:
         has_rested = rest(stage, tick=lambda: time.sleep(0.05))
     else:
         stage.spool.catch_up()
-    return {"steering": list(iter(stage.spool.mail.take, None)), "has_rested": has_rested}
+    return {"mail": list(iter(stage.spool.mail.take, None)), "has_rested": has_rested}

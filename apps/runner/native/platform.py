@@ -46,8 +46,8 @@ class PlatformClient:
 
     def mail(self, *, resting: bool = False) -> tuple[list[str], bool]:
         """What has come since this was last asked, and whether a resting agent waited for it."""
-        reply = self._post(urljoin(self._mcp_url, "steering"), {"resting": resting})
-        return reply["steering"], reply["has_rested"]
+        reply = self._post(urljoin(self._mcp_url, "mail"), {"resting": resting})
+        return reply["mail"], reply["has_rested"]
 
     def tools(self) -> list[dict[str, Any]]:
         """The platform's own, as MCP describes them."""
