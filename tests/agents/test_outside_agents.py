@@ -82,8 +82,10 @@ def test_a_parent_shows_it_a_change_and_steers_it(team, repo, outside):
     parent.ended("author")
     ask(parent, "auditor", start_from="author")
 
+    handing = parent.refused("dispatch_child", goal="More.", command=agent(), hand_to="auditor")
     parent.steer_child(session_id="auditor", text="Wrap up.")
 
+    assert handing["code"] == "no_mailbox"
     assert parent.ended("auditor")["state"] == "passed"
     assert "+fixed" in auditor.texts[0]
     assert auditor.messages[1].task_id == auditor.messages[0].task_id
