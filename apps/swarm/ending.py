@@ -77,7 +77,9 @@ def _withdraw(task: Task, why: str, *, actor: Actor = SYSTEM) -> None:
 
 
 def _cancel(agents: QuerySet[Agent], reason: str) -> list[Agent]:
-    live = list(agents.filter(ended_at=None, cancelled_because=""))
+    live = list(agents.select_related(None).filter(ended_at=None, cancelled_because=""))
+    if not live:
+        return []
     ids = [agent.id for agent in live]
     Agent.objects.filter(id__in=ids).update(cancelled_because=reason)
     for session in sessions_from(*ids).filter(ended_at=None):
@@ -87,7 +89,7 @@ def _cancel(agents: QuerySet[Agent], reason: str) -> list[Agent]:
 
 @events.on(SessionEnded)
 def _settle_on_news(event: SessionEnded) -> None:
-    if (agent := selectors.agents().filter(id=event.origin, ended_at=None).first()) is None:
+    if (agent := Agent.objects.filter(id=event.origin, ended_at=None).first()) is None:
         return
     _cancel_orphans(agent)
     if agent.parent_id and agent.session and agent.session.ended_at:
@@ -172,9 +174,9 @@ def _facts_of(agent: Agent) -> dict[str, Any]:
 @unit_of_work
 def retire(agent_id: UUID, *, outcome: str, reason: str = "", result: str = "") -> None:
     """End a stage's agent or an outside one, if there is one."""
-    live = selectors.agents().filter(id=agent_id, ended_at=None)
-    if agent := live.first():
-        mailbox.lock_agents(agent.project_id)
+    live = Agent.objects.filter(id=agent_id, ended_at=None)
+    if project_id := live.values_list("project_id", flat=True).first():
+        mailbox.lock_agents(project_id)
         if agent := live.first():
             _retire(agent, outcome, reason, result)
 
@@ -183,7 +185,7 @@ def _retire(agent: Agent, outcome: str, reason: str, result: str) -> None:
     agent.outcome, agent.reason, agent.ended_at = outcome, reason, timezone.now()
     agent.save(update_fields=["outcome", "reason", "commit", "tests", "ended_at"])
     _cancel(selectors.descendants_of(agent), f"{agent} has ended.")
-    if agent.session and agent.session.verdict:  # It has answered what it was started with.
+    if sessions_from(agent.id).exclude(verdict="").exists():  # It has answered its prompt.
         delivery.acknowledge(agent.mail.filter(in_prompt=True))
     for task in agent.tasks_given.filter(state__in=Task.OPEN).select_related("asker", "doer"):
         if task.is_an_assignment:

@@ -99,7 +99,7 @@ class RunDetailSerializer(RunSerializer):
     @extend_schema_field(AgentSerializer(many=True))
     def get_children(self, run: Run) -> Any:
         children = swarm_of(run.budget_id).exclude(parent=None)
-        return AgentSerializer(children, many=True).data
+        return AgentSerializer(children, many=True).data if children.exists() else []
 
 
 class ModelChoiceSerializer(serializers.Serializer):

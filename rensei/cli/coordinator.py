@@ -1,6 +1,5 @@
 """`rensei coordinator`: your own Claude Code, Codex or Pi as the parent of Rensei's agents."""
 
-import asyncio
 import os
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -134,6 +133,8 @@ def _is_still_of_use(connection: Connection) -> bool:
 
 
 def _mailbox_of(connection: Connection) -> dict[str, Any]:
+    import asyncio
+
     from rensei.coordinators.door import Door
 
     return asyncio.run(Door(lambda: connection).mail())
@@ -146,6 +147,8 @@ def fetch(
     json: Json = False,
 ) -> None:
     """In your own clone: bring a child's commit in as its branch. Your files stay as they are."""
+    import asyncio
+
     from rensei.coordinators.door import Door
     from rensei.coordinators.fetching import fetch_work
 
