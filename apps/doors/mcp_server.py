@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from http import HTTPStatus
 from typing import Any
 
 from django.db import OperationalError
@@ -33,6 +34,7 @@ class _Visit:
         self._request = request
         self._send = send
         self._for_the_runner: list[tuple[bytes, bytes]] = []
+        self._lost_the_database = False
 
     async def list_tools(self, context: ServerRequestContext[Any], _: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(_described, self._caller.tools)))
@@ -45,6 +47,7 @@ class _Visit:
         except Problem as problem:
             return _reply(problem.as_json(), is_error=True)
         except OperationalError:
+            self._lost_the_database = True
             return _reply(DatabaseAway().as_json(), is_error=True)
         except ConnectionAbortedError:
             return _reply(_HUNG_UP.as_json(), is_error=True)
@@ -62,6 +65,9 @@ class _Visit:
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             message["headers"] = [*message["headers"], *self._for_the_runner]
+            if self._lost_the_database and self._caller.session:
+                # The runner repeats the call under one key. The agent's repeat could double it.
+                message["status"] = HTTPStatus.SERVICE_UNAVAILABLE.value
         await self._send(message)
 
 
