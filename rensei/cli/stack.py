@@ -13,7 +13,7 @@ from rensei.home import Home
 
 commands = typer.Typer()
 
-Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes the last, or any.")]
 
 
 def _provide(home: Home, port: int | None) -> None:

@@ -43,7 +43,8 @@ def stop_processes(state: dict[str, Any]) -> None:
 
 def listen(port: int | None, *, last: int | None = None) -> socket.socket:
     """The port that was asked for. Otherwise the last one if possible: runners call it."""
-    for candidate in [last or USUAL_PORT, 0] if port is None else [port]:
+    preferred = last or (USUAL_PORT if port is None else 0)
+    for candidate in [port] if port else [preferred, 0]:
         try:
             return socket.create_server(("127.0.0.1", candidate), backlog=1024)
         except OSError as error:

@@ -48,7 +48,7 @@ def test_up_makes_its_own_world_on_loopback_and_ctrl_c_stops_all_of_it(new_stack
     assert stack.cli("status", "--json").json()["running"] is False
     assert stack.cli("list").complaint == "Rensei is not running. Start it with `rensei up`."
 
-    stack.up()
+    assert link.startswith(stack.cli("up", "--detach", "--json", "--port", "0").json()["url"] + "/")
     orphans = stack.every_process()
     orphans[0].kill()
     eventually(lambda: is_gone(orphans[0]))
