@@ -7,14 +7,28 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.errors import Invalid
 from apps.core.pagination import OldestFirst
+from apps.core.text import one_line
 from apps.orgs.rest import ConfigurationViewSet, Deletable, OwnedSerializer, ReadViewSet
 from apps.profiles.api import BudgetSerializer
 from apps.swarm import keys, selectors
 from apps.swarm.models import Agent, Evidence, Limiting, Message, SpawnKey, SpawnLimit
 
 
-class SpawnLimitSerializer(OwnedSerializer):
+class StrictSerializer(serializers.Serializer):
+    # A misspelt limit that was ignored would allow more than was meant.
+    def to_internal_value(self, data: Any) -> Any:
+        values = super().to_internal_value(data)
+        if unknown := sorted(set(data) - set(self.fields)):
+            known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
+            raise Invalid(
+                "invalid", f"There is no field {one_line(unknown[0], 40)!r}. Use: {known}."
+            )
+        return values
+
+
+class SpawnLimitSerializer(StrictSerializer, OwnedSerializer):
     class Meta(OwnedSerializer.Meta):
         model = SpawnLimit
 
@@ -48,7 +62,7 @@ class NewSpawnKeySerializer(SpawnKeySerializer):
         fields = [*SpawnKeySerializer.Meta.fields, "key"]
 
 
-class KeyOrderSerializer(serializers.ModelSerializer):
+class KeyOrderSerializer(StrictSerializer, serializers.ModelSerializer):
     project = serializers.CharField(max_length=80, required=False, help_text="Its slug.")
     environment = serializers.CharField(max_length=50, required=False)
     expires_in_seconds = serializers.IntegerField(required=False)

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 from pydantic import Field, TypeAdapter
 
+from apps.agents.models import validate_tools
 from apps.core.models import TenantModel
 from apps.core.text import one_line
 from apps.core.validation import check_shape
@@ -66,6 +67,7 @@ class Limiting(TenantModel):
         for name in self.LISTS:
             if (value := getattr(self, name)) is not None:  # Django lets "" and {} pass as blank.
                 validate_names(value)
+        validate_tools(self.tools or [])
 
 
 class SpawnLimit(Limiting):

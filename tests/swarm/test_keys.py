@@ -56,3 +56,17 @@ def test_limits_that_make_no_sense_are_refused(team, project):
     for mistake in ({"depth": 9}, {"tools": "run"}, {"hosts": {}}, {"expires_in_seconds": 0}):
         assert team.refusal("spawn-keys", name="k", **mistake)["status"] == 400
     assert team.all("spawn-keys") == []
+
+
+def test_a_misspelt_limit_is_refused_and_not_ignored(team, project):
+    refusals = [
+        team.refusal("spawn-limits", max_depth=1),
+        team.refusal("spawn-keys", name="k", budget=1),
+        team.refusal("spawn-keys", name="k", tools=["raed"]),
+    ]
+
+    assert [each["message"].partition(". Use: ")[0] for each in refusals] == [
+        "There is no field 'max_depth'",
+        "There is no field 'budget'",
+        "There is no tool 'raed'",
+    ]
