@@ -212,7 +212,10 @@ def _require_there(recipient: Agent) -> None:
 
 def _still_open(task: Task) -> Task:
     if not task.is_open:
-        raise Refusal("task_ended", f"That task is {task.state}. Send a message with no task_id.")
+        anew = (
+            "Dispatch another child" if task.is_an_assignment else "Send a message with no task_id"
+        )
+        raise Refusal("task_ended", f"That task is {task.state}. {anew}.")
     return task
 
 
