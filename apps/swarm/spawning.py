@@ -8,20 +8,18 @@ from apps.agents.selectors import card_named
 from apps.audit import services as audit
 from apps.core.agent_tools import agent_tools
 from apps.core.errors import Invalid, Refusal
-from apps.core.text import fenced, one_line
 from apps.core.unit import records_refusals, unit
 from apps.profiles.arms import Arm
 from apps.profiles.caps import why_no_more_work
 from apps.profiles.models import WorkType
 from apps.projects.provisions import reach_of, with_hosts
-from apps.repos.mirror import Mirror
 from apps.routing.services import AllPaused, Unroutable, Work, weigh
 from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import ToolCall
 from apps.sessions import dispatch
 from apps.sessions.selectors import SessionOver
 from apps.sessions.services import hold, redact
-from apps.swarm import mailbox, placing, presentation, selectors
+from apps.swarm import briefing, mailbox, placing, selectors
 from apps.swarm.callers import Caller
 from apps.swarm.ceiling import Ceiling, Grant, grant_list
 from apps.swarm.mailbox import Letter
@@ -30,12 +28,6 @@ from apps.swarm.requests import ChildRequest
 from apps.swarm.roots import free_handle, work_types_under
 
 _STALL_SECONDS = 300
-_MAX_GUIDE_CHARACTERS = 20_000
-_HOW_TO_ASK = (
-    "To ask it something, call `a2a_complete_task` on task {} with the state `input_required`, and "
-    "wait for the answer with `a2a_inbox`."
-)
-_MAX_DIFF_BYTES = 60_000
 
 
 @dataclass(frozen=True)
@@ -56,8 +48,7 @@ class _Plan:
     """The one that was ruled on."""
     grant: Grant
     notes: list[str]
-    guide: str
-    change: str
+    background: dict[str, str]
 
 
 @records_refusals
@@ -130,10 +121,8 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
         ceiling.and_then(grant).require("tools", ["run"])
     actor.require_allowed(ToolCall("agent.spawn", f"{card.name}/{arm.harness}", "dispatch_child"))
     site = _starting_from(request.start_from, site, parent) if request.start_from else site
-    mirror, base = Mirror(site.place.repository), site.place.checkout.base
-    guide = mirror.read(base, "AGENTS.md", limit=_MAX_GUIDE_CHARACTERS)
-    change = _change_in(site.place) if card.a2a_url else ""
-    return _Plan(card, site, work, arm, grant, notes + clamped, guide, change)
+    background = briefing.background(site.place, card)
+    return _Plan(card, site, work, arm, grant, notes + clamped, background)
 
 
 def _arm_for(work: Work) -> Arm:
@@ -142,13 +131,6 @@ def _arm_for(work: Work) -> Arm:
     except Unroutable as unroutable:  # Its remedy names flags, which a coordinator does not have.
         advice = "A dispatch can name a `harness`, and a `model` that `a2a_list_agents` lists."
         raise Unroutable(unroutable.code, f"{unroutable.message} {advice}") from None
-
-
-def _change_in(place: dispatch.Place) -> str:
-    """For an outside agent, which has no work tree in which to find it."""
-    checkout = place.checkout
-    diff = Mirror(place.repository).diff(checkout.base, checkout.commit, limit=_MAX_DIFF_BYTES)
-    return fenced(diff.text) + ("" if diff.complete else "\n\nThat is only its start.")
 
 
 def _card_for(request: ChildRequest, actor: Caller) -> AgentCard:
@@ -210,7 +192,9 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
         place=_place_for(child, plan, actor),
         card=plan.card,
         work=plan.work,
-        task=_task_for(child, plan, goal),
+        task=briefing.task_for(
+            child, goal, card=plan.card, tools=plan.grant.tools or (), more=plan.background
+        ),
         stall_seconds=actor.session.stall_seconds if actor.session else _STALL_SECONDS,
     )
     if child.session.routing and child.session.routing.arm != plan.arm:
@@ -263,25 +247,4 @@ def _place_for(child: Agent, plan: _Plan, actor: Caller) -> dispatch.Place:
         checkout=replace(place.checkout, branch=child.branch),
         provisions=with_hosts(place.provisions, plan.grant.hosts or ()),
         timeout_seconds=plan.grant.seconds,
-    )
-
-
-def _task_for(child: Agent, plan: _Plan, goal: Message) -> dispatch.Task:
-    asked = f"`{child.parent}` dispatched you for this. {presentation.NOT_THE_OPERATOR}"
-    place = presentation.introduction(child, goal)
-    can_ask = {"a2a_complete_task", "a2a_inbox"} <= (plan.grant.tools or set())
-    sections = {
-        "Your task, which stands in for a ticket": f"{asked}\n\n{fenced(goal.text)}",
-        "The test command": fenced(child.test_command),
-        "The repository's AGENTS.md": plan.guide.strip(),
-        "The change so far": plan.change,
-        "Your place": f"{place} {_HOW_TO_ASK.format(child.id)}" if can_ask else place,
-    }
-    prompt = "\n\n".join(f"# {heading}\n\n{text}" for heading, text in sections.items() if text)
-    delivers = plan.card.work_type == WorkType.DEVELOPMENT
-    return dispatch.Task(
-        prompt=redact(prompt),
-        attempt=1,
-        commit_message=f"{one_line(goal.text, 72)}\n\nRensei-Agent: {child}\n" if delivers else "",
-        tools=[*sorted(plan.grant.tools or ()), "finish"],
     )
