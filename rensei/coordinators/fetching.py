@@ -10,6 +10,7 @@ from apps.repos.git import GitError, git
 from rensei.coordinators.door import Door
 
 _git = partial(git, as_user=True)
+_RENAME = "Give the child's work another name with --branch NAME."
 
 
 async def fetch_work(door: Door, handle: str, *, clone: Path, branch: str) -> dict[str, str]:
@@ -20,7 +21,8 @@ async def fetch_work(door: Door, handle: str, *, clone: Path, branch: str) -> di
         raise Problem("no_clone", f"Run this in your clone ({error.said}).") from None
     receipt = await door.call_tool("get_session_receipt", session_id=handle, collect=True)
     work = receipt["collected"]
-    branch, commit, base = branch or work["branch"], work["commit"], work["base"]
+    commit, base = work["commit"], work["base"]
+    branch = branch or _not_the_persons_own(clone, work["branch"], commit)
     if not _commit_at(clone, base):
         raise Problem(
             "no_base",
@@ -40,14 +42,21 @@ def _commit_at(clone: Path, name: str) -> str:
     return ""
 
 
+def _not_the_persons_own(clone: Path, branch: str, commit: str) -> str:
+    """An agent chose the name, and `main` must not gain a commit that nobody has read."""
+    tip = _commit_at(clone, f"refs/heads/{branch}")
+    if tip not in ("", commit) and not branch.startswith("swarm/"):
+        raise Problem("branch_exists", f"You have a branch {branch} already. {_RENAME}")
+    return branch
+
+
 def _move_forward(clone: Path, branch: str, commit: str) -> None:
-    advice = "Give the child's work another name with --branch NAME."
     if tip := _commit_at(clone, f"refs/heads/{branch}"):
         if not _git(clone, "rev-list", "-1", commit, f"^{tip}"):
             return
         if _git(clone, "rev-list", "-1", tip, f"^{commit}"):
-            raise Problem("diverged", f"Your branch {branch} has commits of its own. {advice}")
+            raise Problem("diverged", f"Your branch {branch} has commits of its own. {_RENAME}")
     try:  # Git refuses a name that is not valid, and a branch that is checked out.
         _git(clone, "branch", "--no-track", *(["--force"] if tip else []), "--", branch, commit)
     except GitError as error:
-        raise Problem("no_branch", f"Cannot set {branch} ({error.said}). {advice}") from None
+        raise Problem("no_branch", f"Cannot set {branch} ({error.said}). {_RENAME}") from None

@@ -32,3 +32,14 @@ def test_a_childs_commit_comes_into_a_clone_and_overwrites_nothing(
     assert bundle_for(team.key).status_code == 401
     team.post("policies", text='forbid (principal, action == Action::"mcp.call", resource);')
     assert bundle_for(lead.key).json()["code"] == "denied"
+
+
+def test_a_child_whose_branch_is_named_main_does_not_move_yours(repo, laptop, lead, tmp_path):
+    repo.git("clone", "-q", repo, clone := tmp_path / "clone")
+    repo.git("switch", "-qc", "feature", cwd=clone)
+    lead.dispatch("writer", f"touch a; {verdict('passed')}", branch="main", test=False)
+
+    fetched = laptop.rensei("coordinator", "fetch", lead.ended("writer")["handle"], cwd=clone)
+
+    assert "--branch" in fetched.complaint
+    assert repo.git("rev-list", "feature..main", cwd=clone) == ""
