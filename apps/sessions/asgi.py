@@ -1,16 +1,19 @@
 """What runners and agents call, outside Django's request cycle, which costs more than a ruling."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from django.db import OperationalError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from apps.core.errors import DatabaseAway, Problem
+from apps.core.errors import DatabaseAway, Problem, Unavailable
 from apps.core.threads import in_thread
 from apps.sessions import calls
 from apps.sessions.selectors import presented_token
+
+_STOPPING = Unavailable("Rensei is stopping. Call again once it is back.", code="unavailable")
 
 
 def error_reply(code: str, message: str, status: int) -> JSONResponse:
@@ -25,8 +28,19 @@ def _reply_to(problem: Problem) -> JSONResponse:
 
 def door(serve: Callable[[Request, Send], Awaitable[None]]) -> ASGIApp:
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        has_replied = False
+
+        async def reply(message: Message) -> None:
+            nonlocal has_replied
+            has_replied = True
+            await send(message)
+
         try:
-            await serve(Request(scope, receive), send)
+            await serve(Request(scope, receive), reply)
+        except asyncio.CancelledError:  # This is how uvicorn ends a long poll as it stops.
+            if has_replied:
+                raise
+            await _reply_to(_STOPPING)(scope, receive, send)
         except Problem as problem:
             await _reply_to(problem)(scope, receive, send)
         except OperationalError:  # The runner holds the call and tries again.

@@ -3,6 +3,7 @@
 import signal
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -10,6 +11,7 @@ import redis
 
 from tests.support.agents import ONLY_IMPLEMENT, agent, implement, workflow
 from tests.support.stack import Stack, is_gone, signal_all
+from tests.support.swarm import Coordinator, project_of
 from tests.support.team import Team
 from tests.support.waiting import eventually
 
@@ -87,6 +89,18 @@ def test_a_session_outlives_the_platform(team, repo, latch):
 
     assert run.settle().status == "succeeded"
     assert [session["output"] for session in run.sessions()] == ["holding\nwhile away\n"]
+
+
+def test_a_long_poll_is_told_that_the_stack_is_stopping(team, repo):
+    lead, before = Coordinator(team, project_of(team, repo)), len(team.chain())
+    with ThreadPoolExecutor() as threads:
+        waits = {"name": "a2a_inbox", "arguments": {"wait_seconds": 600}}
+        poll = threads.submit(lead.post, "tools/call", **waits)
+        eventually(lambda: len(team.chain()) > before)
+        team.stack.cli("down")
+    team.stack.up()
+
+    assert (poll.result().status_code, poll.result().json()["code"]) == (503, "unavailable")
 
 
 def test_the_supervisor_restarts_whatever_dies(team, repo, latch):
