@@ -197,7 +197,11 @@ class Weighing:
     def _was_for_an_earlier_run(self, act: Act) -> bool:
         if self.has_stopped_a_run:  # It ended when the person said so, not now that we heard.
             return False
-        ended_after = Run.objects.filter(ended_at__gt=act.at + _CLOCKS_DIFFER_BY)
+        # A reading takes several calls, so one can hold a stop and lack the request after it.
+        stops = [each.id for each in self.acts if each.kind == Kind.STOPPED and each.at <= act.at]
+        heard = self.receipts.filter(key__in=stops, refused=False)
+        since = max([act.at + _CLOCKS_DIFFER_BY, *heard.values_list("created_at", flat=True)])
+        ended_after = Run.objects.filter(ended_at__gt=since)
         return ended_after.filter(ticket__issue=self.issue).exists()
 
     def _start(self, act: Act) -> str:

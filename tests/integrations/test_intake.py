@@ -177,6 +177,28 @@ def test_a_stop_and_a_new_request_that_are_read_together_both_count(team, stand_
     assert front.run(2).id != front.reaches(first, "cancelled").id
 
 
+def test_a_request_after_a_stop_counts_though_the_stop_was_read_first(team, stand_in, repo):
+    world = stand_in("linear")
+    front = Connected(team, world, webhooks=False)
+    project_on(team, repo)
+    front.bind(workflow=WAITS)
+    issue = world.file("Fix it", by="ada")
+    world.assign(issue, by="ada")
+    first = front.reaches(front.run(), "waiting")
+    comments = world.issues[issue]["comments"]
+
+    with world.lock:
+        world.stop(issue, by="ada")
+        world.mention(issue, "start again, with SQLite", by="ada")
+        not_yet_read = comments.pop()
+        time.sleep(6)  # Longer than clocks may differ.
+    front.reaches(first, "cancelled")
+    comments.append(not_yet_read)
+    world.comment(issue, "Are you there?", by="ada")
+
+    assert front.run(2).id != first.id
+
+
 def test_of_what_came_before_the_binding_only_the_label_starts_a_run(team, world, front):
     later = "UPDATE integrations_source SET created_at = now() + '1 hour' WHERE connection_id = %s"
     team.stack.sql(later, [front.id])
