@@ -4,17 +4,20 @@ READY := .venv/.ready
 
 HARNESSES := claude codex pi opencode antigravity
 
-.PHONY: demo test swarms integrations harnesses lint bench install lock
+.PHONY: demo test swarms console integrations harnesses lint bench install lock
 
 demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
 test: $(READY)  ## Run the tests, on servers that they start
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
-		-m "not harnesses and not integrations and not swarms" $(ARGS)
+		-m "not harnesses and not integrations and not swarms and not console" $(ARGS)
 
 swarms: $(READY)  ## Test children, the mailbox, and the MCP and A2A doors
 	$(BIN)/pytest -n 3 --dist loadfile -m "swarms and not harnesses" $(ARGS)
+
+console: $(READY)  ## Test pages, terminals and recordings, in Chromium at three sizes
+	$(BIN)/pytest -n 2 --dist loadfile -m "console and not harnesses" $(ARGS)
 
 integrations: $(READY)  ## Test on stand-ins for the hosted services, with their published specs
 	$(BIN)/pytest -n 3 -m integrations $(ARGS)

@@ -10,6 +10,7 @@ import dj_database_url
 import django_stubs_ext
 
 from apps.core.text import digest
+from rensei import browser
 from rensei.home import Home, harness_folder
 
 django_stubs_ext.monkeypatch()
@@ -156,12 +157,14 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "apps.console.navigation.places",
             ]
         },
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_assets / "static"]
+STATICFILES_DIRS = [_assets / "static", ("vendor", browser.folder())]
+SILENCED_SYSTEM_CHECKS = ["staticfiles.W004"]  # `rensei doctor` says if that folder is missing.
 WHITENOISE_USE_FINDERS = True
 UNFOLD = {
     "SITE_TITLE": "Rensei",

@@ -7,11 +7,12 @@ from typing import Any
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.views import LoginView, LogoutView
 from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import path
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.http import require_GET, require_POST
 
@@ -86,11 +87,21 @@ def for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse
         request.memberships = members  # type: ignore[attr-defined]
         message = "You are not a member of any organisation. Ask an operator to add you."
         for member in members:
+            request.member = member  # type: ignore[attr-defined]
             try:
                 with tenant(member.org_id):
                     return view(request, Person.of(member), **arguments)
             except NotFound as missing:
                 message = missing.message
+        request.member = None  # type: ignore[attr-defined]
         return render(request, "console/missing.html", {"message": message}, status=404)
 
     return as_a_member
+
+
+urlpatterns = [
+    path("sign-in/", SignInView.as_view(), name="sign-in"),
+    path("sign-in/<slug:token>", follow_link, name="sign-in-link"),
+    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("org", switch_org, name="switch-org"),
+]

@@ -23,6 +23,16 @@ def _provide(home: Home, port: int | None) -> None:
     doctor.require_git()
     control.require_free_port(home, port)
     fetch_programs()
+    _fetch_browser_packages()
+
+
+def _fetch_browser_packages() -> None:
+    from rensei.browser.install import install
+
+    try:
+        install(say=terminal.say)
+    except Problem as problem:  # Tickets can be worked and signed off without them.
+        terminal.say(f"{problem.message} Until then, pages have no terminal and do not update.")
 
 
 def fetch_programs() -> None:

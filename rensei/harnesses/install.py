@@ -12,15 +12,16 @@ from pathlib import Path
 from apps.core.errors import Problem
 from apps.core.text import one_line
 from apps.runner.harnesses.packages import COMPLETE, NODE, Package
-from rensei.home import harness_folder
+from rensei.home import cache_folder, harness_folder
 from rensei.stack import programs
 
 
 def install(package: Package, *, say: Callable[[str], None]) -> None:
     """Once for every home. An install that was cut short starts again."""
     within = harness_folder()
-    needs_npm = package.installer == "npm" and not shutil.which("npm")
-    for needed in (*package.needs, *([NODE] if needs_npm else [])):
+    if package.installer == "npm":
+        provide_npm(say=say)
+    for needed in package.needs:
         install(needed, say=say)
     folder = package.folder(within)
     try:
@@ -38,11 +39,21 @@ def install(package: Package, *, say: Callable[[str], None]) -> None:
         raise Problem("no_cache", message) from None
 
 
-def _run(requirement: str, *command: str | Path) -> None:
+def provide_npm(*, say: Callable[[str], None]) -> None:
+    if not shutil.which("npm"):
+        install(NODE, say=say)
+
+
+def npm(*arguments: str, into: Path, what: str) -> None:
+    quietly = ["--no-audit", "--no-fund", "--loglevel=error"]
+    _run(what, "npm", *arguments, "--ignore-scripts", *quietly, "--prefix", into)
+
+
+def _run(what: str, *command: str | Path) -> None:
     path = f"{os.environ.get('PATH', os.defpath)}:{NODE.folder(harness_folder()) / 'bin'}"
     done = subprocess.run(
-        [*command, requirement],
-        cwd=harness_folder(),
+        command,
+        cwd=cache_folder(),
         env={**os.environ, "PATH": path},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -51,20 +62,19 @@ def _run(requirement: str, *command: str | Path) -> None:
     if done.returncode:
         raise Problem(
             "download_failed",
-            f"{requirement} could not be installed ({one_line(done.stderr, 400)}). "
+            f"{what} could not be installed ({one_line(done.stderr, 400)}). "
             "Check the network, and your client's registry setting.",
         )
 
 
 def _with_npm(requirement: str, folder: Path) -> None:
-    quietly = ["--no-audit", "--no-fund", "--loglevel=error"]
-    _run(requirement, "npm", "install", "--ignore-scripts", *quietly, "--prefix", folder)
+    npm("install", requirement, into=folder, what=requirement)
 
 
 def _with_pip(requirement: str, folder: Path) -> None:
     venv.create(folder, symlinks=True)
     pip = [sys.executable, "-I", "-m", "pip", "--python", str(folder / "bin/python")]
-    _run(requirement, *pip, "install", "--quiet", "--only-binary=:all:")
+    _run(requirement, *pip, "install", "--quiet", "--only-binary=:all:", requirement)
 
 
 def _with_conda(requirement: str, folder: Path) -> None:

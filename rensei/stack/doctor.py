@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from apps.core.errors import Problem
 from apps.pools.diagnosis import sandbox_obstacle
+from rensei import browser
 from rensei.home import Home
 from rensei.stack import database, health, processes, programs
 
@@ -28,6 +29,7 @@ def examine(home: Home) -> Iterator[Finding]:
         "git": _git,
         "home": _home,
         "programs": _programs,
+        "browser": _browser,
         "sandbox": _sandbox,
         "postgres": _postgres,
         "redis": _redis,
@@ -68,6 +70,15 @@ def _programs(home: Home) -> str:
     if programs.are_installed():
         return str(programs.prefix())
     return "PostgreSQL, Redis and bubblewrap are not here yet. `rensei up` downloads them."
+
+
+def _browser(home: Home) -> str:
+    if browser.folder().exists():
+        return str(browser.folder())
+    if home.is_ready():
+        message = "The browser packages are missing. Let npm reach its registry, and start again."
+        raise Problem("no_browser_packages", message)
+    return "The browser packages are not here yet. `rensei up` downloads them."
 
 
 def _sandbox(home: Home) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from rensei.browser.install import install
 from tests.support.stack import Stack, clean_environment
 
 SHARED_STACK = pytest.StashKey[Stack]()
@@ -26,6 +27,7 @@ OF_SWARMS = (
     "tests/coordinators/",
     "tests/agents/test_outside_agents.py",
 )
+OF_THE_CONSOLE = ("tests/console/", "tests/terminal/")
 
 
 def pytest_configure(config):
@@ -34,6 +36,7 @@ def pytest_configure(config):
     )
     config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
     config.addinivalue_line("markers", "swarms: agents that dispatch and write to each other")
+    config.addinivalue_line("markers", "console: pages, terminals and recordings")
 
 
 def pytest_collection_modifyitems(items):
@@ -44,6 +47,8 @@ def pytest_collection_modifyitems(items):
 def pytest_itemcollected(item):
     if item.nodeid.startswith(OF_SWARMS):
         item.add_marker("swarms")
+    if item.nodeid.startswith(OF_THE_CONSOLE):
+        item.add_marker("console")
 
 
 def _place_in_line(item):
@@ -53,6 +58,7 @@ def _place_in_line(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config):
+    install(say=print)  # A test's stack has a fresh home, and so none of npm's settings.
     if early_config.known_args_namespace.numprocesses and "PYTEST_XDIST_WORKER" not in os.environ:
         return  # This process only hands out tests. Each worker has a stack of its own.
     folder = Path(tempfile.mkdtemp(prefix="rensei-tests-"))

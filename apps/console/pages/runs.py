@@ -7,27 +7,25 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import path
 from django.views.decorators.http import require_POST
 
 from apps.console import swarms
 from apps.console.diffs import files_in
 from apps.console.signin import for_members
-from apps.core.errors import Invalid, NotFound, Refusal
+from apps.core.errors import Invalid, Refusal
 from apps.core.text import clip
 from apps.orgs.access import Person
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Role
-from apps.sessions.models import Session
-from apps.sessions.selectors import sessions_for
 from apps.swarm.models import Message
-from apps.swarm.selectors import agents, descendants_of, mail_of, rail_of, swarm_of
+from apps.swarm.selectors import rail_of, swarm_of
 from apps.workflows import selectors, services
 from apps.workflows.briefing import latest_summary
 from apps.workflows.models import Run, Status
 
 RUNS_PER_PAGE = 50
-ACTIVITY_PER_PAGE = 200
 MESSAGES_PER_PAGE = 100
 _SHOWN_TICKET_CHARACTERS = 20_000
 _FILTERS: dict[str, list[str]] = {
@@ -130,31 +128,9 @@ def _carry_out(form: DecisionForm, person: Person, run_id: UUID) -> Run:
     return services.cancel_run(actor=person, run_id=run_id)
 
 
-def _session_for(person: Person, session_id: UUID) -> Session:
-    if (session := sessions_for(person).filter(id=session_id).first()) is None:
-        raise NotFound("session")
-    return session
-
-
-@for_members
-def session_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
-    session = _session_for(person, session_id)
-    agent = agents().filter(id=session.origin).first()
-    activity = Paginator(session.activity.order_by("number"), ACTIVITY_PER_PAGE)
-    context = {
-        "session": session,
-        "run": selectors.runs_for(person).filter(budget_id=session.budget_id).first(),
-        "agent": agent,
-        "tree": swarms.tree_of(list(descendants_of(agent))) if agent else [],
-        "page": activity.get_page(request.GET.get("page")),
-        "rulings": session.rulings.count(),
-        "denials": session.rulings.filter(allowed=False).order_by("created_at")[:100],
-    }
-    return render(request, "console/session.html", context)
-
-
-@for_members
-def mail_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
-    session = _session_for(person, session_id)
-    context = {"session": session, "page": _page_of(mail_of(session.origin), request)}
-    return render(request, "console/mail.html", context)
+urlpatterns = [
+    path("", run_list, name="runs"),
+    path("runs/<uuid:run_id>/", run_page, name="run"),
+    path("runs/<uuid:run_id>/version", run_version, name="run-version"),
+    path("runs/<uuid:run_id>/decide", decide, name="run-decide"),
+]

@@ -1,0 +1,36 @@
+"""The places in the console's side bar, which on a phone is its tab bar."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.functional import SimpleLazyObject
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    url: str
+    icon: str
+    key: str
+    """Typed after `g`."""
+    is_current: bool
+    count: int = 0
+
+
+def _places_for(request: HttpRequest) -> list[Place]:
+    section = request.path.split("/")[1] or "runs"
+
+    def place(name: str, count: int = 0) -> Place:
+        route = name.lower()
+        return Place(name, reverse(route), route, route[0], route == section, count)
+
+    return [
+        place("Runs"),
+    ]
+
+
+def places(request: HttpRequest) -> dict[str, Any]:
+    """A context processor. Only a page that draws the bar pays for it."""
+    return {"places": SimpleLazyObject(lambda: _places_for(request))}
