@@ -23,16 +23,10 @@ from apps.swarm.models import Message
 from apps.swarm.selectors import rail_of, swarm_of
 from apps.workflows import selectors, services
 from apps.workflows.briefing import latest_summary
-from apps.workflows.models import Run, Status
+from apps.workflows.models import Run
 
-RUNS_PER_PAGE = 50
 MESSAGES_PER_PAGE = 100
 _SHOWN_TICKET_CHARACTERS = 20_000
-_FILTERS: dict[str, list[str]] = {
-    "all": Status.values,
-    "needs-you": [Status.WAITING, Status.ESCALATED],
-    "running": [Status.RUNNING],
-}
 
 
 class DecisionForm(forms.Form):
@@ -40,14 +34,6 @@ class DecisionForm(forms.Form):
     commit = forms.CharField(required=False)
     note = forms.CharField(required=False)
     budget_usd = forms.DecimalField(required=False, max_digits=14, decimal_places=6)
-
-
-@for_members
-def run_list(request: HttpRequest, person: Person) -> HttpResponse:
-    shown = request.GET.get("show", "all")
-    runs = selectors.runs_for(person).filter(status__in=_FILTERS.get(shown, Status.values))
-    page = Paginator(runs.order_by("-created_at"), RUNS_PER_PAGE).get_page(request.GET.get("page"))
-    return render(request, "console/runs.html", {"page": page, "shown": shown})
 
 
 def _version_of(run: Run) -> str:
@@ -129,7 +115,6 @@ def _carry_out(form: DecisionForm, person: Person, run_id: UUID) -> Run:
 
 
 urlpatterns = [
-    path("", run_list, name="runs"),
     path("runs/<uuid:run_id>/", run_page, name="run"),
     path("runs/<uuid:run_id>/version", run_version, name="run-version"),
     path("runs/<uuid:run_id>/decide", decide, name="run-decide"),
