@@ -18,6 +18,7 @@ from apps.integrations.readings import MAX_PAYLOAD_BYTES  # noqa: E402
 from apps.runner.protocol import MAX_BUNDLE_BYTES, MAX_REQUEST_BYTES, RUNNER_ROUTES  # noqa: E402
 from apps.sessions import asgi as sessions  # noqa: E402
 from apps.sessions import calls  # noqa: E402
+from apps.terminal import asgi as terminals  # noqa: E402
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -30,6 +31,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         serve = a2a_doors.application
     elif path in coordinators.ROUTES:
         serve = coordinators.ROUTES[path]
+    elif path in terminals.ROUTES:
+        serve = terminals.application
     elif path in calls.ROUTES:
         serve = sessions.application
     else:

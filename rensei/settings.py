@@ -71,6 +71,7 @@ INSTALLED_APPS = [
     "apps.agents",
     "apps.sessions",
     "apps.swarm",
+    "apps.terminal",
     "apps.workflows",
     "apps.console",
     "apps.integrations",

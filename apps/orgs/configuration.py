@@ -8,6 +8,7 @@ from django.db.models import Model, ProtectedError
 from apps.audit import services as audit
 from apps.core.errors import Invalid, Refusal
 from apps.core.validation import validate
+from apps.core.wakeups import wake
 from apps.orgs.access import Person, require_operator
 
 M = TypeVar("M", bound=Model)
@@ -37,16 +38,24 @@ def save_configuration(row: M, *, actor: Person, operator_fields: Collection[str
     row.save()
     verb = "created" if adding else "changed"
     audit.append(actor, f"{row._meta.model_name}.{verb}", id=row.pk, fields=changed)
+    if not adding:
+        _wake_watchers(row)
     return row
 
 
 def delete_configuration(row: Model, *, actor: Person) -> None:
     _guard_system_row(row, actor)
     audit.append(actor, f"{row._meta.model_name}.deleted", id=row.pk)
+    _wake_watchers(row)
     try:
         row.delete()
     except ProtectedError:
         raise Refusal("in_use", f"{row} is in use. Remove what refers to it first.") from None
+
+
+def _wake_watchers(row: Model) -> None:
+    """Someone may have lost a role, so whoever holds a connection open looks at their own."""
+    wake(row.pk, getattr(row, "org_id", None))
 
 
 def _guard_system_row(row: Model, actor: Person) -> None:

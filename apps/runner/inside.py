@@ -4,10 +4,12 @@ Programs cannot be told to use a unix socket, so this relays a loopback port to 
 the command where that is, and exits as the command does. It runs as a lone file, under `-S`.
 """
 
+import fcntl
 import os
 import signal
 import socket
 import sys
+import termios
 import threading
 
 DOOR = "door.sock"
@@ -47,6 +49,16 @@ def _unwrapped_variables() -> dict[str, str]:
     return {name.removeprefix(WRAPPED): os.environ[name] for name in wrapped_last}
 
 
+def _take_the_terminal() -> list[signal.Signals]:
+    """So that Ctrl-C and a new size reach the command. Returns the signals now ignored here."""
+    if os.getsid(0) != os.getpid():
+        os.setsid()
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    for number in (from_keys := [signal.SIGINT, signal.SIGQUIT]):
+        signal.signal(number, signal.SIG_IGN)
+    return from_keys
+
+
 def main(door_folder: str, tree: str, port: str, *command: str) -> int:
     listener = socket.create_server(("127.0.0.1", int(port)), backlog=128)
     url = f"http://127.0.0.1:{port}"
@@ -59,8 +71,8 @@ def main(door_folder: str, tree: str, port: str, *command: str) -> int:
     }
 
     os.chdir(tree)
-    ignored_by_python = [signal.SIGPIPE, signal.SIGXFSZ]
-    child = os.posix_spawn(command[0], command, variables, setsigdef=ignored_by_python)
+    ignored_here = [signal.SIGPIPE, signal.SIGXFSZ, *(_take_the_terminal() if os.isatty(0) else [])]
+    child = os.posix_spawn(command[0], command, variables, setsigdef=ignored_here)
     os.chdir(door_folder)  # A socket's path has a short limit, which a relative one stays under.
     threading.Thread(target=_accept, args=(listener,), daemon=True).start()
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

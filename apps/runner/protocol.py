@@ -5,6 +5,8 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
     POST /runner/v1/sync      a `Heartbeat`; the reply says whether to stop, and holds new mail
     POST /runner/v1/receipts  the messages that the agent's model has been shown
     POST /runner/v1/rulings   may this happen?
+    POST /runner/v1/frames    what its terminal shows
+    POST /runner/v1/pen       a long poll for `PenNews`
     PUT  /runner/v1/bundle    the work, as a git bundle
     POST /runner/v1/report    how it ended
 
@@ -14,7 +16,7 @@ Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 from uuid import UUID
 
 from apps.runner.provisions import Provisions
@@ -161,6 +163,8 @@ class Job:
     """How long to wait for a platform that is away."""
     secrets: list[str]
     outside_agent: OutsideAgent | None = None
+    interactive: bool = False
+    """A person drives the harness's own terminal."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -208,6 +212,53 @@ class Orders:
 @dataclass(frozen=True)
 class Receipts:
     messages: list[str]
+
+
+class Size(NamedTuple):
+    columns: int
+    rows: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Size":
+        return cls(*map(int, text.split("x")))
+
+    def __str__(self) -> str:
+        return f"{self.columns}x{self.rows}"
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int
+    """From 1, with no gaps."""
+    size: str
+    """Empty for text that flows to any width."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Frames:
+    number: int
+    """Of the last frame so far."""
+    frames: list[Frame]
+    screen: Frame | None = None
+    """It stands for every frame up to its number."""
+
+
+Request = Literal["tui", "finish"]
+
+
+@dataclass(frozen=True)
+class Stroke:
+    kind: Literal["keys", "size"] | Request
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class PenNews:
+    after: str
+    """To send with the next poll."""
+    is_held: bool
+    strokes: list[Stroke]
 
 
 def message_name(message_id: UUID) -> str:

@@ -20,6 +20,8 @@ from apps.runner.services import Services
 from apps.runner.setup import set_up, write_npm_scopes
 from apps.runner.spool import Spool
 from apps.runner.stage import Stage
+from apps.runner.terminal.display import Display
+from apps.runner.terminal.pen import Pen
 from apps.runner.worktree import Undeliverable, WorkTree
 
 
@@ -37,7 +39,8 @@ class HostedSession:
         self.sandbox = Sandbox(job, host) if host.bwrap else NoSandbox(job, host)
         self.layout = self.sandbox.layout
         self.tree = WorkTree(job, self.sandbox, self.clock)
-        self.spool = Spool(self.layout.spool, self.platform, self.redact)
+        self.display = Display(self.platform, self.redact)
+        self.spool = Spool(self.layout.spool, self.platform, self.redact, self.display)
         self._lay_out()
         self.door = Door(
             os.path.relpath(self.layout.inbox / inside.DOOR),
@@ -49,7 +52,16 @@ class HostedSession:
         )
         self.services = Services(job, host, self.spool)
         self.stage = Stage(
-            job, host, self.sandbox, self.door, self.spool, self.platform, self.clock, self.redact
+            job,
+            host,
+            self.sandbox,
+            self.door,
+            self.spool,
+            self.platform,
+            self.clock,
+            self.redact,
+            self.display,
+            Pen(self.platform),
         )
 
     def _lay_out(self) -> None:
@@ -66,6 +78,7 @@ class HostedSession:
             report = self._work()
         except OSError as error:
             report = Report("crashed", note=f"The runner failed: {error}")
+        self.display.close()
         self.spool.drain()
         texts = {
             name: clip(storable(self.redact(value)), MAX_SUMMARY_CHARACTERS)
@@ -79,6 +92,8 @@ class HostedSession:
             return HARNESSES[self.job.harness].work(self.stage)
         if obstacle := self.job.provisions.obstacle or self.services.obstacle():
             return Report("setup_failed", note=obstacle)
+        if self.job.interactive or (self.job.harness and HARNESSES[self.job.harness].can_be_paused):
+            self.stage.pen.listen()
         self.tree.check_out()
         self._open_registries()
         if failure := set_up(self.stage, self.tree):

@@ -13,6 +13,7 @@ from apps.runner.mail import Mail
 from apps.runner.platform import Fenced, Platform, Rejected
 from apps.runner.protocol import HEARTBEAT_SECONDS, Activity, ActivityKind
 from apps.runner.redaction import Redactor
+from apps.runner.terminal.display import Display
 
 MAX_ACTIVITY_CHARACTERS = 20_000
 MAX_SESSION_CHARACTERS = 4_000_000
@@ -24,7 +25,7 @@ _GATHER_SECONDS = 0.2
 class Spool:
     """Also the heartbeat: each exchange renews the lease and learns whether to stop."""
 
-    def __init__(self, path: Path, platform: Platform, redact: Redactor) -> None:
+    def __init__(self, path: Path, platform: Platform, redact: Redactor, display: Display) -> None:
         self.stop_requested = False
         self.fenced = False
         self.screen = ""
@@ -35,6 +36,7 @@ class Spool:
         self._exchanging = threading.Lock()
         self._platform = platform
         self._redact = redact
+        self._display = display
         self._writer = path.open("ab")
         self._reader = path.open("rb")
         self._lock = threading.Lock()
@@ -54,8 +56,9 @@ class Spool:
             if self._characters > MAX_SESSION_CHARACTERS or self._written >= MAX_SESSION_ACTIVITIES:
                 self._full = True
                 kind, text = "error", "The activity stream is full. Only the last output is kept."
-            line = json.dumps(asdict(Activity(self._written + 1, kind, text)))
-            self._writer.write(f"{line}\n".encode())
+            activity = Activity(self._written + 1, kind, text)
+            self._display.show(activity)
+            self._writer.write(f"{json.dumps(asdict(activity))}\n".encode())
             self._writer.flush()
             self._written += 1
         self._news.set()

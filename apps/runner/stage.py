@@ -15,6 +15,8 @@ from apps.runner.redaction import Redactor
 from apps.runner.sandbox import Surroundings
 from apps.runner.spool import Spool
 from apps.runner.stalls import StallWatch
+from apps.runner.terminal.display import Display
+from apps.runner.terminal.pen import Pen
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,26 @@ class Stage:
     platform: Platform
     clock: AwakeClock
     redact: Redactor
+    display: Display
+    pen: Pen
 
     def watch(self, output: PlainOutput) -> Callable[[], bool]:
-        """Says, from now on, whether a command has run out of time or been told to stop."""
-        spool, deadline = self.spool, self.clock.now() + self.job.timeout_seconds
+        """Says, from now on, whether a command has run out of time or been told to stop.
+
+        Time in which a person holds the pen does not count, and is no stall.
+        """
+        spool, looked_at = self.spool, self.clock.now()
+        deadline = looked_at + self.job.timeout_seconds
         stalls = StallWatch(self.job.stall_seconds, output, spool, self.door, self.clock)
 
         def should_stop() -> bool:
+            nonlocal deadline, looked_at
+            before, looked_at = looked_at, self.clock.now()
+            if self.pen.is_held:
+                deadline += looked_at - before
             if self.job.stall_seconds:
-                stalls.look()
-            return spool.stop_requested or spool.fenced or self.clock.now() > deadline
+                stalls.look(attended=self.pen.is_held or self.job.interactive)
+            return spool.stop_requested or spool.fenced or looked_at > deadline
 
         return should_stop
 

@@ -18,10 +18,10 @@ class StallWatch:
         self._signs = (0, 0)
         self._quiet_since = clock.now()
 
-    def look(self) -> None:
+    def look(self, *, attended: bool) -> None:
         """Call this often. Waiting for the model or for a ruling is no stall."""
         signs = (self._spool.entries, self._output.characters)
-        if signs != self._signs or self._door.under_way:
+        if attended or signs != self._signs or self._door.under_way:
             self._signs, self._quiet_since = signs, self._clock.now()
             self._spool.show_screen("")
         elif self._clock.now() - self._quiet_since > self._seconds and not self._spool.screen:

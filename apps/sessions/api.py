@@ -48,6 +48,7 @@ class SessionSerializer(serializers.ModelSerializer):
             "work_type",
             "attempt",
             "harness",
+            "interactive",
             "ruled_on",
             "sandboxed",
             "model",

@@ -55,6 +55,7 @@ class Task:
     commit_message: str = ""
     tools: list[str] | None = None
     """If it is to have fewer than its card's."""
+    interactive: bool = False
 
 
 def place_of(session: Session) -> Place:
@@ -118,6 +119,10 @@ def dispatch_agent(
     require_callable(card, place.provisions)
     decision = route(work)
     arm = decision.arm
+    if task.interactive and not HARNESSES[arm.harness].has_a_terminal:
+        able = ", ".join(name for name, each in HARNESSES.items() if each.has_a_terminal)
+        message = f"The {arm.harness} harness has no terminal to drive. Choose one of {able}."
+        raise Unroutable("no_terminal", message)
     access = access_for(arm)
     session = Session(
         card=card,
@@ -128,6 +133,7 @@ def dispatch_agent(
         ruled_on=HARNESSES[arm.harness].ruled_on,
         model=access.model_dump(mode="json") if access else None,
         command=arm.command,
+        interactive=task.interactive,
         granted_tools=task.tools,
         stall_seconds=stall_seconds,
     )

@@ -12,6 +12,7 @@ from apps.core import events
 from apps.core.actors import SYSTEM
 from apps.core.text import digest, one_line
 from apps.core.unit import unit_of_work
+from apps.core.wakeups import wake
 from apps.pools.services import release_work_area
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
@@ -146,4 +147,5 @@ def _end(session: Session, state: State, reason: str) -> None:
         summary=digest(session.summary),
         activity=session.activity_digest,
     )
+    wake(session.id)
     events.publish(SessionEnded(session.pool_id, session.origin))

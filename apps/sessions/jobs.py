@@ -48,6 +48,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         patience_seconds=settings.RENSEI_RUNNER_PATIENCE_SECONDS,
         secrets=secret_values(),
         outside_agent=_outside_agent(session),
+        interactive=session.interactive,
     )
 
 

@@ -10,6 +10,7 @@ from apps.core import crypto, events
 from apps.core.locks import lock
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import unit_of_work
+from apps.core.wakeups import wake
 from apps.pools.contract import providers
 from apps.pools.models import Pool
 from apps.pools.services import open_work_area
@@ -91,4 +92,5 @@ def _lease(session_id: UUID, pool: Pool) -> tuple[Session, Job] | None:
     session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
     session.work_area = open_work_area(pool)
     session.save()
+    wake(session.id)
     return session, job_for(session, runner_token, agent_token)

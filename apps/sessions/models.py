@@ -52,6 +52,9 @@ class Session(TenantModel):
     )
     model = models.JSONField(null=True, blank=True)
     command = models.TextField(blank=True)
+    interactive = models.BooleanField(
+        default=False, db_default=False, help_text="A person drives the harness's own terminal."
+    )
     granted_tools = models.JSONField(null=True, blank=True, help_text="In place of its card's.")
 
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED)

@@ -1,4 +1,4 @@
-from apps.runner.harnesses.base import Harness, run_unattended
+from apps.runner.harnesses.base import Harness, agent_command, run_attended, run_unattended
 from apps.runner.output import PlainOutput
 from apps.runner.protocol import Gap, Report, ToolCall
 from apps.runner.stage import Stage
@@ -10,10 +10,14 @@ class CommandHarness(Harness):
     ruled_on = "whole_command"
     gaps = (Gap.WHOLE_COMMAND,)
     can_be_steered = False
+    has_a_terminal = True
     needs_model = False
     needs_command = True
 
     def work(self, stage: Stage) -> Report:
         if objection := stage.platform.objection_to(ToolCall("shell.run", stage.job.command)):
             return Report("denied", note=objection)
-        return run_unattended(stage, ["/bin/sh", "-c", stage.job.command], PlainOutput)
+        argv = ["/bin/sh", "-c", stage.job.command]
+        if stage.job.interactive:
+            return run_attended(stage, agent_command(stage, argv))
+        return run_unattended(stage, argv, PlainOutput)

@@ -20,6 +20,8 @@ _START = (
 class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
+    can_be_paused = True
+
     def work(self, stage: Stage) -> Report:
         stage.door.routes["mail"] = partial(_mail, stage)
         places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
@@ -27,7 +29,10 @@ class NativeHarness(Harness):
 
 
 def _mail(stage: Stage, knock: Knock) -> dict[str, Any]:
+    """It asks between its steps, so this is also where it waits for a person to hand back."""
     has_rested = False
+    while stage.pen.is_held:
+        time.sleep(0.05)
     if json.loads(knock.body) == {"resting": True}:
         has_rested = rest(stage, tick=lambda: time.sleep(0.05))
     else:

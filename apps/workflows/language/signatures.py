@@ -46,6 +46,7 @@ class Invoke(RepoAction):
     prompt: str = ""
     timeout_seconds: int = Field(default=3600, ge=1, le=_DAY)
     stall_seconds: int = Field(default=300, ge=1, le=_DAY)
+    interactive: bool = False
 
     templated = ("prompt",)
 

@@ -96,6 +96,7 @@ def _start_session(
     task = briefing.task_for(
         visit, card, instructions=instructions, place=introduction(agent, handoff)
     )
+    task = replace(task, interactive=config.interactive)
     with unit():
         lock_agents(run.project_id)
         session = dispatch_agent(

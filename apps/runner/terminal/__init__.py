@@ -1,0 +1,1 @@
+"""A session's terminal: what it shows, who may type in it, and programs that run under it."""

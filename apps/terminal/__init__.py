@@ -1,0 +1,1 @@
+"""Each session's terminal: its live frames, its pen and its recording."""

@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class TerminalConfig(AppConfig):
+    name = "apps.terminal"
+
+    def ready(self) -> None:
+        for registering in ("pens",):
+            import_module(f"{self.name}.{registering}")
