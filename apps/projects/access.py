@@ -15,6 +15,13 @@ def projects_for(person: Person) -> QuerySet[Project]:
     return Project.objects.filter(members__member=person.membership)
 
 
+def projects_with_role(person: Person, least: Role) -> QuerySet[Project]:
+    if person.is_org_admin:
+        return Project.objects.all()
+    enough = Role.values[Role.values.index(least) :]
+    return Project.objects.filter(members__member=person.membership, members__role__in=enough)
+
+
 def role_in(person: Person, project_id: UUID) -> Role | None:
     """An org's admins own all of its projects."""
     if person.is_org_admin:
