@@ -85,6 +85,7 @@ class Session(TenantModel):
                 fields=["origin"], condition=models.Q(ended_at=None), name="one_live_per_origin"
             )
         ]
+        indexes = [models.Index(fields=["org", "created_at", "id"], name="sessions_in_order")]
         triggers = [
             pgtrigger.Protect(
                 name="immutable_once_ended",

@@ -151,7 +151,8 @@ class Agent(TenantModel):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "handle"], name="one_per_handle")]
         indexes = [
-            models.Index(fields=["project"], condition=models.Q(ended_at=None), name="live_agents")
+            models.Index(fields=["project"], condition=models.Q(ended_at=None), name="live_agents"),
+            models.Index(fields=["org", "created_at"], name="agents_in_order"),
         ]
 
     def __str__(self) -> str:

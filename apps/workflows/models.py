@@ -12,6 +12,9 @@ from apps.repos.models import PullRequest, Repository
 from apps.tickets.models import Ticket
 from apps.workflows.language.compiler import Graph, compile_workflow
 
+SETBACKS = ["failed", "blocked", "rejected"]
+"""The outcomes of a step after which work is done again, or a person has to help."""
+
 
 def _frozen_once(field: str) -> pgtrigger.Trigger:
     return pgtrigger.Protect(
@@ -98,6 +101,10 @@ class Run(TenantModel):
     queued_to_merge_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
+        indexes = [
+            models.Index(fields=["org", "created_at", "id"], name="runs_in_order"),
+            models.Index(fields=["org", "ended_at"], name="runs_as_they_ended"),
+        ]
         triggers = [_frozen_once("ended_at")]
 
     def __str__(self) -> str:
@@ -153,6 +160,11 @@ class Step(TenantModel):
             models.UniqueConstraint(
                 fields=["run"], condition=models.Q(ended_at=None), name="one_open_step"
             ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["org", "run"], condition=models.Q(outcome__in=SETBACKS), name="setbacks"
+            )
         ]
         triggers = [_frozen_once("ended_at")]
 
