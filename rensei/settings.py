@@ -170,10 +170,8 @@ WHITENOISE_USE_FINDERS = True
 UNFOLD = {
     "SITE_TITLE": "Rensei",
     "SITE_HEADER": "Rensei",
-    "SITE_DROPDOWN": [
-        {"title": "Connect a service", "icon": "link", "link": "/admin/connect/"},
-        {"title": "Usage", "icon": "payments", "link": "/admin/usage/"},
-    ],
+    "SITE_FAVICONS": [{"rel": "icon", "href": f"{STATIC_URL}console/icon.svg"}],
+    "STYLES": [f"{STATIC_URL}console/tokens.css", f"{STATIC_URL}console/admin.css"],
 }
 
 REST_FRAMEWORK = {

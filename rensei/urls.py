@@ -25,6 +25,7 @@ from apps.profiles.api import (
     ProfileViewSet,
     ProviderViewSet,
 )
+from apps.profiles.pages import effective_profile_page
 from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
 from apps.sessions.api import SessionViewSet
@@ -77,6 +78,7 @@ urlpatterns = [
     path("", include("apps.console.urls")),
     path("", include("apps.integrations.urls")),
     path("", include("apps.sessions.urls")),
+    path("admin/effective-profile/", effective_profile_page, name="effective-profile"),
     path("admin/usage/", usage_page, name="usage"),
     path("admin/", site.urls),
     path("api/v1/", include(api.urls)),

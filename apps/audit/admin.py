@@ -11,4 +11,3 @@ class EntryAdmin(RecordAdmin):
 @register(SigningKey)
 class SigningKeyAdmin(RecordAdmin):
     list_display = ["key_id", "org", "created_at"]
-    exclude = ["encrypted_private_key"]

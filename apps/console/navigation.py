@@ -7,6 +7,9 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
+from apps.orgs.administrator import may_administer
+from apps.orgs.models import User
+
 
 @dataclass(frozen=True)
 class Place:
@@ -28,7 +31,14 @@ def _places_for(request: HttpRequest) -> list[Place]:
 
     return [
         place("Runs"),
+        *_admin_place(request),
     ]
+
+
+def _admin_place(request: HttpRequest) -> list[Place]:
+    assert isinstance(request.user, User)
+    may_enter = may_administer(request.user, getattr(request, "memberships", []))
+    return [Place("Admin", reverse("admin:index"), "admin", "a", False)] if may_enter else []
 
 
 def places(request: HttpRequest) -> dict[str, Any]:

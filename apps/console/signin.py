@@ -21,12 +21,11 @@ from apps.core.tenancy import tenant
 from apps.core.text import digest
 from apps.orgs.access import Person
 from apps.orgs.models import User
-from apps.orgs.selectors import memberships_of
+from apps.orgs.selectors import CHOSEN_ORG, memberships_of
 from apps.orgs.services import note_sign_in, redeem_sign_in_link
 
 MAX_FAILED_SIGN_INS = 10
 LOCKOUT_MINUTES = 15
-_ORG = "org"
 
 
 class SignInForm(AuthenticationForm):
@@ -61,7 +60,7 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
     )
     if member := redeem_sign_in_link(token):
         auth.login(request, member.user)
-        request.session[_ORG] = str(member.org_id)
+        request.session[CHOSEN_ORG] = str(member.org_id)
     elif not request.user.is_authenticated:
         messages.error(request, "That link is used or too old. Get another with `rensei login`.")
         return redirect(f"/sign-in/?{urlencode({'next': onward})}")
@@ -71,7 +70,7 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
 @require_POST
 @login_required
 def switch_org(request: HttpRequest) -> HttpResponse:
-    request.session[_ORG] = request.POST.get("org", "")[:36]
+    request.session[CHOSEN_ORG] = request.POST.get("org", "")[:36]
     return redirect("runs")
 
 
@@ -83,9 +82,9 @@ def for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse
     def as_a_member(request: HttpRequest, **arguments: Any) -> HttpResponse:
         assert isinstance(request.user, User)
         members = memberships_of(request.user)
-        members.sort(key=lambda member: str(member.org_id) != request.session.get(_ORG))
+        members.sort(key=lambda member: str(member.org_id) != request.session.get(CHOSEN_ORG))
         request.memberships = members  # type: ignore[attr-defined]
-        message = "You are not a member of any organisation. Ask an operator to add you."
+        message = "You are not a member of any organisation. Ask an org's admin to invite you."
         for member in members:
             request.member = member  # type: ignore[attr-defined]
             try:

@@ -1,7 +1,8 @@
 from apps.console import signin
-from apps.console.pages import lists, runs, sessions
+from apps.console.pages import invitations, lists, runs, sessions
 
 urlpatterns = [
+    *invitations.urlpatterns,
     *lists.urlpatterns,
     *runs.urlpatterns,
     *sessions.urlpatterns,

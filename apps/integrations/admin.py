@@ -23,7 +23,7 @@ from apps.integrations.models import (
 )
 from apps.integrations.slack.models import SlackPost
 from apps.integrations.vercel.models import DeploymentRun
-from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, operator_in_org_of, register
+from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, acting_on, register
 
 _BADGES = {"ok": "success", "broken": "danger", "paused": "warning", "not installed": "info"}
 
@@ -99,7 +99,7 @@ class DeliveryAdmin(RecordAdmin):
     @admin.action(description="Replay the selected deliveries")
     def replay(self, request: HttpRequest, chosen: QuerySet[Delivery]) -> None:
         for delivery in chosen:
-            with operator_in_org_of(request, delivery) as actor:
+            with acting_on(request, delivery) as actor:
                 deliveries.replay(actor=actor, delivery_id=delivery.id)
         messages.success(request, "They are being handled again. Reload to see what came of it.")
 

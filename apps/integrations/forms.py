@@ -6,7 +6,6 @@ from django import forms
 from django.utils.text import capfirst
 from unfold import widgets
 
-from apps.core.tenancy import across_orgs
 from apps.integrations import connections, people, unbinding
 from apps.integrations.contract import Service, services
 from apps.integrations.models import Connection
@@ -27,10 +26,9 @@ def _choice(choices: Any, **options: Any) -> forms.ChoiceField:
 
 
 class ConnectForm(forms.Form):
-    def __init__(self, service: Service, data: Any, initial: Any) -> None:
+    def __init__(self, service: Service, orgs: list[Org], data: Any, initial: Any) -> None:
         super().__init__(data, initial=initial)
-        with across_orgs("an operator chooses an org"):
-            self.fields["org"] = _choice([(str(org.id), org.name) for org in Org.objects.all()])
+        self.fields["org"] = _choice([(str(org.id), org.name) for org in orgs])
         self.fields["name"] = _text(
             "A name that is in use is given the new credential.", max_length=50
         )

@@ -4,60 +4,45 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.template.response import TemplateResponse
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
 
-from apps.core.errors import NotFound, Problem
+from apps.core.errors import Problem
 from apps.core.tenancy import tenant
-from apps.integrations import connections, selectors, unbinding
+from apps.integrations import connections, unbinding
 from apps.integrations.contract import services
 from apps.integrations.forms import FORMS, BindForm, CheckForm, ConnectForm, MapForm
 from apps.integrations.models import Connection
-from apps.orgs.access import Person
-from apps.orgs.adminsite import site
-from apps.orgs.models import User
-from apps.orgs.selectors import usable_members
+from apps.orgs.administrator import Administrator
+from apps.orgs.adminsite import page, site
 
 
-def _operator_in(org_id: UUID | str, request: HttpRequest) -> Person:
-    assert isinstance(request.user, User)
-    return Person(request.user, usable_members().filter(org_id=org_id, user=request.user).first())
-
-
-def _page(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
-    return TemplateResponse(
-        request, f"admin/{name}.html", site.each_context(request) | context
-    ).render()
-
-
-@site.operator_view
+@site.calling_out
 def connect_page(request: HttpRequest) -> HttpResponse:
     name = request.GET.get("service", "")
     if name not in services:
-        return _page(request, "connect", title="Connect", services=[services[n] for n in services])
+        return page(request, "connect", title="Connect", services=[services[n] for n in services])
     service = services[name]
-    form = ConnectForm(service, request.POST or None, {"name": name, **request.GET.dict()})
+    asker, initial = Administrator.of(request), {"name": name, **request.GET.dict()}
+    form = ConnectForm(service, asker.orgs(), request.POST or None, initial)
     if form.is_valid():
         given = {field: form.cleaned_data[field] for field in ("name", "url")}
         try:
-            with tenant(org_id := form.cleaned_data["org"]):
-                actor = _operator_in(org_id, request)
+            with tenant(org_id := UUID(form.cleaned_data["org"])):
+                actor = asker.person_in(org_id)
                 made = connections.connect(
                     actor=actor, service=name, credentials=form.credentials, **given
                 )
                 return _show(request, made.connection, webhook_secret=made.webhook_secret)
         except Problem as problem:
             form.add_error(None, problem.message)
-    return _page(request, "connect", title=f"Connect {service.title}", form=form)
+    return page(request, "connect", title=f"Connect {service.title}", form=form)
 
 
-@site.operator_view
+@site.calling_out
 def connection_page(request: HttpRequest, connection_id: UUID) -> HttpResponse:
-    try:
-        connection = selectors.connection_at(connection_id)
-    except NotFound:
-        raise Http404 from None
+    connection = get_object_or_404(Connection, id=connection_id)
+    actor = Administrator.of(request).person_in(connection.org_id)
     with tenant(connection.org_id):
         if request.method != "POST":
             return _show(request, connection)
@@ -65,7 +50,7 @@ def connection_page(request: HttpRequest, connection_id: UUID) -> HttpResponse:
         form = FORMS.get(name, CheckForm)(connection, request.POST)
         try:
             if form.is_valid():
-                done, *warnings = form.carry_out(_operator_in(connection.org_id, request))
+                done, *warnings = form.carry_out(actor)
                 messages.success(request, done)
                 for warning in warnings:
                     messages.warning(request, warning)
@@ -95,4 +80,4 @@ def _show(request: HttpRequest, connection: Connection, **more: Any) -> HttpResp
         "bind_form": BindForm(connection),
         "map_form": MapForm(connection),
     }
-    return _page(request, "connection", **context | more)
+    return page(request, "connection", **context | more)

@@ -46,6 +46,11 @@ def require_org_admin(actor: Person, to: str) -> None:
         raise Forbidden("org_admin_required", f"Only an org admin can {to}. Ask one of yours.")
 
 
+def require_org_owner(actor: Person, to: str) -> None:
+    if not actor.is_org_owner:
+        raise Forbidden("org_owner_required", f"Only an owner can {to}.")
+
+
 def require_operator(actor: Person, to: str) -> None:
     if not actor.is_operator:
         raise Forbidden(

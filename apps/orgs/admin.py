@@ -1,21 +1,34 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin as DjangoUserAdmin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from unfold.decorators import display
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminPasswordWidget
 
-from apps.orgs import services
-from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, operator_in_org_of, register
-from apps.orgs.models import ApiKey, Member, Org, Secret, SignInLink, User
+from apps.orgs import invitations, services
+from apps.orgs.access import Person
+from apps.orgs.adminsite import (
+    ConfigurationAdmin,
+    RecordAdmin,
+    RevisionAdmin,
+    acting_on,
+    is_operator,
+    page,
+    register,
+)
+from apps.orgs.models import ApiKey, Invitation, Member, Org, Secret, SignInLink, User
 
 
 @register(Org)
 class OrgAdmin(ConfigurationAdmin):
     list_display = ["name", "slug", "created_at"]
+    only_operators_write = True
     save_with = services.save_org
 
 
@@ -29,22 +42,84 @@ class UserAdmin(DjangoUserAdmin, ConfigurationAdmin):
     list_filter = ["is_active", "is_superuser"]
     save_with = services.save_user
 
+    def user_change_password(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        response = super().user_change_password(request, *args, **kwargs)
+        if response.status_code == 302:
+            with acting_on(request, user := User.objects.get(id=kwargs["id"])) as actor:
+                services.note_new_password(user, actor=actor)
+        return response
+
 
 @register(Member)
 class MemberAdmin(ConfigurationAdmin):
     list_display = ["user", "org", "role", "is_active"]
+    list_before_template = "admin/invite_link.html"
+    search_fields = ["user__username"]
+    operator_fields = ["user"]
     save_with = services.save_member
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return ["org", *(["user"] if is_operator(request) else []), "role", "is_active"]
+
+
+class _ShownOnceAdmin(RevisionAdmin):
+    """Its token is in the reply to the form and nowhere else: a message would be stored."""
+
+    ordering = ["-created_at"]
+    actions = ["revoke"]
+    advice: str
+
+    def issue(self, wanted: Any, actor: Person) -> tuple[Any, str]:
+        raise NotImplementedError
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        with acting_on(request, obj) as actor:
+            made, obj.shown_once = self.issue(obj, actor)
+        obj.pk = made.pk
+
+    def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
+        context = {"token": obj.shown_once, "advice": self.advice, "opts": self.opts}
+        return page(request, "shown_once", title=str(obj), **context)
+
+
+@register(Invitation)
+class InvitationAdmin(_ShownOnceAdmin):
+    list_display = ["name", "role", "standing", "invited_by", "expires_at", "org"]
+    advice = (
+        f"Send them this link. It works once, for {invitations.LIFETIME.days} days, and whoever "
+        "opens it can join. A plain member then needs a role under Project members."
+    )
+
+    @display(description="State", label={"open": "info", "accepted": "success"})
+    def standing(self, invitation: Invitation) -> str:
+        return invitation.state
+
+    def issue(self, wanted: Invitation, actor: Person) -> tuple[Invitation, str]:
+        made, token = invitations.invite(actor=actor, name=wanted.name, role=wanted.role)
+        return made, settings.RENSEI_PUBLIC_URL + reverse("join", args=[token])
+
+    @admin.action(description="Revoke the selected invitations")
+    def revoke(self, request: HttpRequest, chosen: QuerySet[Invitation]) -> None:
+        for invitation in chosen:
+            with acting_on(request, invitation) as actor:
+                invitations.revoke_invitation(invitation, actor=actor)
 
 
 @register(ApiKey)
-class ApiKeyAdmin(RecordAdmin):
+class ApiKeyAdmin(_ShownOnceAdmin):
     list_display = ["name", "org", "member", "ends_with", "created_at", "revoked_at"]
-    actions = ["revoke"]
+    advice = "This key acts as you. Give it to the command line as RENSEI_API_KEY."
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [*self.list_display] if obj else ["org", "name"]
+
+    def issue(self, wanted: ApiKey, actor: Person) -> tuple[ApiKey, str]:
+        return services.create_api_key(actor=actor, name=wanted.name)
 
     @admin.action(description="Revoke the selected keys")
     def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> None:
         for key in keys:
-            with operator_in_org_of(request, key) as actor:
+            with acting_on(request, key) as actor:
                 services.revoke_api_key(actor=actor, key_id=key.id)
 
 
@@ -71,6 +146,6 @@ class SecretAdmin(ConfigurationAdmin):
         return ["org", "name"] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        with operator_in_org_of(request, obj) as actor:
+        with acting_on(request, obj) as actor:
             value = form.cleaned_data["value"]
             obj.pk = services.set_secret(actor=actor, name=obj.name, value=value).pk

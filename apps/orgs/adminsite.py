@@ -1,76 +1,184 @@
-"""The operators' admin. It shows every org, and each write goes through a service."""
+"""The admin. Operators see every org, and an org's admins their own. Writes go through services."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial, wraps
 from typing import Any
 
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.template.response import SimpleTemplateResponse
+from django.shortcuts import redirect, render
+from django.template.response import SimpleTemplateResponse, TemplateResponse
 from django.urls import reverse
 from django.utils.http import urlencode
 from unfold.admin import ModelAdmin
 from unfold.sites import UnfoldAdminSite
 
-from apps.core.errors import Problem
-from apps.core.tenancy import across_orgs, tenant
+from apps.core.errors import Forbidden, Problem, Refusal
+from apps.core.isolation import RowLevelSecurity
 from apps.core.unit import unit
 from apps.orgs.access import Person
+from apps.orgs.administrator import Administrator
+from apps.orgs.adminmenu import menu
 from apps.orgs.models import Org, User
+from apps.orgs.services import note_new_password
+
+View = Callable[..., Any]
+
+_NEVER_SHOWN = re.compile(r"ciphertext|encrypted|private_key|token_hash|^credential")
+_NOT_AN_ADMIN = "Only an org's admins can open this. Ask one, or choose another org in the console."
+_NOT_ALLOWED = "That is either a record, which nobody edits, or an operator's to do."
 
 
-class OperatorSite(UnfoldAdminSite):
+class Site(UnfoldAdminSite):
+    index_title = "Admin"
+
     def has_permission(self, request: HttpRequest) -> bool:
-        return isinstance(request.user, User) and request.user.is_operator
+        return request.user.is_authenticated and Administrator.of(request).may_enter
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         onward = urlencode({"next": request.GET.get("next", reverse("admin:index"))})
         return redirect(f"{reverse('sign-in')}?{onward}")
 
-    def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Callable[..., Any]:
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        context = super().each_context(request)
+        return context | {"menu": menu(context["available_apps"], request.path)}
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response = super().password_change(request, extra_context)
+        if response.status_code == 302:
+            with acting_on(request, user := Administrator.of(request).user) as actor:
+                note_new_password(user, actor=actor)
+        return response
+
+    def admin_view(self, view: View, cacheable: bool = False) -> View:
         @wraps(view)
-        def for_every_org(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        def in_one_unit(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            with unit():
+                return _rendered(view(request, *args, **kwargs))
+
+        return self.calling_out(in_one_unit, cacheable)
+
+    def calling_out(self, view: View, cacheable: bool = False) -> View:
+        """For a page that calls the network, and so opens its units by itself."""
+        guarded = super().admin_view(view, cacheable)
+
+        @wraps(guarded)
+        def in_scope(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            if not request.user.is_authenticated:
+                return guarded(request, *args, **kwargs)
+            if not self.has_permission(request):
+                return _turn_down(request, Forbidden("org_admin_required", _NOT_AN_ADMIN))
             try:
-                with across_orgs("the operators' admin"), unit():
-                    response = view(request, *args, **kwargs)
-                    if isinstance(response, SimpleTemplateResponse):
-                        response.render()
-                    return response
+                with Administrator.of(request).scope():
+                    return _rendered(guarded(request, *args, **kwargs))
+            except PermissionDenied:
+                return _turn_down(request, Forbidden("not_allowed", _NOT_ALLOWED))
             except Problem as problem:
+                if request.method != "POST":
+                    return _turn_down(request, problem)
+                _record(request, problem)
                 messages.error(request, problem.message)
                 return redirect(request.get_full_path())
 
-        return super().admin_view(for_every_org, cacheable)
-
-    def operator_view(self, view: Callable[..., Any]) -> Callable[..., Any]:
-        """For a page that calls the network: it enters an org and opens its units by itself."""
-        return super().admin_view(view)
+        return in_scope
 
 
-site = OperatorSite(name="admin")
+def _rendered(response: HttpResponse) -> HttpResponse:
+    return response.render() if isinstance(response, SimpleTemplateResponse) else response
+
+
+def _record(request: HttpRequest, problem: Problem) -> None:
+    """A service cannot record a refusal here, since the page's unit rolls back around it."""
+    if isinstance(problem, Refusal) and request.resolver_match:
+        attempted = f"admin.{request.resolver_match.url_name or 'page'}"
+        Administrator.of(request).record(problem, attempted=attempted)
+
+
+def _turn_down(request: HttpRequest, problem: Problem) -> HttpResponse:
+    _record(request, problem)
+    context = {"message": problem.message, "may_enter": site.has_permission(request)}
+    return render(request, "admin/refused.html", context, status=problem.status)
+
+
+site = Site(name="admin")
 register = partial(admin.register, site=site)
 
 
-@contextmanager
-def operator_in_org_of(request: HttpRequest, row: Model) -> Iterator[Person]:
-    """Act on a row so that the change lands on its org's chain.
+def page(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
+    """One of the admin's pages that belong to no model."""
+    context = site.each_context(request) | context
+    return TemplateResponse(request, f"admin/{name}.html", context).render()
 
-    A change to a row that is in no org lands on the chain of the installation's first org.
-    """
-    assert isinstance(request.user, User)
+
+def is_operator(request: HttpRequest) -> bool:
+    return Administrator.of(request).is_operator
+
+
+def acting_on(request: HttpRequest, row: Model) -> AbstractContextManager[Person]:
+    """Act on a row so that the change, or its refusal, lands on its org's chain."""
     org_id = row.pk if isinstance(row, Org) else getattr(row, "org_id", None)
-    with tenant(org_id or Org.objects.earliest("created_at").id), across_orgs("an operator's edit"):
-        yield Person(request.user, None)
+    return Administrator.of(request).acting_in(org_id)
 
 
-class RecordAdmin(ModelAdmin):
+def _is_isolated(model: Any) -> bool:
+    return any(isinstance(each, RowLevelSecurity) for each in model._meta.constraints)
+
+
+class _ConfinedAdmin(ModelAdmin):
+    """Shows an org's admins only what row-level security holds, and nobody a key or its hash."""
+
+    only_operators_see = False
+    list_select_related: Any = True
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_operator(request) or (_is_isolated(self.model) and not self.only_operators_see)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def _shown(self, request: HttpRequest, names: Sequence[Any]) -> list[Any]:
+        implied = () if is_operator(request) else ("org",)
+        return [n for n in names if n not in implied and not _NEVER_SHOWN.search(str(n))]
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return self._shown(request, super().get_list_display(request))
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [
+            (title, {**options, "fields": self._shown(request, options["fields"])})
+            for title, options in super().get_fieldsets(request, obj)
+        ]
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Filtering by a field would give it away, a letter at a time."""
+        return not _NEVER_SHOWN.search(lookup) and super().lookup_allowed(lookup, value, request)
+
+    def get_field_queryset(self, db: Any, db_field: Any, request: HttpRequest) -> Any:
+        model = db_field.related_model
+        if is_operator(request) or _is_isolated(model):
+            return super().get_field_queryset(db, db_field, request)
+        if model is User:
+            return User.objects.filter(memberships__org=Administrator.of(request).org)
+        return model._default_manager.none()
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        entries = reverse("admin:audit_entry_changelist")
+        return redirect(f"{entries}?{urlencode({'data__id': object_id})}")
+
+    def _log_nothing(self, *args: Any, **kwargs: Any) -> None:
+        """The chain is the history. Django's own log has no org, so nothing could confine it."""
+
+    log_addition = log_change = log_deletions = _log_nothing
+
+
+class RecordAdmin(_ConfinedAdmin):
     """What the platform wrote: there to read, never to edit."""
 
     ordering = ["-created_at"]
-    list_select_related = True
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -82,22 +190,41 @@ class RecordAdmin(ModelAdmin):
         return False
 
 
-class ConfigurationAdmin(ModelAdmin):
+class ConfigurationAdmin(_ConfinedAdmin):
+    """The services hold the rules. The options here only hide what they would refuse."""
+
     save_with: Callable[..., Model]
     delete_with: Callable[..., None] | None = None
-    list_select_related: Any = True
+    only_operators_write = False
+    operator_fields: Sequence[str] = ()
 
-    def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
-        with operator_in_org_of(request, obj) as actor:
-            type(self).save_with(obj, actor=actor)
+    def _may_write(self, request: HttpRequest, obj: Any = None) -> bool:
+        is_system_row = obj is not None and getattr(obj, "org_id", None) is None
+        is_theirs = not (self.only_operators_write or is_system_row)
+        return is_operator(request) or (is_theirs and self.has_view_permission(request))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        needs_operator = any(not self.opts.get_field(name).blank for name in self.operator_fields)
+        return is_operator(request) if needs_operator else self._may_write(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._may_write(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return obj is not None and type(self).delete_with is not None
+        return bool(obj and type(self).delete_with) and self._may_write(request, obj)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        withheld = () if is_operator(request) else self.operator_fields
+        return [*super().get_readonly_fields(request, obj), *withheld]
+
+    def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
+        with acting_on(request, obj) as actor:
+            type(self).save_with(obj, actor=actor)
 
     def delete_model(self, request: HttpRequest, obj: Model) -> None:
         delete = type(self).delete_with
         assert delete is not None
-        with operator_in_org_of(request, obj) as actor:
+        with acting_on(request, obj) as actor:
             delete(obj, actor=actor)
 
 

@@ -23,7 +23,7 @@ class MemberSerializer(OwnedSerializer):
 
 
 class MemberViewSet(ConfigurationViewSet):
-    """An org's members. An operator adds people in the admin."""
+    """An org's members. People are invited in the admin."""
 
     serializer_class = MemberSerializer
     http_method_names = ["get", "patch", "head", "options"]

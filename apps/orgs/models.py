@@ -2,6 +2,7 @@ from uuid import uuid4
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 
 from apps.core import crypto
 from apps.core.isolation import RowLevelSecurity
@@ -77,6 +78,29 @@ class SignInLink(TenantModel):
 
     def __str__(self) -> str:
         return f"Sign-in link for {self.member}"
+
+
+class Invitation(TenantModel):
+    """Whoever holds its link may join, once. Only the link's hash is kept."""
+
+    PREFIX = "rensei_invite_"
+
+    name = models.CharField("for", max_length=200, help_text="A note of whom it is meant for.")
+    role = models.CharField(max_length=10, choices=OrgRole, default=OrgRole.MEMBER)
+    invited_by = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
+    token_hash = models.CharField(max_length=64, unique=True, editable=False)
+    expires_at = models.DateTimeField(editable=False)
+    accepted_at = models.DateTimeField(null=True, blank=True, editable=False)
+    revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def state(self) -> str:
+        if self.accepted_at or self.revoked_at:
+            return "accepted" if self.accepted_at else "revoked"
+        return "open" if self.expires_at > timezone.now() else "expired"
 
 
 class Secret(TenantModel):

@@ -5,6 +5,9 @@ from apps.core.text import digest
 from apps.orgs.access import Person
 from apps.orgs.models import ApiKey, Member, Secret, User
 
+CHOSEN_ORG = "org"
+"""The key under which a browser's session keeps the org that its person is looking at."""
+
 
 def usable_members() -> QuerySet[Member]:
     return Member.objects.filter(is_active=True, user__is_active=True).select_related("user", "org")

@@ -6,13 +6,13 @@ from django.utils.text import slugify
 
 from apps.audit import services as audit
 from apps.core import crypto
-from apps.core.errors import Forbidden, Invalid, NotFound, Refusal
+from apps.core.errors import Invalid, NotFound, Refusal
 from apps.core.locks import lock_until_commit
 from apps.core.tenancy import across_orgs, require_org_id, tenant
 from apps.core.text import digest
 from apps.core.unit import unit, unit_of_work
 from apps.core.validation import validate
-from apps.orgs.access import Person, require_operator, require_org_admin
+from apps.orgs.access import Person, require_operator, require_org_admin, require_org_owner
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.orgs.models import ApiKey, Member, Org, OrgRole, Secret, SignInLink, User
 from apps.orgs.selectors import api_keys_for, usable_members
@@ -47,13 +47,18 @@ def save_user(user: User, *, actor: Person) -> User:
 
 
 @unit_of_work
+def note_new_password(user: User, *, actor: Person) -> None:
+    audit.append(actor, "user.changed", id=user.id, fields=["password"])
+
+
+@unit_of_work
 def save_member(member: Member, *, actor: Person) -> Member:
     require_org_admin(actor, "manage members")
     lock_until_commit(f"members:{member.org_id}")
     owners = Member.objects.filter(org_id=member.org_id, role=OrgRole.OWNER, is_active=True)
     was_owner = owners.filter(id=member.id).exists()
-    if (was_owner or member.role == OrgRole.OWNER) and not actor.is_org_owner:
-        raise Forbidden("org_owner_required", "Only an owner can make or change an owner.")
+    if was_owner or member.role == OrgRole.OWNER:
+        require_org_owner(actor, "make or change an owner")
     save_configuration(member, actor=actor, operator_fields=["user"])
     if was_owner and not owners.exists():
         raise Refusal("last_owner", "An organisation needs an owner. Make another one first.")

@@ -7,6 +7,8 @@ UNSANDBOXED_POOL = "unsandboxed"
 
 
 class Pool(SharedModel):
+    """Sessions run in system pools. An org's row only limits its share of the one of that name."""
+
     name = models.SlugField()
     provider = models.CharField(max_length=30)
     capacity = models.PositiveIntegerField(help_text="Sessions at once. Zero holds them all back.")

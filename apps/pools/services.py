@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from apps.core.errors import Invalid, Refusal
 from apps.core.tenancy import across_orgs
 from apps.core.unit import unit_of_work
-from apps.orgs.access import Person, require_operator
-from apps.orgs.configuration import save_configuration
+from apps.orgs.access import Person, require_org_admin
+from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.pools.contract import providers
 from apps.pools.models import DEFAULT_POOL, UNSANDBOXED_POOL, Pool, WorkArea
 
@@ -19,9 +20,23 @@ logger = logging.getLogger(__name__)
 
 @unit_of_work
 def save_pool(pool: Pool, *, actor: Person) -> Pool:
-    require_operator(actor, "manage pools")
+    """Write a system pool, or an org's share of the system pool of that name."""
+    require_org_admin(actor, "manage pools")
+    if pool._state.adding:
+        shared = Pool.objects.filter(org=None, name=pool.name).first()
+        if shared is None:
+            raise Invalid("no_pool", f"There is no pool named {pool.name}. Use {DEFAULT_POOL}.")
+        pool.provider = shared.provider
     providers.require(pool.provider)
     return save_configuration(pool, actor=actor)
+
+
+@unit_of_work
+def delete_share(pool: Pool, *, actor: Person) -> None:
+    require_org_admin(actor, "manage pools")
+    if pool.org_id is None:
+        raise Refusal("in_use", "A system pool stays. Set its capacity to zero to stop it.")
+    delete_configuration(pool, actor=actor)
 
 
 def install_system_pools() -> None:

@@ -24,6 +24,7 @@ _USAGE_LINK = "admin/usage_link.html"
 @register(Provider)
 class ProviderAdmin(ConfigurationAdmin):
     list_display = ["name", "price_list", "org"]
+    only_operators_write = True
     save_with = services.save_provider
     delete_with = services.delete_provider
 
@@ -44,6 +45,7 @@ class ProfileForm(forms.ModelForm):
 class ProfileAdmin(ConfigurationAdmin):
     form = ProfileForm
     list_display = ["name", "provider", "model", "is_active", "org"]
+    operator_fields = ["base_url"]
     save_with = services.save_profile
     delete_with = services.delete_profile
 

@@ -20,4 +20,5 @@ class ProjectMemberAdmin(ConfigurationAdmin):
 @register(Environment)
 class EnvironmentAdmin(ConfigurationAdmin):
     list_display = ["name", "project", "repository", "base_branch", "test_command", "org"]
+    operator_fields = ["toolchain", "private_addresses"]
     save_with = services.save_environment

@@ -6,6 +6,7 @@ from apps.repos.models import PullRequest, Repository
 @register(Repository)
 class RepositoryAdmin(ConfigurationAdmin):
     list_display = ["location", "forge", "project", "org"]
+    operator_fields = ["location"]
     save_with = services.save_repository
 
 

@@ -4,6 +4,7 @@ A session that waits for other agents lends its place, or a pool full of parents
 ever. Only a child may borrow one, so waiting lets no further ticket in.
 """
 
+from collections import Counter
 from datetime import timedelta
 from uuid import UUID
 
@@ -25,12 +26,17 @@ def next_to_start(pool: Pool) -> list[Session]:
     live = list(of_the_pool.only("org", "state", "parent", "depth", "waits_until"))
     parents = {session.parent_id for session in live}
     running = [session for session in live if session.state == State.RUNNING]
-    lent = sum(each.id in parents or (each.waits_until or now) > now for each in running)
+    lending = [each for each in running if each.id in parents or (each.waits_until or now) > now]
+    shares = dict(Pool.objects.filter(name=pool.name).values_list("org", "capacity"))
+    taken, lent = Counter(s.org_id for s in running), Counter(s.org_id for s in lending)
     queued = [session for session in live if session.state == State.QUEUED]
     starting: list[Session] = []
     for session in sorted(queued, key=lambda each: each.parent_id is None):
-        if len(running) + len(starting) < pool.capacity + (lent if session.depth else 0):
+        org, borrowable = session.org_id, lent if session.depth else Counter()
+        within_share = org not in shares or taken[org] < shares[org] + borrowable[org]
+        if within_share and taken.total() < pool.capacity + borrowable.total():
             starting.append(session)
+            taken[org] += 1
     return starting
 
 

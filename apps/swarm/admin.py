@@ -1,4 +1,8 @@
-from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, register
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, acting_on, register
 from apps.swarm import keys
 from apps.swarm.models import Agent, Message, SpawnKey, SpawnLimit, Task
 
@@ -13,6 +17,13 @@ class SpawnLimitAdmin(ConfigurationAdmin):
 @register(SpawnKey)
 class SpawnKeyAdmin(RecordAdmin):
     list_display = ["name", "member", "environment", "expires_at", "revoked_at", "org"]
+    actions = ["revoke"]
+
+    @admin.action(description="Revoke the selected keys, and cancel their agents")
+    def revoke(self, request: HttpRequest, chosen: QuerySet[SpawnKey]) -> None:
+        for key in chosen:
+            with acting_on(request, key) as actor:
+                keys.revoke_spawn_key(actor=actor, key_id=key.id)
 
 
 @register(Agent)

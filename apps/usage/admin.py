@@ -1,4 +1,4 @@
-"""The operators' page of usage. It belongs to no one model, so it is a view of its own."""
+"""The admin's page of usage. It belongs to no one model, so it is a view of its own."""
 
 from django import forms
 from django.core.paginator import Paginator

@@ -162,7 +162,12 @@ def test_the_admins_page_connects_binds_and_maps(team, world):
     assert "signed" in bound.text.lower()
     assert team.all("bindings")[0]["labels"] == ["api", "db"]
     assert f"ada is {team.me['username']}" in mapped.text
-    assert team.colleague(org_role="admin").browser().get(page).url.path == "/sign-in/"
+    assert team.colleague().browser().get(page).status_code == 403
+    assert world.repository in team.colleague(org_role="admin").browser().get(page).text
+    outsider = Team.in_a_new_org(team.stack, operator=False).browser()
+    assert outsider.get(page).status_code == outsider.submit(page).status_code == 404
+    intruded = outsider.submit("/admin/connect/?service=github", part_token=token, **form)
+    assert "Select a valid choice" in intruded.text
     for model in ("connection", "source", "binding", "identity"):
         [row] = team.all({"identity": "identities"}.get(model, f"{model}s"))
         assert browser.get(f"/admin/integrations/{model}/{row['id']}/change/").status_code == 200

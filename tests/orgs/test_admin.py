@@ -1,38 +1,80 @@
+import re
+
 from django.apps import apps
 from django.urls import reverse
 
-from apps.core.tenancy import across_orgs
-from apps.orgs.adminsite import site
-from tests.support.agents import agent, call
+from apps.orgs.models import Member, User
+from tests.support.agents import ONLY_TEST, agent, call
 from tests.support.team import Team
+from tests.support.waiting import eventually
 
 OUR_MODELS = [each for each in apps.get_models() if each.__module__.startswith("apps.")]
+FOR_OPERATORS = {"User", "OutboxEvent", "WorkArea"}
+
+
+def refusals(team):
+    return [(e["data"]["attempted"], e["data"]["code"]) for e in team.chain("request.refused")]
 
 
 def page_of(model, name, *arguments):
     return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{name}", args=arguments)
 
 
-def test_every_model_has_its_pages(team, repo, model):
+def pages_of(model, row):
+    change = [page_of(model, "change", row.pk)] if row else []
+    return [page_of(model, "changelist"), *change]
+
+
+def test_operators_see_every_model_and_an_orgs_admin_nothing_of_another_org(team, repo, model):
     asking = agent(
         plan=call("env['RENSEI_MODEL_URL'] + '/chat/completions'", {"model": "test-model"})
     )
-    run = team.run_until_signoff(repo, model=model.choice(), agent_command=asking)
+    order = {"title": "<i>Their title</i>", "model": model.choice(), "agent_command": asking}
+    run = team.run_until_signoff(repo, **order)
     run.approve().settle()
     team.post("policies", text="")
-    team.colleague(project=run.project, role="viewer")
-    browser = team.browser()
+    viewer = team.colleague(project=run.project, role="viewer")
+    outsider = Team.in_a_new_org(team.stack, operator=False)
+    outsider.post("projects", name="Ours", slug="ours")
+    operator, admin = team.browser(), team.colleague(org_role="admin").browser()
+    stranger = outsider.browser()
+    operator.submit("/admin/orgs/invitation/add/", org=team.me["org"], name="Ada", role="member")
+    theirs = {team.me["org"], team.me["username"], viewer.me["username"], "Their title"}
+    unseen, shown_to_stranger = {model.key, "<i>Their"}, ""
 
     for each in OUR_MODELS:
-        assert site.is_registered(each), each
-        with across_orgs("a test looks for a row"):
-            row = each.objects.first()
-        pages = [page_of(each, "changelist"), *([page_of(each, "change", row.pk)] if row else [])]
-        for page in pages:
-            reply = browser.get(page)
-            assert (reply.status_code, reply.url.path) == (200, page)
-            assert model.key not in reply.text
-        assert browser.get(page_of(each, "add")).status_code in (200, 403), each
+        with team.inside():
+            rows = each.objects.filter(org=team.me["org"]) if hasattr(each, "org") else []
+            row = next(iter(rows), None)
+        theirs |= {str(one.pk) for one in rows}
+        unseen |= sealed_in(row) if row else set()
+        for page in pages_of(each, row):
+            replies = [browser.get(page) for browser in (operator, admin)]
+            status = 403 if each.__name__ in FOR_OPERATORS else 200
+            assert [reply.status_code for reply in replies] == [200, status], page
+            assert not [text for text in unseen for reply in replies if text in reply.text], page
+        assert operator.get(page_of(each, "add")).status_code in (200, 403), each
+        for page in (page_of(each, "changelist"), page_of(each, "add")):
+            reply = stranger.get(page)
+            assert reply.status_code in (200, 403), page
+            shown_to_stranger += reply.text
+        if row:
+            reply = stranger.get(page_of(each, "change", row.pk), follow_redirects=False)
+            assert reply.status_code in (302, 403), each
+            stranger.cookies.delete("messages")  # It repeats the id that was asked for.
+
+    for page in ("", "usage/", "effective-profile/", "connect/?service=github"):
+        shown_to_stranger += stranger.get(f"/admin/{page}").raise_for_status().text
+    assert outsider.me["username"] in shown_to_stranger
+    assert [text for text in theirs if text in shown_to_stranger] == []
+    users = "/admin/autocomplete/?app_label=orgs&model_name=member&field_name=user"
+    assert stranger.get(users).status_code == 403
+    assert admin.get("/admin/orgs/apikey/?token_hash__startswith=a").status_code == 400
+
+
+def sealed_in(row):
+    names = ("token_hash", "ciphertext", "private_key")
+    return {value for name, value in vars(row).items() if name.endswith(names) and value}
 
 
 def test_an_operators_edit_goes_through_the_service_and_onto_that_orgs_chain(team):
@@ -63,9 +105,82 @@ def test_a_rule_of_the_service_holds_in_the_admin(team):
 
     assert "needs an owner" in page.text
     assert team.get("members/me")["role"] == "owner"
+    assert refusals(team) == [("admin.orgs_member_change", "last_owner")]
 
 
-def test_the_admin_is_for_operators(team):
-    reply = team.colleague(org_role="admin").browser().get("/admin/orgs/secret/")
+def test_the_admin_follows_the_role_in_the_org_that_is_chosen_in_the_console(team):
+    owner = Team.in_a_new_org(team.stack, operator=False)
+    with team.inside():
+        Member.objects.create(user=User.objects.get(username=owner.me["username"]))
+    browser = owner.browser()
 
-    assert reply.url.path == "/sign-in/"
+    assert 'href="/admin/"' in browser.get("/").text
+    assert 'href="/admin/"' not in browser.submit("/org", org=team.me["org"]).text
+    assert browser.get("/admin/orgs/secret/").status_code == 403
+    assert refusals(team) == [("admin.orgs_secret_changelist", "org_admin_required")]
+
+
+def test_an_orgs_admin_configures_their_own_org_and_nothing_of_the_host(team):
+    admin, other = team.colleague(org_role="admin"), Team.in_a_new_org(team.stack)
+    browser = admin.browser()
+    [(pool,), *_] = team.stack.sql("SELECT id FROM pools_pool WHERE org_id IS NULL")
+
+    browser.submit("/admin/projects/project/add/", org=other.me["org"], name="App", slug="app")
+    [environment] = team.all("environments")
+    browser.submit(
+        f"/admin/projects/environment/{environment['id']}/change/",
+        project=environment["project"],
+        name="default",
+        test_command="make",
+        private_addresses='["10.0.0.0/8"]',
+    )
+    stored = browser.submit("/admin/orgs/secret/add/", name="token", value="a secret value")
+    key = browser.submit("/admin/orgs/apikey/add/", name="laptop")
+    promoted = browser.submit(
+        f"/admin/orgs/member/{admin.me['id']}/change/", role="owner", is_active="on"
+    )
+    resized = browser.submit(f"/admin/pools/pool/{pool}/change/", capacity=99)
+    history = browser.get(f"/admin/projects/environment/{environment['id']}/history/")
+
+    [environment] = team.all("environments")
+    assert (environment["test_command"], environment["private_addresses"]) == ("make", [])
+    assert other.all("projects") == []
+    assert "a secret value" not in stored.text
+    assert Team(team.stack, re.search(r"rensei_key_\w+", key.text)[0]).me == admin.me
+    assert "Only an owner" in promoted.text
+    assert resized.status_code == 403
+    assert [code for _, code in refusals(team)] == ["org_owner_required", "not_allowed"]
+    assert "environment.changed" in history.text
+    assert "secret.created" not in history.text
+
+
+def test_an_orgs_admin_holds_their_org_to_a_share_of_a_pool(team, repo):
+    browser, other = team.colleague(org_role="admin").browser(), Team.in_a_new_org(team.stack)
+    browser.submit("/admin/pools/pool/add/", name="local", capacity=0)
+    [(share,)] = team.stack.sql("SELECT id FROM pools_pool WHERE org_id = %s", [team.me["org"]])
+    held = team.start(repo, workflow=ONLY_TEST)
+    eventually(held.sessions)
+
+    assert other.run(repo, workflow=ONLY_TEST).status == "succeeded"
+    assert held.session()["state"] == "queued"
+
+    browser.submit(f"/admin/pools/pool/{share}/delete/", post="yes")
+    assert held.settle().status == "succeeded"
+
+
+def test_the_effective_profile_names_the_scope_that_won(team):
+    project, other = team.post("projects", name="App", slug="app"), Team.in_a_new_org(team.stack)
+    for name in ("usual", "careful"):
+        team.post("profiles", name=name, provider="openai", model=name, secret_name="key")
+    team.post("assignments", arms=[{"profile": "usual"}])
+    team.post("assignments", project=project["id"], work_type="qa", arms=[{"profile": "careful"}])
+    other.post("assignments", work_type="research", arms=[{"profile": "theirs"}])
+
+    def row(browser, work_type):
+        asked = {"project": project["id"], "work_type": work_type}
+        table = browser.get("/admin/effective-profile/", params=asked).text.split("<tbody")[1]
+        return re.findall(r">\s*([^<>\s]+)\s*</td>", table)
+
+    for browser in (team.browser(), team.colleague(org_role="admin").browser()):
+        assert row(browser, "qa") == ["QA", "project", "1", "native", "careful", "openai:careful"]
+        assert row(browser, "research")[1:] == ["org", "1", "native", "usual", "openai:usual"]
