@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 import django_stubs_ext
+from django.conf import global_settings
 
 from apps.core.text import digest
 from rensei import browser
@@ -135,6 +136,29 @@ CELERY_BEAT_SCHEDULE = {
     }
     for package in ("core", "integrations", "pools", "sessions", "swarm", "workflows")
 }
+CELERY_BEAT_SCHEDULE["terminal.expire_recordings"] = {
+    "task": "terminal.expire_recordings",
+    "schedule": 60,
+    "options": {"expires": 60},
+}
+
+_bucket, _, _prefix = (
+    _given.get("RENSEI_RECORDINGS_BUCKET", "").removeprefix("s3://").partition("/")
+)
+_in_a_bucket = {
+    "BACKEND": "apps.terminal.buckets.BucketStorage",
+    "OPTIONS": {"bucket_name": _bucket, "location": _prefix.strip("/")},
+}
+_in_the_home = {
+    "BACKEND": "django.core.files.storage.FileSystemStorage",
+    "OPTIONS": {
+        "location": RENSEI_HOME / "recordings",
+        "file_permissions_mode": 0o600,
+        "directory_permissions_mode": 0o700,
+        "allow_overwrite": True,
+    },
+}
+STORAGES = {**global_settings.STORAGES, "recordings": _in_a_bucket if _bucket else _in_the_home}
 
 AUTH_USER_MODEL = "orgs.User"
 AUTH_PASSWORD_VALIDATORS = [

@@ -30,6 +30,7 @@ from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectV
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
 from apps.sessions.api import SessionViewSet
 from apps.swarm.api import AgentViewSet, MessageViewSet, SpawnKeyViewSet, SpawnLimitViewSet
+from apps.terminal.api import RecordingPolicyViewSet
 from apps.tickets.api import TicketViewSet, TrackerViewSet
 from apps.usage.admin import usage_page
 from apps.usage.api import UsageViewSet
@@ -59,6 +60,7 @@ for prefix, viewset in {
     "projects": ProjectViewSet,
     "providers": ProviderViewSet,
     "pull-requests": PullRequestViewSet,
+    "recording-policies": RecordingPolicyViewSet,
     "repositories": RepositoryViewSet,
     "runs": RunViewSet,
     "secrets": SecretViewSet,

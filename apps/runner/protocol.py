@@ -7,6 +7,7 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
     POST /runner/v1/rulings   may this happen?
     POST /runner/v1/frames    what its terminal shows
     POST /runner/v1/pen       a long poll for `PenNews`
+    POST /runner/v1/recording a `RecordingPart`; the reply says whether it is stored
     PUT  /runner/v1/bundle    the work, as a git bundle
     POST /runner/v1/report    how it ended
 
@@ -46,8 +47,10 @@ MAX_COMMAND_CHARACTERS = 30_000
 MAX_SUMMARY_CHARACTERS = 50_000
 MAX_REQUEST_BYTES = 32 * 2**20
 MAX_BUNDLE_BYTES = 256 * 2**20
+MAX_RECORDING_BYTES = 32 * 2**20
 
 Verdict = Literal["passed", "failed", "blocked"]
+Recorded = Literal["off", "output", "output_and_input"]
 ActivityKind = Literal[
     "thought", "tool_call", "tool_result", "response", "error", "output", "steering", "usage"
 ]
@@ -165,6 +168,7 @@ class Job:
     outside_agent: OutsideAgent | None = None
     interactive: bool = False
     """A person drives the harness's own terminal."""
+    records: Recorded = "off"
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -242,6 +246,23 @@ class Frames:
     frames: list[Frame]
     screen: Frame | None = None
     """It stands for every frame up to its number."""
+
+
+RECORDED_SIZE = Size(100, 30)
+"""Of a recording at its start, and whenever its text would flow to any width."""
+MomentKind = Literal["o", "i", "r", "m", "a"]
+"""asciicast's output, input, resize and marker, and our own: the number of an activity."""
+Moment = tuple[float, MomentKind, str]
+"""Its time is in seconds since the runner started."""
+
+
+@dataclass(frozen=True)
+class RecordingPart:
+    number: int
+    """From 1, with no gaps."""
+    moments: list[Moment]
+    ending: Literal["", "whole", "full"] = ""
+    """Set on the last part."""
 
 
 Request = Literal["tui", "finish"]

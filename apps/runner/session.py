@@ -12,7 +12,7 @@ from apps.runner.door import Door
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
 from apps.runner.platform import Platform, Rejected
-from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Job, Report
+from apps.runner.protocol import HEARTBEAT_SECONDS, MAX_SUMMARY_CHARACTERS, Job, Report
 from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
 from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox
@@ -39,7 +39,7 @@ class HostedSession:
         self.sandbox = Sandbox(job, host) if host.bwrap else NoSandbox(job, host)
         self.layout = self.sandbox.layout
         self.tree = WorkTree(job, self.sandbox, self.clock)
-        self.display = Display(self.platform, self.redact)
+        self.display = Display(self.platform, self.redact, job.records)
         self.spool = Spool(self.layout.spool, self.platform, self.redact, self.display)
         self._lay_out()
         self.door = Door(
@@ -80,6 +80,7 @@ class HostedSession:
             report = Report("crashed", note=f"The runner failed: {error}")
         self.display.close()
         self.spool.drain()
+        self.display.recorder.wait(HEARTBEAT_SECONDS)  # The platform may only just be back.
         texts = {
             name: clip(storable(self.redact(value)), MAX_SUMMARY_CHARACTERS)
             for name, value in asdict(report).items()

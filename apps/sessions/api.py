@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.http import HttpResponse
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -15,6 +16,7 @@ from apps.sessions.authentication import AgentsKeepOut
 from apps.sessions.models import Activity, Context, Ruling, Session
 from apps.swarm.models import Message
 from apps.swarm.steering import steer_session
+from apps.terminal import casts
 
 
 class AgentsKeepOutScheme(OpenApiAuthenticationExtension):
@@ -110,6 +112,12 @@ class SessionViewSet(ReadViewSet):
     def rulings(self, request: Request, pk: Any) -> Response:
         page = self.paginate_queryset(self.get_object().rulings.all())
         return self.get_paginated_response(RulingSerializer(page, many=True).data)
+
+    @extend_schema(responses={(200, casts.MEDIA_TYPE): str})
+    @action(detail=True)
+    def recording(self, request: Request, pk: Any) -> HttpResponse:
+        """Its terminal, as asciicast v2."""
+        return casts.cast_of(self.get_object())
 
     @extend_schema(request=SteeringSerializer, responses={201: SteeringSerializer})
     @action(detail=True, methods=["post"])

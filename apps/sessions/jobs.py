@@ -1,15 +1,21 @@
 """All that a runner is told about its session."""
 
+from collections.abc import Callable
+
 from django.conf import settings
 
 from apps.agents.models import McpServer
 from apps.agents.selectors import a2a_token_of
+from apps.core.registry import Registry
 from apps.orgs.models import Secret
 from apps.orgs.selectors import secret_values
 from apps.projects import provisions
 from apps.projects.models import toolchain_shape
 from apps.runner.protocol import Brief, Checkout, Job, OutsideAgent, Plugin
 from apps.sessions.models import Session
+
+amendments: Registry[Callable[[Session, Job], Job]] = Registry("amendment")
+"""What upper floors add to a job, in the unit that starts its session."""
 
 
 def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
@@ -27,7 +33,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         max_output_tokens=access.max_output_tokens if access else 0,
         context_tokens=access.context_tokens if access else 0,
     )
-    return Job(
+    job = Job(
         session_id=str(session.id),
         platform_url=settings.RENSEI_URL,
         runner_token=runner_token,
@@ -50,6 +56,9 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         outside_agent=_outside_agent(session),
         interactive=session.interactive,
     )
+    for name in amendments:
+        job = amendments[name](session, job)
+    return job
 
 
 def _outside_agent(session: Session) -> OutsideAgent | None:

@@ -7,5 +7,5 @@ class TerminalConfig(AppConfig):
     name = "apps.terminal"
 
     def ready(self) -> None:
-        for registering in ("pens",):
+        for registering in ("pens", "recordings"):
             import_module(f"{self.name}.{registering}")

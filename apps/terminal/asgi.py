@@ -1,4 +1,4 @@
-"""The routes on which a runner sends its frames and hears from the pen."""
+"""The routes on which a runner sends its frames and its recording, and hears from the pen."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -16,11 +16,11 @@ from starlette.types import Send
 from apps.core.tenancy import tenant
 from apps.core.threads import in_thread
 from apps.core.validation import parsed
-from apps.runner.protocol import RUNNER_ROUTES, Frames
+from apps.runner.protocol import RUNNER_ROUTES, Frames, RecordingPart
 from apps.sessions.asgi import door
 from apps.sessions.models import Session
 from apps.sessions.selectors import SessionOver, owner_of, presented_token
-from apps.terminal import frames, strokes
+from apps.terminal import frames, recordings, strokes
 from apps.terminal.streams import Cursor
 
 _BELIEVED_SECONDS = 2
@@ -43,9 +43,14 @@ async def _pen(session_id: UUID, body: bytes) -> dict[str, Any]:
     return asdict(await strokes.news_for_the_runner(session_id, after=after))
 
 
+async def _recording(session_id: UUID, body: bytes) -> dict[str, Any]:
+    return {"stored": await recordings.accept_part(session_id, parsed(body, RecordingPart))}
+
+
 ROUTES: dict[str, Callable[[UUID, bytes], Awaitable[dict[str, Any]]]] = {
     f"{RUNNER_ROUTES}/frames": _frames,
     f"{RUNNER_ROUTES}/pen": _pen,
+    f"{RUNNER_ROUTES}/recording": _recording,
 }
 
 

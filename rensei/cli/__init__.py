@@ -9,6 +9,7 @@ import typer
 from apps.core.errors import Problem
 from rensei.cli import (
     account,
+    casts,
     connect,
     coordinator,
     demo,
@@ -50,7 +51,7 @@ def _common(
     """Its options act through their callbacks."""
 
 
-_AT_WORK = (demo, stack, runs, swarm, coordinator)
+_AT_WORK = (demo, stack, runs, swarm, casts, coordinator)
 for module in (*_AT_WORK, environments, connect, harness, account, keys, offline):
     app.add_typer(module.commands)
 

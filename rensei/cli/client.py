@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.client import HTTPException
@@ -69,6 +69,9 @@ class Api:
     def get(self, path: str, **query: Any) -> Any:
         return self._call("GET", f"{path}/?{urlencode(query)}", None)
 
+    def get_text(self, path: str) -> str:
+        return self._call("GET", f"{path}/", None, read=lambda reply: reply.read().decode())
+
     def get_all(self, path: str, **filters: Any) -> Iterator[Any]:
         query = urlencode(filters)
         while True:
@@ -98,14 +101,16 @@ class Api:
         link = self.post("sign-in-links")["url"]
         return f"{link}?{urlencode({'next': urlsplit(onward).path}, safe='/')}" if onward else link
 
-    def _call(self, method: str, path: str, content: bytes | None) -> Any:
+    def _call(
+        self, method: str, path: str, content: bytes | None, read: Callable[[Any], Any] = json.load
+    ) -> Any:
         headers = {"Content-Type": "application/json"}
         request = Request(f"{self.url}/api/v1/{path}", content, headers, method=method)
         request.add_unredirected_header("Authorization", f"Bearer {self.key}")
         opener = build_opener(ProxyHandler({} if self.is_local else None))
         try:
             with opener.open(request, timeout=_TIMEOUT_SECONDS) as reply:
-                return None if reply.status == 204 else json.load(reply)
+                return None if reply.status == 204 else read(reply)
         except HTTPError as error:
             raise self._problem_in(error) from None
         except (OSError, HTTPException, ValueError) as error:

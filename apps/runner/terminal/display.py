@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 from apps.runner.platform import Platform
 from apps.runner.process import Tail
-from apps.runner.protocol import Activity, Size
+from apps.runner.protocol import Activity, Recorded, Size
 from apps.runner.redaction import Redactor
 from apps.runner.terminal.broadcast import Broadcast
 from apps.runner.terminal.masking import LiveMask
+from apps.runner.terminal.recorder import Recorder
 from apps.runner.terminal.rendering import rendered
 
 if TYPE_CHECKING:
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
 
 _CLEAR = "\x1bc"
 _LOG_CHARACTERS = 48_000
+_LAST_PART_SECONDS = 10
 
 
 class Display:
-    def __init__(self, platform: Platform, redactor: Redactor) -> None:
+    def __init__(self, platform: Platform, redactor: Redactor, records: Recorded) -> None:
+        self.recorder = Recorder(platform, redactor, records)
         self.size = Size(100, 30)
         self.screen: Screen | None = None
         """While a program has the terminal."""
@@ -34,6 +37,7 @@ class Display:
             self._log.add(text)
             if not self.screen:
                 self._emit(text)
+            self.recorder.reached(activity)
 
     def lend(self) -> None:
         """Give the terminal to a program."""
@@ -60,10 +64,17 @@ class Display:
                 self.screen.resize(size)
                 self._emit("")
 
+    @property
+    def last_screen(self) -> str:
+        return self._mask.in_hindsight(self.screen.text) if self.screen else ""
+
     def close(self) -> None:
+        self.recorder.close()
         self._broadcast.close()
+        self.recorder.wait(_LAST_PART_SECONDS)
 
     def _emit(self, text: str) -> None:
+        self.recorder.drew(text, self.size if self.screen else None)
         text = self._mask(text)
         if self.screen:
             self.screen.feed(text)

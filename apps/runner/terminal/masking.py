@@ -34,8 +34,17 @@ class LiveMask:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._before = ""
+        self._glimpsed: set[str] = set()
 
     def __call__(self, text: str) -> str:
         shown = masked([self._before, text], self._redactor)[1]
-        self._before = (self._before + visible(text))[-self._redactor.longest :]
+        seen = self._before + visible(text)
+        for secret in self._redactor.pattern.finditer(seen):
+            if secret.start() < len(self._before) < secret.end():
+                self._glimpsed.add(self._before[secret.start() :])
+        self._before = seen[-self._redactor.longest :]
         return shown
+
+    def in_hindsight(self, text: str) -> str:
+        """For what is kept: without the start of any secret, shown before its end had come."""
+        return masked([text], Redactor(self._glimpsed))[0]

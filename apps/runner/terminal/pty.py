@@ -69,7 +69,8 @@ class _Master:
             display.resize(size)
             termios.tcsetwinsize(self._descriptor, size[::-1])
         while takes_keys and pen.keys:
-            self._queue(pen.keys.popleft())
+            self._queue(keys := pen.keys.popleft())
+            display.recorder.typed(keys)
         if self._untyped:
             with suppress(OSError):
                 del self._untyped[: os.write(self._descriptor, self._untyped)]
@@ -116,6 +117,5 @@ def run_in_terminal(
         os.close(slave)
         stage.sandbox.end_strays()
         stage.pen.keys.clear()
-        last_screen = stage.display.screen.text if stage.display.screen else ""
-        stage.spool.add("output", f"{last_screen}\n")
+        stage.spool.add("output", f"{stage.display.last_screen}\n")
         stage.display.take_back()
