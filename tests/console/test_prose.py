@@ -1,7 +1,7 @@
 from html.parser import HTMLParser
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from apps.console.templatetags.prose import MAX_DEPTH, markdown
@@ -31,7 +31,7 @@ class Strict(HTMLParser):
         self.depth += tag not in ("br", "hr")
         assert set(attributes) <= ALLOWED[tag]
         assert self.depth <= MAX_DEPTH + 3
-        if tag == "a":
+        if tag == "a" and attributes:
             assert attributes["href"].lower().startswith(("http://", "https://", "mailto:"))
             assert attributes["rel"] == "noopener noreferrer nofollow"
 
@@ -43,6 +43,7 @@ class Strict(HTMLParser):
         assert not set(data) & set("\u202e\u2066\U000e0041")
 
 
+@example("[a]()")
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join) | st.text())
 def test_any_text_becomes_only_harmless_markup(text):

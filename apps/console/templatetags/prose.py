@@ -48,7 +48,9 @@ def _is_too_deep(blocks: list[Token]) -> bool:
 
 def _tame(token: Token) -> None:
     token.attrs.pop("style", None)
-    if token.type == "link_open":
+    if token.attrs.get("href") == "":  # The parser never asks whether that one is valid.
+        token.attrs.clear()
+    elif token.type == "link_open":
         token.attrs["rel"] = "noopener noreferrer nofollow"
     elif token.type == "table_open":
         token.attrs["tabindex"] = 0  # A wide one scrolls, so the keyboard has to reach it.
