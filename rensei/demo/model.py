@@ -1,87 +1,76 @@
 """A model that follows a script, behind OpenAI's Chat Completions format."""
 
 import json
+import re
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from rensei.demo.sample import TEST_COMMAND
+from rensei.demo.turns import Turn, call
 
-Turn = tuple[str, str, dict[str, str]]
-"""What the model says, the tool that it calls, and the call's arguments."""
+Scripts = Callable[[str, set[str]], list[Turn]]
+"""Chooses an agent's script, by its prompt and its tools."""
+Message = dict[str, Any]
 
-
-def _edit(path: str, old: str, new: str) -> tuple[str, dict[str, str]]:
-    return "edit", {"path": path, "old": old, "new": new}
-
-
-def _pass(summary: str) -> Turn:
-    return "", "finish", {"verdict": "passed", "summary": summary}
+_ASK_FOR_MAIL = call("", "a2a_inbox", wait_seconds=600)
 
 
-_FIRST_TEST = "    def test_full_pages"
-_NEW_TEST = "    def test_partial_page(self):\n        self.assertEqual(page_count(25, 10), 3)\n\n"
-_RUN_THE_TESTS: Turn = ("Now the tests.", "run", {"command": TEST_COMMAND})
-
-_PLAN: list[Turn] = [
-    ("I will find where pages are counted.", "search", {"pattern": "page_count"}),
-    ("", "read", {"path": "paging.py"}),
-    _pass("page_count in paging.py rounds down. Count the partial page, and test 25 by 10."),
-]
-_FIRST_TRY: list[Turn] = [
-    ("One more page should do.", *_edit("paging.py", "total // per_page", "total // per_page + 1")),
-    ("", *_edit("test_paging.py", _FIRST_TEST, _NEW_TEST + _FIRST_TEST)),
-    _pass("Added a page for the remainder, with a test."),
-]
-_REPAIR: list[Turn] = [
-    (
-        "20 results now make 3 pages. It has to round up, not add one.",
-        *_edit("paging.py", "total // per_page + 1", "(total + per_page - 1) // per_page"),
-    ),
-    _RUN_THE_TESTS,
-    _pass("page_count rounds up, so a partial last page is counted. A new test covers 25 by 10."),
-]
-_AFTER_A_REQUEST: list[Turn] = [
-    (
-        "A script cannot read your request, so this only adds a line.",
-        "run",
-        {"command": "echo '# Changed on request.' >> paging.py"},
-    ),
-    _pass("The scripted model cannot follow a request. It added a comment, to show the way round."),
-]
-_REVIEW: list[Turn] = [
-    ("", "read", {"path": "paging.py"}),
-    _RUN_THE_TESTS,
-    _pass("It rounds up. Full and partial last pages are both tested, and the tests pass."),
-]
+def _mail_in(messages: list[Message]) -> Iterator[tuple[str, str]]:
+    """Each text and its task, whether it came as a turn or from `a2a_inbox`."""
+    for message in messages:
+        content = message["content"] or ""
+        if message["role"] == "user" and (task := re.search(r"task ([0-9a-f-]{36})", content)):
+            yield content, task[1]
+        elif message["role"] == "tool" and content.startswith("{"):
+            for mail in json.loads(content).get("messages", []):
+                yield mail["text"], mail["task_id"]
 
 
-def _script_for(prompt: str, tools: set[str]) -> list[Turn]:
-    if "edit" not in tools:
-        return _REVIEW if "# The change" in prompt else _PLAN
-    if "requested changes" in prompt:
-        return _AFTER_A_REQUEST
-    return _REPAIR if "# Why the work came back" in prompt else _FIRST_TRY
+def _a_wait(messages: list[Message]) -> Turn:
+    """An agent that is owed mail rests once it ends its turn. Any other is told how to wait."""
+    if "To wait for a message" in messages[-1]["content"]:
+        return _ASK_FOR_MAIL
+    has_news = messages[-1]["role"] == "user" and len(messages) > 2
+    return call("Noted. There is more to come." if has_news else "Waiting for the others.", "")
 
 
-def _completion(request: dict[str, Any]) -> dict[str, Any]:
+def _next_turn(script: list[Turn], messages: list[Message]) -> Turn:
+    calls = (each for message in messages for each in message.get("tool_calls", []))
+    played = sum(each["function"]["name"] != _ASK_FOR_MAIL.tool for each in calls)
+    turn = script[min(played, len(script) - 1)]
+    if not turn.cue:
+        return turn
+    task = next((task for text, task in _mail_in(messages) if turn.cue in text), None)
+    if task is None:
+        return _a_wait(messages)
+    answers = turn.tool == "a2a_complete_task"
+    return replace(turn, arguments=turn.arguments | {"task_id": task}) if answers else turn
+
+
+def _message_for(turn: Turn, *, call_id: str) -> Message:
+    function = {"name": turn.tool, "arguments": json.dumps(turn.arguments, ensure_ascii=False)}
+    calls = {"tool_calls": [{"id": call_id, "type": "function", "function": function}]}
+    return {"role": "assistant", "content": turn.says, **(calls if turn.tool else {})}
+
+
+def _completion(request: dict[str, Any], scripts: Scripts) -> dict[str, Any]:
     messages = request["messages"]
     prompt = next(message["content"] for message in messages if message["role"] == "user")
-    script = _script_for(prompt, {tool["function"]["name"] for tool in request["tools"]})
-    turn = sum(message["role"] == "assistant" for message in messages)
-    text, tool, arguments = script[min(turn, len(script) - 1)]
-    function = {"name": tool, "arguments": json.dumps(arguments)}
-    call = {"id": f"call_{turn}", "type": "function", "function": function}
-    message = {"role": "assistant", "content": text, "tool_calls": [call]}
+    script = scripts(prompt, {tool["function"]["name"] for tool in request["tools"]})
+    turn, number = _next_turn(script, messages), len(messages)
+    message = _message_for(turn, call_id=f"call_{number}")
+    ending = "tool_calls" if turn.tool else "stop"
     read, written = len(json.dumps(messages)) // 4, len(json.dumps(message)) // 4
     return {
-        "id": f"scripted-{turn}",
+        "id": f"scripted-{number}",
         "object": "chat.completion",
         "created": 0,
         "model": request["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
+        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
         "usage": {
             "prompt_tokens": read,
             "completion_tokens": written,
@@ -90,12 +79,21 @@ def _completion(request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+class _Server(ThreadingHTTPServer):
+    scripts: Scripts
+    seconds_a_turn: float
+
+
 class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+
     def do_GET(self) -> None:
         self._reply({"object": "list", "data": [{"id": "scripted", "object": "model"}]})
 
     def do_POST(self) -> None:
-        self._reply(_completion(json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        time.sleep(self.server.seconds_a_turn)
+        self._reply(_completion(request, self.server.scripts))
 
     def _reply(self, answer: dict[str, Any]) -> None:
         body = json.dumps(answer).encode()
@@ -110,9 +108,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving() -> Iterator[str]:
+def serving(scripts: Scripts, *, seconds_a_turn: float) -> Iterator[str]:
     """Yields the server's base URL."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
+        server.scripts, server.seconds_a_turn = scripts, seconds_a_turn
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"

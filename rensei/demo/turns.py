@@ -1,0 +1,41 @@
+"""What a script is made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rensei.demo.sample import TEST_COMMAND
+
+
+@dataclass(frozen=True)
+class Turn:
+    says: str
+    tool: str
+    arguments: dict[str, Any]
+    cue: str = ""
+    """Words in a message. The model waits for them, and an answer goes to that message's task."""
+
+
+def call(says: str, tool: str, *, cue: str = "", **arguments: Any) -> Turn:
+    return Turn(says, tool, arguments, cue)
+
+
+def edit(says: str, path: str, old: str, new: str) -> Turn:
+    return call(says, "edit", path=path, old=old, new=new)
+
+
+def finish(summary: str) -> Turn:
+    return call("", "finish", verdict="passed", summary=summary)
+
+
+def run_the_tests(says: str = "Now the tests.") -> Turn:
+    return call(says, "run", command=TEST_COMMAND)
+
+
+AFTER_A_REQUEST = [
+    call(
+        "A script cannot read your request, so this only adds a line.",
+        "run",
+        command="echo '# Changed on request.' >> paging.py",
+    ),
+    finish("The scripted model cannot follow a request. It added a comment, to show the way."),
+]
