@@ -7,8 +7,11 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
+from apps.core.tenancy import tenant
+from apps.orgs.access import Person
 from apps.orgs.administrator import may_administer
 from apps.orgs.models import User
+from apps.workflows.selectors import runs_waiting_for
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,13 @@ class Place:
     count: int = 0
 
 
+def _inbox_count(request: HttpRequest) -> int:
+    if (member := getattr(request, "member", None)) is None:
+        return 0
+    with tenant(member.org_id):
+        return runs_waiting_for(Person.of(member)).count()
+
+
 def _places_for(request: HttpRequest) -> list[Place]:
     section = request.path.split("/")[1] or "runs"
 
@@ -30,6 +40,7 @@ def _places_for(request: HttpRequest) -> list[Place]:
         return Place(name, reverse(route), route, route[0], route == section, count)
 
     return [
+        place("Inbox", _inbox_count(request)),
         place("Runs"),
         *_admin_place(request),
     ]

@@ -1,7 +1,8 @@
 from apps.console import signin
-from apps.console.pages import invitations, lists, runs, sessions
+from apps.console.pages import inbox, invitations, lists, runs, sessions
 
 urlpatterns = [
+    *inbox.urlpatterns,
     *invitations.urlpatterns,
     *lists.urlpatterns,
     *runs.urlpatterns,

@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 
 from apps.core.errors import NotFound
 from apps.orgs.access import Person
-from apps.projects.access import projects_for
+from apps.projects.access import projects_for, projects_with_role
+from apps.projects.models import Role
 from apps.repos.mirror import Diff, Mirror
 from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_from
@@ -33,6 +34,15 @@ def run_for(person: Person, run_id: UUID) -> Run:
     if (run := runs_for(person).filter(id=run_id).first()) is None:
         raise NotFound("run")
     return run
+
+
+def runs_waiting_for(person: Person) -> QuerySet[Run]:
+    """The sign-offs and escalations that this person may decide."""
+    return Run.objects.filter(
+        project__in=projects_with_role(person, Role.MEMBER),
+        status__in=[Status.WAITING, Status.ESCALATED],
+        awaits_forge=False,
+    )
 
 
 def runs_with_nothing_under_way() -> QuerySet[Run]:

@@ -1,16 +1,17 @@
-// Reload a run's page when the run has moved on, unless that would lose what someone is typing.
-const facts = document.querySelector("[data-poll]");
+// htmx keeps a run's page current. This leaves alone whatever a person may be reading.
+const asServed = new Map(
+  [...document.querySelectorAll("[hx-swap-oob]")].map((part) => [part.id, part.innerHTML]),
+);
 
-async function look() {
-  const reply = await fetch(facts.dataset.poll, { redirect: "manual" }).catch(() => null);
-  const moved = reply?.ok && (await reply.text()) !== facts.dataset.version;
-  if (moved && !document.querySelector("textarea")?.value) {
-    // A reload keeps the reader's place, but would post a refused decision again.
-    if (location.pathname === facts.dataset.page) location.reload();
-    else location.replace(facts.dataset.page);
-  } else {
-    setTimeout(look, document.hidden ? 15000 : 1500);
+document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  const { target: part, fragment: fresh } = detail;
+  detail.shouldSwap = asServed.get(part.id) !== fresh.innerHTML;
+  asServed.set(part.id, fresh.innerHTML);
+  for (const opened of part.querySelectorAll("details[id][open]")) {
+    fresh.querySelector(`#${opened.id}`)?.setAttribute("open", "");
   }
-}
+});
 
-if (facts) setTimeout(look, 500);
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (document.hidden) event.preventDefault();
+});

@@ -23,6 +23,7 @@ def test_the_demo_fails_its_gate_once_and_merges_when_a_person_follows_the_link(
 
     run = Run(owner, outcome.json())
     assert "only the model is scripted" in outcome.stderr
+    assert "rensei demo --swarm" in outcome.stderr
     assert run.way[:5] == [
         "plan:passed",
         "implement:passed",
@@ -82,4 +83,4 @@ def test_installed_outside_the_checkout_the_demo_merges(new_stack, tmp_path, ven
     assert "per_page - 1" in (sample / "paging.py").read_text()
     browser = Team(stack, stack.owner_key).browser()
     assert "Merged as" in browser.get(run["url"]).text
-    assert browser.get("/static/console/console.css").status_code == 200
+    assert browser.get("/static/console/run.css").status_code == 200

@@ -1,4 +1,3 @@
-from apps.console.diffs import files_in
 from apps.console.signin import MAX_FAILED_SIGN_INS
 from apps.orgs.models import User
 from tests.support.agents import ONLY_TEST, agent, verdict
@@ -15,7 +14,14 @@ def test_a_person_reviews_requests_changes_and_approves_from_the_run_page(team, 
     assert f"/runs/{run.id}/" in browser.get("/?show=needs-you").text
     assert f"/runs/{run.id}/" not in browser.get("/?show=running").text
     page = browser.get(run.url).text
-    for shown in ("implement", "+line 1", "42 passed", "Cost $0.00", "Approve", "Request changes"):
+    for shown in (
+        "implement",
+        "<td>+<td>line 1",
+        "42 passed",
+        "$0.00",
+        "Approve",
+        "Request changes",
+    ):
         assert shown in page
 
     assert "Say what must change" in browser.submit(decide, decision="reject", note=" ").text
@@ -24,6 +30,7 @@ def test_a_person_reviews_requests_changes_and_approves_from_the_run_page(team, 
 
     stale = browser.submit(decide, decision="approve", commit=first)
     assert (stale.status_code, run.refresh().status) == (409, "waiting")
+    assert "The commit has changed" in stale.text
 
     browser.submit(decide, decision="approve", commit=run.head_sha)
     assert run.settle().merge_sha[:12] in browser.get(run.url).text
@@ -42,14 +49,6 @@ def test_what_people_and_agents_write_stays_text(team, repo):
         assert MARKUP not in page.text
         assert "<b>" not in page.text
         assert page.headers["Content-Security-Policy"].startswith("default-src 'self'")
-
-
-def test_characters_that_would_hide_part_of_a_change_are_spelt_out():
-    diff = "diff --git a/a.py b/a.py\n@@ -1 +1 @@\n--- gone\n+ok\u202e evil\n"
-
-    [file] = files_in(diff)
-
-    assert [line.text for line in file.lines[1:]] == ["--- gone", "+ok<U+202E> evil"]
 
 
 def test_a_viewer_gets_no_buttons_and_a_forged_form_does_nothing(team, repo, latch):

@@ -1,32 +1,24 @@
+"""A run on one screen, and a person's decision on it."""
+
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
-from apps.console import swarms
-from apps.console.diffs import files_in
+from apps.console.dossiers import Dossier
 from apps.console.signin import for_members
 from apps.core.errors import Invalid, Refusal
-from apps.core.text import clip
 from apps.orgs.access import Person
-from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Role
-from apps.swarm.models import Message
-from apps.swarm.selectors import rail_of, swarm_of
 from apps.workflows import selectors, services
-from apps.workflows.briefing import latest_summary
 from apps.workflows.models import Run
-
-MESSAGES_PER_PAGE = 100
-_SHOWN_TICKET_CHARACTERS = 20_000
 
 
 class DecisionForm(forms.Form):
@@ -36,50 +28,37 @@ class DecisionForm(forms.Form):
     budget_usd = forms.DecimalField(required=False, max_digits=14, decimal_places=6)
 
 
-def _version_of(run: Run) -> str:
-    return f"{run.status}:{run.steps.count()}:{swarms.version_of(run.budget_id)}"
-
-
-def _page_of(mail: QuerySet[Message], request: HttpRequest) -> Page[Message]:
-    in_order = mail.order_by("created_at", "id")
-    return Paginator(in_order, MESSAGES_PER_PAGE).get_page(request.GET.get("page"))
-
-
 @for_members
 def run_page(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
-    return _show(request, person, selectors.run_for(person, run_id))
+    """An open page asks again, and says which version, diff and commit it is showing."""
+    dossier = Dossier(selectors.run_for(person, run_id))
+    if request.GET.get("version") == dossier.version:
+        return HttpResponse(status=204)
+    has_diff = request.GET.get("diff") == _range_of(dossier.run)
+    return _show(request, person, dossier, request.GET.get("commit", ""), has_diff=has_diff)
 
 
-def _show(request: HttpRequest, person: Person, run: Run, **more: Any) -> HttpResponse:
-    version = _version_of(run)  # First, so that a change during the rest causes a reload.
-    stages = selectors.stages_of(run)
-    swarm = list(swarm_of(run.budget_id))
-    steps = [stage.step for stage in stages]
-    diff = selectors.diff_of(run)
+def _range_of(run: Run) -> str:
+    return f"{run.base_sha}..{run.head_sha}"
+
+
+def _show(
+    request: HttpRequest, person: Person, dossier: Dossier, commit: str, **more: Any
+) -> HttpResponse:
+    """A page that has offered a commit for sign-off keeps to it, until the person moves on."""
+    run = dossier.run
+    commit = commit or (run.tip if run.waiting_for == "signoff" else "")
+    has_changed = commit not in ("", run.tip)
+    showing = {"version": dossier.version, "commit": commit}
     context = {
         "run": run,
-        "version": version,
-        "may_change": not run.ended_at or any(not agent.ended_at for agent in swarm),
-        "stages": [stage for stage in stages if stage.step.kind not in ("trigger", "loop")],
-        "ticket_body": clip(run.ticket.body, _SHOWN_TICKET_CHARACTERS),
-        "summary": latest_summary(steps, WorkType.DEVELOPMENT),
-        "review": latest_summary(steps, WorkType.QA),
-        "test": next((s for s in reversed(steps) if s.kind == "repo.test" and s.ended_at), None),
-        "files": files_in(diff.text),
-        "diff_is_complete": diff.complete,
-        "unsandboxed": any(not s.sandboxed for stage in stages for s in stage.sessions),
-        "stalled": [agent for agent in swarm if agent.session and agent.session.needs_attention],
-        "tree": swarms.tree_of(swarm),
-        "page": _page_of(rail_of(run.budget_id), request),
+        "dossier": dossier,
+        "commit": commit,
+        "has_changed": has_changed,
+        "showing": urlencode(showing if has_changed else showing | {"diff": _range_of(run)}),
         "may_decide": has_role(person, run.project_id, Role.MEMBER),
     }
     return render(request, "console/run.html", context | more)
-
-
-@for_members
-def run_version(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
-    """Changes whenever the run's page would. An open page asks, and reloads."""
-    return HttpResponse(_version_of(selectors.run_for(person, run_id)), content_type="text/plain")
 
 
 @require_POST
@@ -89,9 +68,10 @@ def decide(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
     try:
         return redirect(_carry_out(form, person, run_id))
     except (Invalid, Refusal) as problem:
-        messages.error(request, problem.message)
-        run = selectors.run_for(person, run_id)
-        response = _show(request, person, run, note=request.POST.get("note", ""))
+        run, commit = selectors.run_for(person, run_id), form.cleaned_data.get("commit", "")
+        if commit in ("", run.tip):  # Otherwise the page says that the commit has changed.
+            messages.error(request, problem.message)
+        response = _show(request, person, Dossier(run), commit, typed=request.POST)
         response.status_code = problem.status
         return response
 
@@ -116,6 +96,5 @@ def _carry_out(form: DecisionForm, person: Person, run_id: UUID) -> Run:
 
 urlpatterns = [
     path("runs/<uuid:run_id>/", run_page, name="run"),
-    path("runs/<uuid:run_id>/version", run_version, name="run-version"),
     path("runs/<uuid:run_id>/decide", decide, name="run-decide"),
 ]

@@ -6,7 +6,6 @@ from django.shortcuts import render
 from django.urls import path
 
 from apps.console import swarms
-from apps.console.pages.runs import _page_of
 from apps.console.signin import for_members
 from apps.core.errors import NotFound
 from apps.orgs.access import Person
@@ -44,7 +43,8 @@ def session_page(request: HttpRequest, person: Person, session_id: UUID) -> Http
 @for_members
 def mail_page(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
     session = _session_for(person, session_id)
-    context = {"session": session, "page": _page_of(mail_of(session.origin), request)}
+    mail = Paginator(mail_of(session.origin).order_by("created_at", "id"), 100)
+    context = {"session": session, "page": mail.get_page(request.GET.get("page"))}
     return render(request, "console/mail.html", context)
 
 

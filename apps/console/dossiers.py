@@ -1,0 +1,72 @@
+"""All that a person weighs before they sign a run off."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from apps.console.diffs import Change, change_in
+from apps.core.text import digest
+from apps.profiles.models import WorkType
+from apps.swarm.models import Agent
+from apps.swarm.selectors import swarm_of
+from apps.workflows.briefing import latest_summary
+from apps.workflows.models import Run, Step
+from apps.workflows.selectors import Stage, diff_of, stages_of
+
+
+@dataclass
+class Dossier:
+    run: Run
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        return [each for each in stages_of(self.run) if each.step.kind not in ("trigger", "loop")]
+
+    @cached_property
+    def agents(self) -> list[Agent]:
+        return list(swarm_of(self.run.budget_id))
+
+    @cached_property
+    def change(self) -> Change:
+        return change_in(diff_of(self.run))
+
+    @property
+    def _ended_steps(self) -> list[Step]:
+        return [stage.step for stage in self.stages if stage.step.ended_at]
+
+    @property
+    def plan(self) -> str:
+        return latest_summary(self._ended_steps, WorkType.RESEARCH)
+
+    @property
+    def account(self) -> str:
+        return latest_summary(self._ended_steps, WorkType.DEVELOPMENT)
+
+    @property
+    def test(self) -> Step | None:
+        return next((s for s in reversed(self._ended_steps) if s.kind == "repo.test"), None)
+
+    @property
+    def review(self) -> Step | None:
+        steps = reversed(self._ended_steps)
+        return next((s for s in steps if s.output.get("work_type") == WorkType.QA), None)
+
+    @property
+    def stalled(self) -> list[Agent]:
+        return [agent for agent in self.agents if agent.session and agent.session.needs_attention]
+
+    @property
+    def is_unsandboxed(self) -> bool:
+        return any(not session.sandboxed for stage in self.stages for session in stage.sessions)
+
+    @property
+    def may_change(self) -> bool:
+        return not self.run.ended_at or any(not agent.ended_at for agent in self.agents)
+
+    @property
+    def version(self) -> str:
+        """Changes whenever the run's page would."""
+        run = self.run
+        standing = [run.status, run.waiting_for, run.reason, run.tip, run.budget.cost]
+        stages = [(each.step.outcome, [s.state for s in each.sessions]) for each in self.stages]
+        screens = [agent.session.screen for agent in self.stalled if agent.session]
+        return digest(repr([standing, stages, screens, self.may_change]))[:16]

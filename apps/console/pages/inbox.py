@@ -1,0 +1,38 @@
+"""The sign-offs and escalations that wait for a person."""
+
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.utils.timesince import timesince
+
+from apps.console.signin import for_members
+from apps.core.text import digest
+from apps.orgs.access import Person
+from apps.workflows.models import Step
+from apps.workflows.selectors import runs_waiting_for
+
+RUNS_PER_PAGE = 50
+
+
+@for_members
+def inbox(request: HttpRequest, person: Person) -> HttpResponse:
+    open_step = Step.objects.filter(run=OuterRef("id"), ended_at=None)
+    runs = (
+        runs_waiting_for(person)
+        .select_related("project", "ticket", "budget")
+        .defer("ticket__body")
+        .annotate(since=Subquery(open_step.values("created_at")))
+        .order_by("since", "id")
+    )
+    page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    rows = [(run.id, run.since, run.reason, timesince(run.since)) for run in page]
+    version = digest(repr([page.paginator.count, rows]))[:16]
+    # In a header, since the links to other pages would inherit a parameter.
+    if request.headers.get("Shown-Version") == version:
+        return HttpResponse(status=204)
+    return render(request, "console/inbox.html", {"page": page, "version": version})
+
+
+urlpatterns = [path("inbox/", inbox, name="inbox")]
