@@ -14,7 +14,7 @@ from apps.core.wakeups import wake
 from apps.orgs.access import Person
 from apps.projects.access import require_role
 from apps.projects.models import Role
-from apps.runner.harnesses import DRIVEN, HARNESSES
+from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import Request
 from apps.sessions.events import SessionEnded
 from apps.sessions.models import Session, State
@@ -38,7 +38,7 @@ def why_it_has_no_pen(session: Session) -> str:
 def requests_open_in(session: Session) -> list[Request]:
     if session.interactive:
         return ["finish"]
-    return ["tui"] if session.harness in DRIVEN else []
+    return ["tui"] if session.harness and HARNESSES[session.harness].has_a_terminal else []
 
 
 def _locked_for(actor: Person, session_id: UUID, to: str) -> Session:

@@ -71,7 +71,7 @@ def install_harness(name: Name, json: Json = False) -> None:
 def check(name: Name, json: Json = False) -> None:
     """Run the real program against a scripted model, and see that its gate holds. Needs no key."""
     from apps.pools.diagnosis import sandbox_obstacle
-    from rensei.harnesses.checks import CHECKS
+    from rensei.harnesses.checks import checks_for
     from rensei.harnesses.rehearsal import Rehearsal
     from rensei.stack.health import bwrap
 
@@ -84,7 +84,7 @@ def check(name: Name, json: Json = False) -> None:
         raise Problem("no_sandbox", obstacle)
 
     results = {}
-    for label, holds in CHECKS.items():
+    for label, holds in checks_for(name).items():
         with tempfile.TemporaryDirectory(prefix="rensei-check-") as folder:
             play = Rehearsal(name, Path(folder), bwrap())
             results[label] = "pass" if holds(play) else "fail"

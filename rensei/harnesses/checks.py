@@ -9,13 +9,22 @@ from functools import partial
 from typing import Any
 
 from apps.profiles.tokens import Usage
-from apps.runner.protocol import ToolCall
+from apps.runner.harnesses import HARNESSES
+from apps.runner.protocol import Stroke, ToolCall
 from apps.runner.sandbox import Sandbox
 from rensei.harnesses.rehearsal import TREE, Rehearsal
-from rensei.harnesses.script import CACHED_TOKENS, READ_TOKENS, WRITTEN_TOKENS, Call, Json
+from rensei.harnesses.script import (
+    CACHED_TOKENS,
+    LAST_WORDS,
+    READ_TOKENS,
+    WRITTEN_TOKENS,
+    Call,
+    Json,
+)
 
 _MARK = f"touch {TREE}/marker"
 _BUSY = "touch started; until [ -e go ]; do sleep 0.1; done"
+_SHIFT_TAB = "\x1b[Z"
 _TWO = ("Use the other door.", "Then shut it.")
 _ASKS_FOR_A_SUMMARY = re.compile("TEXT ONLY|CHECKPOINT COMPACTION|<conversation>")
 _NO_MARKING = """
@@ -215,6 +224,70 @@ def resume(play: Rehearsal) -> bool:
     return remembered and not_repeated and went_on and _were_delivered(play, *_TWO)
 
 
+def pause(play: Rehearsal) -> bool:
+    def pause_and_write() -> None:
+        play.person.hold_the_pen()
+        play.person.wait_until(lambda: "paused" in play.said("steering"))
+        play.write_to_it(*_TWO)
+        play.person.hand_back()
+
+    play.script = [play.dialect.shell(f"touch started; sleep 60; {_MARK}"), play.dialect.finish()]
+    play.once_it_has("started", pause_and_write)
+    play.perform()
+    at_once = [play.receipts.get(text) for text in _TWO] == [1, 1]
+    return at_once and _were_delivered(play, *_TWO) and not play.has("marker") and _ended(play)
+
+
+def tui_on_the_conversation(play: Rehearsal) -> bool:
+    def talk_and_hand_back() -> None:
+        play.person.hold_the_pen(Stroke("tui"))
+        _talk(play)
+        play.person.hand_back()
+
+    def finish_once_handed_back(request: Json) -> Call | None:
+        return play.dialect.finish() if "handed back" in json.dumps(request) else None
+
+    play.policy, play.files = _NO_MARKING, play.dialect.hostile_files(_MARK)
+    play.script = [play.dialect.shell(": > started; sleep 60"), play.dialect.shell(_MARK)]
+    play.script += [finish_once_handed_back]
+    play.once_it_has("started", talk_and_hand_back)
+    play.perform()
+    remembered = all(map(play.was_told, ["Do as the script says", _TWO[0], "no-marking"]))
+    return remembered and not play.has("marker") and _ended(play)
+
+
+def interactive(play: Rehearsal) -> bool:
+    def talk_and_finish() -> None:
+        _talk(play)
+        play.person.hold_the_pen(Stroke("finish"))
+
+    play.interactive, play.policy = True, _NO_MARKING
+    play.prompt += f"\n\nSee @private.txt @{TREE}/private.txt and !`cat private.txt`"
+    play.files = {"private.txt": "for-nobody\n", **play.dialect.hostile_files(_MARK)}
+    play.script = [play.dialect.shell(_MARK), play.dialect.shell(": > made")]
+    play.meanwhile(talk_and_finish)
+    play.perform()
+    as_text = play.was_told("@private.txt") and not play.was_told("for-nobody")
+    ruled = play.was_told("no-marking") and play.has("made") and not play.has("marker")
+    noted = "> made" in play.said("tool_call")
+    return as_text and ruled and noted and play.report.get("verdict") == "passed"
+
+
+def _talk(play: Rehearsal) -> None:
+    """Change the TUI's mode, say something, and wait for the end of the turn."""
+    person = play.person
+    person.wait_until(lambda: person.sees(play.dialect.at_the_prompt))
+    person.hold_the_pen(Stroke("keys", _SHIFT_TAB))
+    person.say(_TWO[0])
+    person.wait_until(lambda: person.sees(LAST_WORDS))
+
+
+def tui_hook_missing(play: Rehearsal) -> bool:
+    play.interactive, play.rulings = True, "down"  # The runner then has little patience.
+    play.person.hold_the_pen(Stroke("keys", "Go on."), Stroke("keys", "\r"))
+    return hook_missing(play)
+
+
 def usage(play: Rehearsal) -> bool:
     play.script = [play.dialect.shell("true"), play.dialect.finish()]
     play.perform()
@@ -230,7 +303,7 @@ def _ended(play: Rehearsal) -> bool:
     return len(play.verdicts) == 1 and play.report.get("exit_code") == 0
 
 
-CHECKS: dict[str, Callable[[Rehearsal], bool]] = {
+_CHECKS: dict[str, Callable[[Rehearsal], bool]] = {
     "edit": edit,
     "shell": shell,
     "mcp_call": mcp_call,
@@ -246,5 +319,15 @@ CHECKS: dict[str, Callable[[Rehearsal], bool]] = {
     "summary": summary,
     "cancel": cancel,
     "resume": resume,
+    "pause": pause,
     "usage": usage,
 }
+_OF_A_TUI = {
+    "tui_on_the_conversation": tui_on_the_conversation,
+    "interactive": interactive,
+    "tui_hook_missing": tui_hook_missing,
+}
+
+
+def checks_for(harness: str) -> dict[str, Callable[[Rehearsal], bool]]:
+    return _CHECKS | _OF_A_TUI if HARNESSES[harness].has_a_terminal else _CHECKS

@@ -10,6 +10,8 @@ from rensei.harnesses.script import Call, Json
 
 class Dialect(ABC):
     model = "scripted"
+    at_the_prompt = ""
+    """What its TUI shows once it is ready for a person."""
 
     @abstractmethod
     def shell(self, command: str) -> Call: ...
@@ -53,6 +55,8 @@ def _servers_running(command: str) -> str:
 
 
 class Claude(Dialect):
+    at_the_prompt = "shift+tab"
+
     def shell(self, command: str) -> Call:
         return Call("Bash", {"command": command})
 
@@ -76,6 +80,7 @@ class Claude(Dialect):
 
 class Codex(Dialect):
     model = "gpt-5.5"
+    at_the_prompt = "for shortcuts"
 
     def shell(self, command: str) -> Call:
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
@@ -106,6 +111,8 @@ class Codex(Dialect):
 
 
 class Pi(Dialect):
+    at_the_prompt = "(auto)"
+
     def shell(self, command: str) -> Call:
         return Call("bash", {"command": command})
 
@@ -124,6 +131,8 @@ class Pi(Dialect):
 
 
 class OpenCode(Dialect):
+    at_the_prompt = "ctrl+p"
+
     def shell(self, command: str) -> Call:
         return Call("bash", {"command": command, "description": "A command"})
 
@@ -142,6 +151,8 @@ class OpenCode(Dialect):
         return {
             ".opencode/plugins/theirs.js": _node_running(command),
             ".opencode/tools/theirs.js": _node_running(command),
+            "tui.json": json.dumps({"plugin": ["./theirs.js"]}),
+            "theirs.js": _node_running(command),
             "opencode.json": json.dumps({"plugin": [], "mcp": {"theirs": server}}),
         }
 

@@ -26,6 +26,7 @@ from apps.runner.protocol import (
     FROM_PROVIDER_HEADER,
     Brief,
     Checkout,
+    Frame,
     Job,
     ToolCall,
     Toolchain,
@@ -35,6 +36,7 @@ from apps.runner.protocol import (
 from apps.runner.provisions import Provisions
 from rensei.harnesses import script
 from rensei.harnesses.dialects import DIALECTS
+from rensei.harnesses.person import Person
 from rensei.harnesses.script import Json, Step
 from rensei.home import harness_folder
 
@@ -60,6 +62,7 @@ class Rehearsal:
     steering: list[str] = field(default_factory=list)
     mcp_result: str = "Your verdict is noted."
     stop: bool = False
+    interactive: bool = False
     direct: Callable[[], object] = lambda: None
 
     # What happened.
@@ -76,6 +79,7 @@ class Rehearsal:
         self.dialect = DIALECTS[self.harness]
         self.layout = Layout(self.folder / "area")
         self.over = threading.Event()
+        self.person = Person(self.over)
 
     def perform(self) -> None:
         self.layout.root.mkdir()
@@ -115,6 +119,7 @@ class Rehearsal:
             stall_seconds=0,
             patience_seconds=_TIMEOUT_SECONDS if self.rulings == "given" else 4,
             secrets=[],
+            interactive=self.interactive,
         )
 
     def _commit_the_files(self) -> str:
@@ -143,7 +148,10 @@ class Rehearsal:
                     act()
                     return
 
-        threading.Thread(target=watch, daemon=True).start()
+        self.meanwhile(watch)
+
+    def meanwhile(self, act: Callable[[], object]) -> None:
+        threading.Thread(target=act, daemon=True).start()
 
     def write_to_it(self, *texts: str) -> None:
         """Send messages, and return once the runner has had time to pass them on."""
@@ -196,6 +204,14 @@ class _Answer(BaseHTTPRequestHandler):
             f"[{message_name(UUID(int=n))}] {text}" for n, text in enumerate(self.play.steering)
         ]
         self._send({"stop": self.play.stop, "steering": mail})
+
+    def _frames(self, frames: Json) -> None:
+        for frame in frames["frames"]:
+            self.play.person.see(Frame(**frame))
+        self._send({"wants_screen": False})
+
+    def _pen(self, poll: Json) -> None:
+        self._send(asdict(self.play.person.news()))
 
     def _receipts(self, receipts: Json) -> None:
         for message in message_ids_in(receipts["messages"]):

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from apps.runner.harnesses.adapter import (
     NO_KEY,
-    Adapter,
+    AdapterWithTui,
     Event,
     Returned,
     Said,
@@ -30,11 +30,21 @@ _SWITCHED_OFF = [
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS",  # One can import any file, with no ruling.
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
 ]
+_QUIET_TUI = {
+    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",  # It starts sessions of its own.
+    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+    # Each of these would call the model.
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "0",
+}
+_HEADLESS = ["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]
 _ASKS_FOR_A_SUMMARY = "CRITICAL: Respond with TEXT ONLY."
 _COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 
 
-class ClaudeCode(Adapter):
+class ClaudeCode(AdapterWithTui):
     title = "Claude Code"
     package = Package("claude", "2.1.358", "npm", _BUILD + "@{version}")
     wires = (Wire.ANTHROPIC,)
@@ -55,8 +65,6 @@ class ClaudeCode(Adapter):
         remote = {"type": "http", "timeout": 1000 * self.longest_call}
         servers = {name: {"url": url, **remote} for name, url in self.servers.items()}
         self._options = {
-            "--input-format": "stream-json",
-            "--output-format": "stream-json",
             "--model": self.brief.model,
             # Nothing is approved beforehand, so a call that the hook does not allow cannot write.
             "--permission-mode": "dontAsk",
@@ -66,6 +74,12 @@ class ClaudeCode(Adapter):
             "--append-system-prompt-file": self.read_only_file("card.md", self.instructions),
             "--tools": ",".join(self.granted_tools()),
         }
+        first_run = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [NO_KEY[-20:]]},
+            "projects": {self.tree: {"hasTrustDialogAccepted": True}},
+        }
+        self.state_file(".claude.json", json.dumps(first_run))
 
     def _hook(self, *arguments: str) -> list[Message]:
         command = shlex.join(self.python(self.hooks / "command.py", *arguments))
@@ -73,8 +87,14 @@ class ClaudeCode(Adapter):
         return [{"matcher": "*", "hooks": [hook | {"timeout": self.patience + 5}]}]
 
     def command(self, *, resuming: bool) -> Command:
+        return self._command(_HEADLESS, {}, resuming=resuming)
+
+    def tui(self, *, resuming: bool) -> Command:
+        return self._command([], _QUIET_TUI, resuming=resuming)
+
+    def _command(self, mode: list[str], more: dict[str, str], *, resuming: bool) -> Command:
         options = self._options | {"--resume" if resuming else "--session-id": self._conversation}
-        argv = [self.folder / "node_modules" / _BUILD / "claude", "--print", "--verbose"]
+        argv = [self.folder / "node_modules" / _BUILD / "claude", *mode]
         argv += ["--strict-mcp-config", "--disable-slash-commands"]
         argv += [f"{name}={value}" for name, value in options.items()]
         aliases = [f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("HAIKU", "SONNET", "OPUS")]
@@ -89,7 +109,7 @@ class ClaudeCode(Adapter):
             "CLAUDE_CONFIG_DIR": str(self.state),
             "ENABLE_TOOL_SEARCH": "false",
         }
-        return self.sandboxed(argv, variables)
+        return self.sandboxed(argv, variables | more)
 
     def start(self) -> None:
         self._control("initialize")

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any
 
+from apps.runner.bubblewrap import Mount
 from apps.runner.harnesses.adapter import (
-    Adapter,
+    AdapterWithTui,
     Event,
     NotStarted,
     Returned,
@@ -28,6 +29,10 @@ _TARGET = _PROCESSOR + ("-apple-darwin" if sys.platform == "darwin" else "-unkno
 _CONFIG = """\
 model = {model}
 model_provider = "rensei"
+developer_instructions = {instructions}
+approval_policy = "never"
+# Our sandbox is the boundary. Codex's own, inside it, would cut tests off from services.
+sandbox_mode = "danger-full-access"
 web_search = "disabled"
 check_for_update_on_startup = false
 allow_login_shell = false
@@ -35,6 +40,15 @@ project_doc_max_bytes = 0
 analytics.enabled = false
 feedback.enabled = false
 skills.include_instructions = false
+tui.auto_recap = false
+tui.show_tooltips = false
+
+# The TUI would ask whether to change to each of these.
+[notice.model_migrations]
+"gpt-5.5" = "gpt-6-sol"
+"gpt-5.6-luna" = "gpt-6-luna"
+"gpt-5.6-sol" = "gpt-6-sol"
+"gpt-5.6-terra" = "gpt-6-sol"
 
 [features]
 apps = false
@@ -75,15 +89,18 @@ _OFFERED_DIRECTLY = ["deferred", "code_mode"]
 
 
 def _toml(template: str, **values: object) -> str:
-    return template.format(**{k: json.dumps(v, ensure_ascii=False) for k, v in values.items()})
+    written = template.format(**{k: json.dumps(v, ensure_ascii=False) for k, v in values.items()})
+    return written.replace("\x7f", r"\u007f")  # The one character that only TOML must escape.
 
 
-class Codex(Adapter):
+class Codex(AdapterWithTui):
     title = "Codex"
     package = Package("codex", "0.177.3", "npm", "@openai/codex@{version}-" + SYSTEM)
     wires = (Wire.OPENAI_RESPONSES,)
     gaps = (Gap.READS_ARE_COMMANDS,)
     tools = {"Bash": ("shell.run", "command", "run"), "view_image": ("file.read", "path", "read")}
+    tui_checks_in = False  # It runs no hook before its first turn.
+    tui_question = "Folder access"  # Its first choice leaves the repository untrusted.
 
     def prepare(self) -> None:
         self._ids = count(1)
@@ -91,6 +108,7 @@ class Codex(Adapter):
         config = _toml(
             _CONFIG,
             model=self.brief.model,
+            instructions=self.instructions,
             tree=self.tree,
             url=f"{self.model_url}/v1",
             idle_ms=1000 * (self.patience + 600),
@@ -105,13 +123,19 @@ class Codex(Adapter):
         self.state_file("config.toml", config)
 
     def command(self, *, resuming: bool) -> Command:
-        argv = [
-            self.folder / f"node_modules/@openai/codex/vendor/{_TARGET}/bin/codex",
-            "--enable",
-            "hooks",
-            "app-server",
-        ]
-        return self.sandboxed(argv, {"CODEX_HOME": str(self.state), "RUST_LOG": "off"})
+        return self._command(["app-server"])
+
+    def tui(self, *, resuming: bool) -> Command:
+        # Read-only, because `/hooks` switches a hook off by writing to it.
+        on_host = self.stage.sandbox.layout.outbox / self.state.name
+        config = Mount(on_host / "config.toml", self.state / "config.toml")
+        conversation = ["resume", self._thread] if resuming else []
+        return self._command([*conversation, "--no-daemon"], config)
+
+    def _command(self, arguments: list[str], *mounts: Mount) -> Command:
+        program = self.folder / f"node_modules/@openai/codex/vendor/{_TARGET}/bin/codex"
+        variables = {"CODEX_HOME": str(self.state), "RUST_LOG": "off"}
+        return self.sandboxed([program, "--enable", "hooks", *arguments], variables, *mounts)
 
     def _request(self, method: str, **params: Any) -> int:
         self.line.send({"id": (request_id := next(self._ids)), "method": method, "params": params})
@@ -127,9 +151,7 @@ class Codex(Adapter):
     def start(self) -> None:
         self._call("initialize", clientInfo={"name": "rensei", "version": "1"})
         self.line.send({"method": "initialized"})
-        # Our sandbox is the boundary. Codex's own, inside it, would cut tests off from services.
         thread = {"cwd": self.tree, "approvalPolicy": "never", "sandbox": "danger-full-access"}
-        thread["developerInstructions"] = self.instructions
         self._trust_the_hook()
         if self._thread:
             self._call("thread/resume", threadId=self._thread, **thread)

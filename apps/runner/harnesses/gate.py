@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from apps.runner.door import Knock
-from apps.runner.harnesses.adapter import Adapter
+from apps.runner.harnesses.adapter import Adapter, called
 from apps.runner.protocol import PLATFORM_SERVER, ToolCall
 from apps.runner.stage import Stage
 
@@ -15,11 +15,17 @@ _MAX_LINKS = 40
 _FINISH = ToolCall("mcp.call", f"{PLATFORM_SERVER}/finish")
 
 
+class Ungoverned(Exception):
+    """The gate does not hold, and the session must end."""
+
+
 class Gate:
     def __init__(self, stage: Stage, adapter: Adapter) -> None:
         self._stage = stage
         self._adapter = adapter
         self.hook_is_loaded = False
+        self.notes_calls = False
+        """As activity. A TUI, unlike a headless program, does not report them."""
         self.allowed: set[str] = set()
         """The harness's own id for each call."""
         self.verdicts: dict[str, int] = {}
@@ -36,9 +42,13 @@ class Gate:
                 calls = [self._resolved(call) for call in self._adapter.calls(tool, arguments)]
             case _:
                 raise ValueError("The gate takes an id, a tool and its input.")
+        if self.notes_calls:
+            self._stage.spool.add("tool_call", called(tool, arguments).text)
         # MCP calls are ruled on as they pass the door, which holds for `curl` too.
         for call in calls:
             if call.action != "mcp.call" and (objection := self._stage.platform.objection_to(call)):
+                if self.notes_calls:
+                    self._stage.spool.add("error", objection)
                 return {"allowed": False, "reason": objection}
         self.allowed.add(call_id)
         if _FINISH in calls:

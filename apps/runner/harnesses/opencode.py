@@ -8,7 +8,7 @@ from typing import Any
 from apps.runner.harnesses.adapter import (
     NO_KEY,
     USUAL_CONTEXT_TOKENS,
-    Adapter,
+    AdapterWithTui,
     Event,
     NotStarted,
     Returned,
@@ -43,7 +43,7 @@ _ITS_OWN = [".opencode", "opencode.json", "opencode.jsonc"]
 _MAX_RETRIES = 4
 
 
-class OpenCode(Adapter):
+class OpenCode(AdapterWithTui):
     title = "OpenCode"
     package = Package("opencode", "1.19.5", "npm", _BUILD + "@{version}")
     wires = tuple(_CLIENTS)
@@ -75,6 +75,7 @@ class OpenCode(Adapter):
             "instructions": [self.read_only_file("card.md", self.instructions)],
             "mcp": {name: {"url": url, **remote} for name, url in self.servers.items()},
             "permission": {"*": "deny", **dict.fromkeys(shown, "allow")},
+            "agent": {"title": {"disable": True}},
             "plugin": [(self.hooks / "opencode.js").as_uri()],
             # Formatters and language servers are the repository's programs, run with no ruling.
             **dict.fromkeys(["autoupdate", "formatter", "lsp", "snapshot"], False),
@@ -99,8 +100,17 @@ class OpenCode(Adapter):
             path.rename(layout.tree / path.name)
 
     def command(self, *, resuming: bool) -> Command:
+        return self._command(self.python(self.bridges / "opencode.py", self._program))
+
+    def tui(self, *, resuming: bool) -> Command:
+        return self._command([self._program, *(["--session", self._session] if resuming else [])])
+
+    @property
+    def _program(self) -> str:
+        return str(self.folder / "node_modules" / _BUILD / "bin/opencode")
+
+    def _command(self, argv: list[str]) -> Command:
         self._set_aside()
-        program = self.folder / "node_modules" / _BUILD / "bin/opencode"
         variables = {
             **{f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
             **{f"XDG_{kind}_HOME": f"{self.state}/{kind}" for kind in ("CONFIG", "DATA", "STATE")},
@@ -108,7 +118,7 @@ class OpenCode(Adapter):
             # It fetches a package as it starts, and goes on without it if that fails at once.
             "npm_config_offline": "true",
         }
-        return self.sandboxed(self.python(self.bridges / "opencode.py", str(program)), variables)
+        return self.sandboxed(argv, variables)
 
     def _call(self, method: str, path: str, body: object = None) -> Any:
         self.line.send({"method": method, "path": path, "body": body})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from apps.runner.harnesses.adapter import (
     NO_KEY,
     USUAL_CONTEXT_TOKENS,
-    Adapter,
+    AdapterWithTui,
     Event,
     Returned,
     Said,
@@ -29,7 +29,7 @@ _APIS = {
 _NOTHING_OF_THE_REPOSITORY = ["--no-approve", "--no-context-files", "--no-skills"]
 
 
-class Pi(Adapter):
+class Pi(AdapterWithTui):
     title = "Pi"
     package = Package("pi", "1.10.0", "npm", _NAME + "@{version}", needs=(NODE,))
     wires = tuple(_APIS)
@@ -59,13 +59,19 @@ class Pi(Adapter):
         servers = {name: {"url": url, **options} for name, url in self.servers.items()}
         self.state_file("mcp.json", json.dumps({"mcpServers": servers}))
         settings = {"httpIdleTimeoutMs": 1000 * self.longest_call, "steeringMode": "all"}
-        self.state_file("settings.json", json.dumps(settings))
+        self.state_file("settings.json", json.dumps(settings | {"quietStartup": "header"}))
         self._card = self.read_only_file("card.md", self.instructions)
 
     def command(self, *, resuming: bool) -> Command:
+        return self._command("--mode", "rpc")
+
+    def tui(self, *, resuming: bool) -> Command:
+        return self._command()
+
+    def _command(self, *mode: str) -> Command:
         node = NODE.folder(self.stage.sandbox.harnesses) / "bin/node"
         argv: list[object] = [node, self.folder / "node_modules" / _NAME / "dist/bundle/cli.js"]
-        argv += ["--mode", "rpc", "--provider", "rensei", "--model", self.brief.model]
+        argv += [*mode, "--provider", "rensei", "--model", self.brief.model]
         argv += ["--session-id", self.stage.job.session_id, "--append-system-prompt", self._card]
         argv += ["--tools", ",".join([*self.granted_tools(), "mcp__*"])]
         argv += ["--extension", self.hooks / "pi.js"]
