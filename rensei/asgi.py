@@ -9,6 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rensei.settings")
 _django: ASGIApp = get_asgi_application()  # type: ignore[assignment]
 
 import celery_app  # noqa: E402, F401 (events are sent through it)
+from apps.console.sockets.routing import application as sockets  # noqa: E402
 from apps.core.limits import limit_body  # noqa: E402
 from apps.doors import asgi as doors  # noqa: E402
 from apps.doors import coordinators  # noqa: E402
@@ -22,6 +23,9 @@ from apps.terminal import asgi as terminals  # noqa: E402
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "websocket":
+        await sockets(scope, receive, send)
+        return
     path, limit = scope["path"], MAX_REQUEST_BYTES
     if path.startswith(f"{gateway.ROUTE}/"):
         serve = gateway.application

@@ -9,7 +9,9 @@ from django.db.models import Count
 
 from apps.core.text import digest
 from apps.profiles.caps import spend_by_session
+from apps.profiles.models import Budget
 from apps.profiles.spend import Spend
+from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_from
 from apps.swarm.models import Agent
 from apps.swarm.selectors import rail_of, swarm_of
@@ -46,10 +48,12 @@ def _spend_by_agent(swarm: list[Agent]) -> dict[UUID, Spend]:
 
 
 def version_of(budget_id: UUID) -> str:
-    """Changes with its agents and its rail, though not with each call that they make to a model."""
+    """Changes with its agents, its sessions, its rail and what it has spent."""
     states = [
         (agent.state, agent.session_id, agent.session and agent.session.needs_attention)
         for agent in swarm_of(budget_id)
     ]
     evidence = rail_of(budget_id).aggregate(Count("id"), Count("nudged_at"), Count("live_at"))
-    return digest(repr([states, evidence]))[:16]
+    sessions = Session.objects.filter(budget=budget_id).aggregate(Count("id"), Count("ended_at"))
+    spent = Budget.objects.get(id=budget_id).tokens
+    return digest(repr([states, evidence, sessions, spent]))[:16]

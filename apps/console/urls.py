@@ -1,5 +1,5 @@
 from apps.console import signin
-from apps.console.pages import inbox, invitations, lists, runs, sessions
+from apps.console.pages import inbox, invitations, lists, runs, sessions, swarm
 
 urlpatterns = [
     *inbox.urlpatterns,
@@ -7,5 +7,6 @@ urlpatterns = [
     *lists.urlpatterns,
     *runs.urlpatterns,
     *sessions.urlpatterns,
+    *swarm.urlpatterns,
     *signin.urlpatterns,
 ]

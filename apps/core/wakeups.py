@@ -50,7 +50,7 @@ class Wait(Generic[T]):
     async def outcome(self, *, abandoned: Callable[[], Awaitable[bool]] | None = None) -> T:
         """Raises `ConnectionAbortedError`, with no answer made, once `abandoned` says so."""
         deadline = time.monotonic() + self.seconds
-        with _listener.bell_for(self.on) as bell:
+        with bell_for(self.on) as bell:
             while (left := deadline - time.monotonic()) > 0:
                 bell.clear()
                 if answered := await in_thread(self._look):
@@ -111,3 +111,4 @@ class _Listener:
 
 
 _listener = _Listener()
+bell_for = _listener.bell_for

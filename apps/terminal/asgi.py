@@ -1,5 +1,6 @@
 """The routes on which a runner sends its frames and its recording, and hears from the pen."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
@@ -24,6 +25,7 @@ from apps.terminal import frames, recordings, strokes
 from apps.terminal.streams import Cursor
 
 _BELIEVED_SECONDS = 2
+_RETRY_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class _Poll:
 async def _frames(session_id: UUID, body: bytes) -> dict[str, Any]:
     try:
         return {"wants_screen": not await frames.publish(session_id, parsed(body, Frames))}
-    except RedisError:  # The next call finds the gap.
-        return {"wants_screen": False}
+    except RedisError:
+        await asyncio.sleep(_RETRY_SECONDS)
+        return {"wants_screen": True}
 
 
 async def _pen(session_id: UUID, body: bytes) -> dict[str, Any]:

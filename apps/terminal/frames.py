@@ -20,7 +20,7 @@ WINDOW_CHARACTERS = 256_000
 _RETRY_SECONDS = 1
 
 
-def _as_json(kind: str, frame: Frame) -> str:
+def as_json(kind: str, frame: Frame) -> str:
     return json.dumps({"type": kind, **asdict(frame)}, separators=(",", ":"))
 
 
@@ -30,9 +30,9 @@ async def publish(session_id: UUID, batch: Frames) -> bool:
     pipeline = redis().pipeline().xrevrange(stream, count=1).lindex(marks, KEPT_SCREENS - 1)
     entries = {frame.number: frame for frame in batch.frames}
     for number, frame in entries.items():  # Redis refuses a number that it has had.
-        pipeline.xadd(stream, {"json": _as_json("frame", frame)}, id=f"{number}-0")
+        pipeline.xadd(stream, {"json": as_json("frame", frame)}, id=f"{number}-0")
     if batch.screen:
-        pipeline.set(screen, _as_json("screen", batch.screen))
+        pipeline.set(screen, as_json("screen", batch.screen))
         pipeline.lpush(marks, batch.number).ltrim(marks, 0, KEPT_SCREENS - 1)
         # It tells those who have missed something that there is a screen.
         pipeline.xadd(stream, {"json": ""}, id=f"{batch.number}-1")

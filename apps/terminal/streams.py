@@ -97,7 +97,7 @@ class _Reader:
     async def after(self, key: str, cursor: Cursor) -> list[Entry]:
         """The next entries, as soon as there are any."""
         while True:
-            feed = self._feeds.get(key) or self._follow(key, cursor)
+            feed = self._feeds.get(key) or await self._follow(key)
             feed.wanted_at = asyncio.get_running_loop().time()
             if cursor < feed.floor:
                 floor = feed.floor
@@ -109,8 +109,11 @@ class _Reader:
             else:
                 await feed.grow()
 
-    def _follow(self, key: str, cursor: Cursor) -> _Feed:
-        feed = self._feeds[key] = _Feed(cursor)
+    async def _follow(self, key: str) -> _Feed:
+        newest = _entries(await redis().xrevrange(key, count=1))
+        if key in self._feeds:
+            return self._feeds[key]
+        feed = self._feeds[key] = _Feed(newest[0].id if newest else Cursor())
         if self._reading:
             self._reading.cancel()  # It is blocked on the other streams.
         self._reading = asyncio.create_task(self._read())

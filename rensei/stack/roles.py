@@ -39,7 +39,9 @@ def web(descriptor: str) -> None:
     config = uvicorn.Config(
         application,
         lifespan="off",
-        ws="none",
+        ws="websockets-sansio",
+        ws_max_size=128 * 1024,
+        ws_per_message_deflate=False,  # It would be done anew for each viewer.
         log_config=None,
         access_log=False,
         server_header=False,

@@ -11,6 +11,7 @@ from apps.runner.protocol import Report
 from apps.runner.resting import rest
 from apps.runner.stage import Stage
 
+_TICK_SECONDS = 0.05
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]);"
     "from apps.runner.native import main; sys.exit(main(sys.argv[2]))"
@@ -31,10 +32,16 @@ class NativeHarness(Harness):
 def _mail(stage: Stage, knock: Knock) -> dict[str, Any]:
     """It asks between its steps, so this is also where it waits for a person to hand back."""
     has_rested = False
-    while stage.pen.is_held:
-        time.sleep(0.05)
     if json.loads(knock.body) == {"resting": True}:
-        has_rested = rest(stage, tick=lambda: time.sleep(0.05))
-    else:
-        stage.spool.catch_up()
+        has_rested = rest(stage, tick=lambda: time.sleep(_TICK_SECONDS))
+    _wait_for_the_pen(stage)
+    stage.spool.catch_up()
     return {"mail": list(iter(stage.spool.mail.take, None)), "has_rested": has_rested}
+
+
+def _wait_for_the_pen(stage: Stage) -> None:
+    if stage.pen.is_held:
+        stage.spool.add("steering", "A person has paused the agent.")
+        while stage.pen.is_held:
+            time.sleep(_TICK_SECONDS)
+        stage.spool.add("steering", "They have handed back.")
