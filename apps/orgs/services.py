@@ -107,13 +107,13 @@ def delete_secret(secret: Secret, *, actor: Person) -> None:
 
 
 @unit_of_work
-def create_sign_in_link(*, actor: Person) -> str:
+def create_sign_in_link(*, actor: Person, lifetime: timedelta = SIGN_IN_LINK_LIFETIME) -> str:
     """A token that signs this person in to a browser, once."""
     token, token_hash = crypto.mint_token(SignInLink.PREFIX)
     link = SignInLink(
         member=actor.membership,
         token_hash=token_hash,
-        expires_at=timezone.now() + SIGN_IN_LINK_LIFETIME,
+        expires_at=timezone.now() + lifetime,
     )
     validate(link)
     link.save()

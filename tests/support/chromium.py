@@ -31,10 +31,10 @@ _PATIENCE_MS = 60_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 
-def launch(playwright):
+def launch(playwright, *options):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH. Install your system's `chromium` package."
-    return playwright.chromium.launch(executable_path=program, args=_STAYS_AT_HOME)
+    return playwright.chromium.launch(executable_path=program, args=[*_STAYS_AT_HOME, *options])
 
 
 class Tab:
