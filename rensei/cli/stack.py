@@ -1,5 +1,6 @@
 """`rensei up`, `down`, `status` and `doctor`."""
 
+import os
 from dataclasses import asdict
 from typing import Annotated
 
@@ -10,10 +11,12 @@ from rensei.cli import terminal
 from rensei.cli.client import Api, names_another_host
 from rensei.cli.terminal import Json
 from rensei.home import Home
+from rensei.stack import public
 
 commands = typer.Typer()
 
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes the last, or any.")]
+PublicUrl = Annotated[str, terminal.option("URL", "Where a tunnel or a TLS proxy serves it.")]
 
 
 def _provide(home: Home, port: int | None) -> None:
@@ -69,31 +72,48 @@ def started_api() -> Api:
     return Api.current()
 
 
+def _public_url_of(home: Home) -> str | None:
+    return home.state().get("settings", {}).get(public.VARIABLE) or None
+
+
 def _announce(home: Home, *, advice: str) -> None:
     api = Api.of(home)
     try:
         link = api.sign_in_link()
     except Problem:  # The command line's own key was revoked.
         link = f"{api.url}/sign-in/"
+    lines = [f"Rensei is running at {api.url}", f"Sign in (the link works once): {link}"]
+    if public_url := _public_url_of(home):
+        lines.append(f"Its public address is {public_url}. Sign a phone in with `rensei pair`.")
+    addresses = {"url": api.url, "public_url": public_url, "sign_in_url": link}
     terminal.result(
-        {"running": True, "url": api.url, "sign_in_url": link, "home": str(home.path)},
-        f"Rensei is running at {api.url}\nSign in (the link works once): {link}\n{advice}",
+        {"running": True, **addresses, "home": str(home.path)}, "\n".join([*lines, advice])
     )
+
+
+def _require_running_as_asked(home: Home, *, port: int | None, public_url: str) -> None:
+    if port and port != home.state()["port"]:
+        url = home.state()["url"]
+        raise Problem("already_up", f"Rensei is already running at {url}. Run `rensei down`.")
+    if public_url and public_url != (current := _public_url_of(home)):
+        has = f"the public address {current}" if current else "no public address"
+        raise Problem("already_up", f"Rensei is already running with {has}. Run `rensei down`.")
 
 
 @commands.command()
 def up(
     port: Port = None,
+    public_url: PublicUrl = "",
     detach: Annotated[bool, typer.Option("--detach", help="Return once it is ready.")] = False,
     json: Json = False,
 ) -> None:
     """Run the stack on loopback. The first start makes an org, a project and an owner."""
     home = Home.current()
+    if public_url := public.origin_of(public_url, given_as="--public-url"):
+        os.environ[public.VARIABLE] = public_url
     if detach or home.is_supervised():
         ensure_running(home, port=port)
-        if port and port != home.state()["port"]:
-            url = home.state()["url"]
-            raise Problem("already_up", f"Rensei is already running at {url}. Run `rensei down`.")
+        _require_running_as_asked(home, port=port, public_url=public_url)
         _announce(home, advice="Stop it with `rensei down`.")
         return
     from rensei.stack.supervisor import Supervisor
@@ -144,6 +164,7 @@ def status(json: Json = False) -> None:
         {
             "running": running,
             "url": state["url"] if running else None,
+            "public_url": _public_url_of(home) if running else None,
             "home": str(home.path),
             "processes": pids,
         },

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import re
 import secrets
 import shutil
 import signal
@@ -19,7 +18,7 @@ from typing import IO, Any
 from apps.core.errors import Problem
 from apps.core.text import digest
 from rensei.home import Home, write_private
-from rensei.stack import database, health, processes, programs
+from rensei.stack import database, health, processes, programs, public
 from rensei.stack.processes import Service
 from rensei.stack.servers import SOCKET_FOLDER_PREFIX, Servers
 
@@ -50,15 +49,6 @@ def listen(port: int | None, *, last: int | None = None) -> socket.socket:
         except OSError as error:
             cause = os.strerror(error.errno or 0).lower()
     raise Problem("port_taken", f"Port {port} cannot be used ({cause}). Pick another with --port.")
-
-
-def _require_usable_public_url() -> None:
-    url = os.environ.get("RENSEI_PUBLIC_URL")
-    if url and not re.fullmatch(r"https?://[\w.-]+(:\d{1,5})?/?", url, re.ASCII):
-        raise Problem(
-            "bad_public_url",
-            "RENSEI_PUBLIC_URL must be like https://HOST, with no path. Correct it.",
-        )
 
 
 class Supervisor:
@@ -117,11 +107,13 @@ class Supervisor:
             service.wait_until_ready()
 
     def _start(self, listener: socket.socket, *, prepared: str | None) -> None:
-        _require_usable_public_url()
+        public_url = public.origin_of(os.environ.get(public.VARIABLE, ""), given_as=public.VARIABLE)
         port = listener.getsockname()[1]
         url = f"http://127.0.0.1:{port}"
         self._save(port=port, url=url, supervisor=processes.identity_of(os.getpid()))
-        self._save(settings=self._start_servers() | {"RENSEI_URL": url})
+        self._save(
+            settings=self._start_servers() | {"RENSEI_URL": url, public.VARIABLE: public_url}
+        )
 
         # An outside database can change behind our back, so it is looked at on every start.
         version = None if os.environ.get("DATABASE_URL") else self._version_of_the_schema()
