@@ -35,6 +35,7 @@ RENSEI_POLL_SECONDS = float(_given.get("RENSEI_POLL_SECONDS", 30))
 RENSEI_RUNNER_PATIENCE_SECONDS = int(_given.get("RENSEI_RUNNER_PATIENCE_SECONDS", 1800))
 RENSEI_EMAIL_URL = _given.get("RENSEI_EMAIL_URL", "")
 RENSEI_EMAIL_FROM = _given.get("RENSEI_EMAIL_FROM", "")
+RENSEI_PUSH_PRIVATE_ADDRESSES = _given.get("RENSEI_PUSH_PRIVATE_ADDRESSES", "")
 RENSEI_WORKER_THREADS = 8
 REDIS_URL = _given.get("REDIS_URL", "")
 
@@ -44,6 +45,7 @@ DEBUG = False
 _public = urlsplit(RENSEI_PUBLIC_URL)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(RENSEI_URL).hostname, _public.hostname]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+SECURE_PROXY_SSL_HEADER = ("RENSEI_SCHEME", "https")  # From apps.console.proxies, not a client.
 ROOT_URLCONF = "rensei.urls"
 USE_I18N = False
 TIME_ZONE = "UTC"
@@ -81,6 +83,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "apps.console.proxies.public_address",
     "apps.console.middleware.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

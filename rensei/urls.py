@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 
 from apps.agents.api import AgentCardViewSet
 from apps.audit.api import AuditViewSet
+from apps.console.api import PairingViewSet
 from apps.core.views import healthz
 from apps.integrations.api import (
     BindingViewSet,
@@ -53,6 +54,7 @@ for prefix, viewset in {
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
     "messages": MessageViewSet,
+    "pairings": PairingViewSet,
     "pauses": PauseViewSet,
     "policies": PolicyViewSet,
     "profiles": ProfileViewSet,

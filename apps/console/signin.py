@@ -1,5 +1,6 @@
 """Signing in, and knowing which org a signed-in person is looking at."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -12,15 +13,17 @@ from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.http import require_GET, require_POST
 
+from apps.console.push.subscriptions import unsubscribe
 from apps.core.errors import NotFound
 from apps.core.tenancy import tenant
 from apps.core.text import digest
+from apps.core.wakeups import wake
 from apps.orgs.access import Person
-from apps.orgs.models import User
+from apps.orgs.models import SignInLink, User
 from apps.orgs.selectors import CHOSEN_ORG, memberships_of
 from apps.orgs.services import note_sign_in, redeem_sign_in_link
 
@@ -52,9 +55,42 @@ class SignInView(LoginView):
         return super().form_valid(form)
 
 
+class SignOutView(LogoutView):
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        user, sign_in = request.user, sign_in_of(request)
+        response = super().post(request, *args, **kwargs)
+        if isinstance(user, User):
+            wake(user.id)  # Open terminals look at their access again.
+            unsubscribe(user, sign_in=sign_in)
+        return response
+
+
+def sign_in_of(request: HttpRequest) -> str:
+    """What tells this browser from the person's others."""
+    return request.session.session_key or ""
+
+
 @require_GET
 def follow_link(request: HttpRequest, token: str) -> HttpResponse:
-    onward = request.GET.get("next", "")
+    return _redeem(request, token, onward=request.GET.get("next", ""), command="login")
+
+
+@require_GET
+def follow_pairing_link(request: HttpRequest, token: str) -> HttpResponse:
+    return _redeem(request, token, onward=reverse("devices"), command="pair")
+
+
+@require_POST
+def paste_link(request: HttpRequest) -> HttpResponse:
+    """For an app on iOS's Home Screen: it has cookies of its own, and links open in Safari."""
+    token = re.search(rf"{SignInLink.PREFIX}\w+", request.POST.get("link", ""))
+    if token is None:
+        messages.error(request, "That is not a sign-in link. Get one with `rensei pair`.")
+        return redirect("sign-in")
+    return _redeem(request, token[0], onward=request.POST.get("next", ""), command="pair")
+
+
+def _redeem(request: HttpRequest, token: str, *, onward: str, command: str) -> HttpResponse:
     onward = (
         onward if onward.startswith("/") and url_has_allowed_host_and_scheme(onward, None) else "/"
     )
@@ -62,7 +98,9 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
         auth.login(request, member.user)
         request.session[CHOSEN_ORG] = str(member.org_id)
     elif not request.user.is_authenticated:
-        messages.error(request, "That link is used or too old. Get another with `rensei login`.")
+        messages.error(
+            request, f"That link is used or too old. Get another with `rensei {command}`."
+        )
         return redirect(f"/sign-in/?{urlencode({'next': onward})}")
     return redirect(onward)
 
@@ -101,6 +139,9 @@ def for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse
 urlpatterns = [
     path("sign-in/", SignInView.as_view(), name="sign-in"),
     path("sign-in/<slug:token>", follow_link, name="sign-in-link"),
-    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("sign-in/pasted/", paste_link, name="paste-link"),
+    path("pair/<slug:token>", follow_pairing_link, name="pairing-link"),
+    path("sign-out/", SignOutView.as_view(), name="sign-out"),
+    path("admin/logout/", SignOutView.as_view()),
     path("org", switch_org, name="switch-org"),
 ]

@@ -1,10 +1,11 @@
 from apps.console import signin
-from apps.console.pages import inbox, invitations, lists, runs, sessions, swarm
+from apps.console.pages import inbox, invitations, lists, phones, runs, sessions, swarm
 
 urlpatterns = [
     *inbox.urlpatterns,
     *invitations.urlpatterns,
     *lists.urlpatterns,
+    *phones.urlpatterns,
     *runs.urlpatterns,
     *sessions.urlpatterns,
     *swarm.urlpatterns,

@@ -54,11 +54,13 @@ def web(descriptor: str) -> None:
 def worker(ready_file: str) -> None:
     from celery.signals import worker_ready
 
+    from apps.console.push.endpoints import guard
     from apps.integrations.email.smtp import configured_server
     from celery_app import app
 
     _require_confined_role()
     configured_server()  # A bad setting stops the start, and not the first mail.
+    guard()
     worker_ready.connect(lambda **_: Path(ready_file).touch(), weak=False)
     _work(app, f"--concurrency={settings.RENSEI_WORKER_THREADS}")
 

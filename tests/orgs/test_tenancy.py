@@ -10,7 +10,7 @@ from tests.support.team import Team
 
 TENANT_TABLES = [each._meta.db_table for each in apps.get_models() if issubclass(each, OrgScoped)]
 WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "services", "sign-in-links", "usage"}
-WITHOUT_ROWS_HERE |= {"bindings", "connections", "deliveries", "identities", "sources"}
+WITHOUT_ROWS_HERE |= {"bindings", "connections", "deliveries", "identities", "pairings", "sources"}
 
 
 def orgs_seen_in(table):

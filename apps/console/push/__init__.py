@@ -1,0 +1,1 @@
+"""Web Push: telling a browser that a run waits for its person."""

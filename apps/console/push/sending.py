@@ -1,0 +1,93 @@
+"""One push for each gate, to each browser of those who may decide it."""
+
+import json
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.console.models import Push, PushSubscription
+from apps.console.push.endpoints import TIME_TO_LIVE, Gone
+from apps.console.push.subscriptions import live_endpoint_of
+from apps.core import events
+from apps.core.errors import Problem, Unavailable
+from apps.core.locks import lock
+from apps.core.text import one_line
+from apps.core.unit import unit
+from apps.orgs.access import Person
+from apps.projects.access import has_role
+from apps.projects.models import Role
+from apps.workflows.events import RunChanged
+from apps.workflows.models import Gate, Run, Status
+
+_ASKS = {Status.WAITING: "Sign off", Status.ESCALATED: "Needs an answer"}
+
+
+@dataclass(frozen=True)
+class PushIsDue(events.Event):
+    """One for each push, so that the outbox retries each by itself."""
+
+    push_id: UUID
+
+
+def _open_gates() -> QuerySet[Gate]:
+    gates = Gate.objects.filter(decided_at=None, step__ended_at=None, step__run__status__in=_ASKS)
+    return gates.select_related("step__run")
+
+
+def _may_decide(subscription: PushSubscription, gate: Gate) -> bool:
+    return has_role(Person.of(subscription.member), gate.step.run.project_id, Role.MEMBER)
+
+
+@events.on(RunChanged)
+def _plan(event: RunChanged) -> None:
+    if not PushSubscription.objects.exists():
+        return
+    if (gate := _open_gates().filter(step__run=event.run_id).first()) is None:
+        return
+    for subscription in PushSubscription.objects.select_related("member__user"):
+        if _may_decide(subscription, gate):
+            with unit():
+                push, is_new = Push.objects.get_or_create(gate=gate, subscription=subscription)
+                if is_new:
+                    events.publish(PushIsDue(push.id))
+
+
+@events.on(PushIsDue)
+def _deliver(event: PushIsDue) -> None:
+    unsent = Push.objects.filter(id=event.push_id, sent_at=None)
+    with lock(f"push:{event.push_id}", wait=False) as held:
+        if not held:
+            raise Unavailable("Another worker is sending this push.")
+        if (push := unsent.select_related("subscription__member__user").first()) is None:
+            return
+        try:
+            _send(push)
+        except Gone:
+            push.subscription.delete()
+        except Problem as problem:
+            unsent.update(problem=problem.message)
+            if isinstance(problem, Unavailable) and timezone.now() < push.created_at + TIME_TO_LIVE:
+                raise
+        else:
+            unsent.update(sent_at=timezone.now(), problem="")
+
+
+def _send(push: Push) -> None:
+    if (endpoint := live_endpoint_of(push.subscription)) is None:
+        raise Gone
+    gate = _open_gates().filter(id=push.gate_id).first()
+    if not (gate and _may_decide(push.subscription, gate)):
+        raise Problem("not_needed", "It was no longer needed when its turn came.")
+    endpoint.send(_message_about(gate.step.run))
+
+
+def _message_about(run: Run) -> bytes:
+    """At most 400 characters of text, so within the 4,096 bytes that every service takes."""
+    message = {
+        "title": f"{_ASKS[Status(run.status)]}: {one_line(run.title)}",
+        "body": one_line(f"{run.project.name} · {run.reason}" if run.reason else run.project.name),
+        "path": run.get_absolute_url(),
+    }
+    return json.dumps(message, ensure_ascii=False).encode()
