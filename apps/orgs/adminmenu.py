@@ -9,7 +9,8 @@ from django.urls import reverse
 _GROUPS = {
     "People": "orgs.Member orgs.Invitation projects.ProjectMember orgs.User orgs.Org",
     "Projects": "projects.Project projects.Environment repos.Repository tickets.Tracker",
-    "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool",
+    "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool "
+    "terminal.RecordingPolicy",
     "Models": "profiles.Profile profiles.Assignment effective-profile profiles.Provider",
     "Spending": "usage profiles.Cap profiles.Pause",
     "Keys and audit": "orgs.ApiKey swarm.SpawnKey orgs.Secret audit.Entry",

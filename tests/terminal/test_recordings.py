@@ -15,6 +15,7 @@ from tests.support.team import Team
 from tests.support.waiting import eventually
 
 SECRET = "correct-horse-battery"
+KEY_ID, KEY = "rensei-tests", "only-on-loopback"
 INTERACTIVE = workflow(implement(interactive=True))
 SAYS_HELLO = {"workflow": ONLY_IMPLEMENT, "agent_command": agent(develop="echo hello | tee it")}
 
@@ -115,7 +116,7 @@ class Bucket:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         self.url, self.folder = f"http://{address}", folder / "casts"
         self.folder.mkdir(parents=True)
-        serve = ["serve", "s3", folder, "--addr", address, "--auth-key", "id,key"]
+        serve = ["serve", "s3", folder, "--addr", address, "--auth-key", f"{KEY_ID},{KEY}"]
         self._server = subprocess.Popen([programs / "bin/rclone", *serve], env={"HOME": folder})
         eventually(self._answers)
 
@@ -133,8 +134,8 @@ def test_recordings_go_to_a_bucket_and_its_outage_fails_no_session(new_stack, re
         stack = new_stack(
             RENSEI_RECORDINGS_BUCKET="casts/rensei",
             AWS_ENDPOINT_URL_S3=bucket.url,
-            AWS_ACCESS_KEY_ID="id",
-            AWS_SECRET_ACCESS_KEY="key",
+            AWS_ACCESS_KEY_ID=KEY_ID,
+            AWS_SECRET_ACCESS_KEY=KEY,
             AWS_EC2_METADATA_DISABLED="true",
         )
         stack.up()
