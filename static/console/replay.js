@@ -66,6 +66,7 @@ async function follow() {
   const number = activityAt(player.getCurrentTime() ?? 0);
   if (number !== current) {
     current = number;
+    stage.classList.toggle("sought", number !== undefined);
     const page = Math.ceil((number ?? 1) / record().dataset.perPage);
     if (page !== Number(record().dataset.page)) await turnTo(page).catch(() => {});
     highlight(number);

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 import socket
@@ -6,17 +7,21 @@ from contextlib import closing, suppress
 from uuid import uuid4
 
 import httpx
+import pytest
 from celery import current_app
 
+from apps.core.errors import Invalid
+from apps.runner.protocol import MAX_RECORDING_BYTES, RecordingPart
+from apps.terminal.recordings import accept_part
 from rensei.home import cache_folder
 from rensei.stack.programs import download
-from tests.support.agents import ONLY_IMPLEMENT, agent, implement, python, workflow
+from tests.support.agents import ONLY_IMPLEMENT, agent, python
 from tests.support.team import Team
+from tests.support.terminal import A_SHELL, ONLY_INTERACTIVE, Viewer, running_session
 from tests.support.waiting import eventually
 
 SECRET = "correct-horse-battery"
 KEY_ID, KEY = "rensei-tests", "only-on-loopback"
-INTERACTIVE = workflow(implement(interactive=True))
 SAYS_HELLO = {"workflow": ONLY_IMPLEMENT, "agent_command": agent(develop="echo hello | tee it")}
 
 
@@ -91,7 +96,7 @@ def test_a_secret_drawn_in_pieces_is_struck_though_a_part_was_stored_between_the
         f"os.system('({latch.hold()}) > /dev/null')\n"
         "os.write(1, b'\\x1b[1m' + secret[14:].encode())"
     )
-    order = {"workflow": INTERACTIVE, "agent_command": f"{draws}; echo done > it"}
+    order = {"workflow": ONLY_INTERACTIVE, "agent_command": f"{draws}; echo done > it"}
     run = team.start(repo, **order, toolchain=latch.toolchain)
     eventually(lambda: files_of(team))
 
@@ -100,6 +105,45 @@ def test_a_secret_drawn_in_pieces_is_struck_though_a_part_was_stored_between_the
     drawn = "".join(all_of("o", cast_of(team, run.settle().session()["id"])))
     assert f"-{'*' * 14}\x1b[1m{'*' * 7}" in drawn
     assert SECRET[:8] not in drawn + json.dumps(run.activity())
+
+
+@pytest.mark.parametrize("records", ["output", "output_and_input"])
+def test_keys_are_recorded_only_if_the_policy_says_so_and_never_a_secret(team, repo, records):
+    team.post("secrets", name="password", value=SECRET)
+    team.post("recording-policies", records=records)
+    run = team.start(repo, agent_command=A_SHELL, workflow=ONLY_INTERACTIVE)
+    driver = Viewer(team, running_session(run)).take().send("size", columns=51, rows=17)
+
+    for key in f"echo {SECRET} $((6 * 7)) | tee it\r":
+        driver.type(key)
+    driver.sees(" 42").send("finish")
+
+    cast = cast_of(team, run.settle().session()["id"])
+    typed = f"echo {'*' * len(SECRET)} $((6 * 7)) | tee it\r"
+    assert "".join(all_of("i", cast)) == (typed if records == "output_and_input" else "")
+    assert "51x17" in all_of("r", cast)
+    assert SECRET[:8] not in "".join(all_of("o", cast))
+
+
+def test_the_platform_takes_each_part_once_and_only_within_the_policy(team, repo, latch):
+    says_little = {"agent_command": latch.hold(), "toolchain": latch.toolchain}
+    run = team.start(repo, **SAYS_HELLO | says_little).until_held("implement")
+    session_id = running_session(run)
+
+    def send(number, kind, data):
+        with team.inside():
+            return asyncio.run(accept_part(session_id, RecordingPart(number, [(0, kind, data)])))
+
+    assert [send(1, "o", "once"), send(1, "o", "again")] == [True, True]
+    for part, complaint in {
+        (2, "i", "ls"): "input is not recorded",
+        (3, "o", "early"): "Send part 2 first",
+        (2, "o", "x" * MAX_RECORDING_BYTES): "32 MiB at most",
+    }.items():
+        with pytest.raises(Invalid, match=complaint):
+            send(*part)
+    assert all_of("o", cast_of(team, session_id)) == ["once"]
+    run.cancel()
 
 
 class Bucket:
