@@ -225,17 +225,24 @@ def resume(play: Rehearsal) -> bool:
 
 
 def pause(play: Rehearsal) -> bool:
+    """One message is with the program when it is paused, and one comes meanwhile."""
+    calls_while_paused = []
+
     def pause_and_write() -> None:
+        play.write_to_it(_TWO[0])
         play.person.hold_the_pen()
         play.person.wait_until(lambda: "paused" in play.said("steering"))
         play.write_to_it(*_TWO)
+        time.sleep(2)
+        calls_while_paused.extend(play.requests[1:])
         play.person.hand_back()
 
     play.script = [play.dialect.shell(f"touch started; sleep 60; {_MARK}"), play.dialect.finish()]
     play.once_it_has("started", pause_and_write)
     play.perform()
     at_once = [play.receipts.get(text) for text in _TWO] == [1, 1]
-    return at_once and _were_delivered(play, *_TWO) and not play.has("marker") and _ended(play)
+    kept_still = not calls_while_paused and not play.has("marker")
+    return kept_still and at_once and _were_delivered(play, *_TWO) and _ended(play)
 
 
 def tui_on_the_conversation(play: Rehearsal) -> bool:

@@ -129,8 +129,7 @@ class Codex(AdapterWithTui):
         # Read-only, because `/hooks` switches a hook off by writing to it.
         on_host = self.stage.sandbox.layout.outbox / self.state.name
         config = Mount(on_host / "config.toml", self.state / "config.toml")
-        conversation = ["resume", self._thread] if resuming else []
-        return self._command([*conversation, "--no-daemon"], config)
+        return self._command(["resume", self._thread, "--no-daemon"], config)
 
     def _command(self, arguments: list[str], *mounts: Mount) -> Command:
         program = self.folder / f"node_modules/@openai/codex/vendor/{_TARGET}/bin/codex"
@@ -157,6 +156,8 @@ class Codex(AdapterWithTui):
             self._call("thread/resume", threadId=self._thread, **thread)
         else:
             self._thread = self._call("thread/start", **thread)["thread"]["id"]
+            # With no name, its TUI would spend a model call on making one up.
+            self._call("thread/name/set", threadId=self._thread, name="Rensei")
         if [(each["trustStatus"], each["enabled"]) for each in self._hooks()] == [
             ("trusted", True)
         ]:

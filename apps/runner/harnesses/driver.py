@@ -163,6 +163,8 @@ class _Driver:
         except Interrupted:
             self._cancel()
             raise
+        if self._pause.is_on and self._mail.is_with_the_agent:
+            self._pause.put_away(self._listen)  # Cancelled, it would begin a turn for the message.
         if ending is None and not self._cancel() and self._pause.is_on:
             raise PutAway
         return ending or TurnEnded()

@@ -24,8 +24,7 @@ class Gate:
         self._stage = stage
         self._adapter = adapter
         self.hook_is_loaded = False
-        self.notes_calls = False
-        """As activity. A TUI, unlike a headless program, does not report them."""
+        self.serves_a_tui = False
         self.allowed: set[str] = set()
         """The harness's own id for each call."""
         self.verdicts: dict[str, int] = {}
@@ -42,12 +41,14 @@ class Gate:
                 calls = [self._resolved(call) for call in self._adapter.calls(tool, arguments)]
             case _:
                 raise ValueError("The gate takes an id, a tool and its input.")
-        if self.notes_calls:
+        if self.serves_a_tui:  # It does not report its calls, as a headless program does.
             self._stage.spool.add("tool_call", called(tool, arguments).text)
+        elif self._stage.pen.is_held:
+            return {"allowed": False, "reason": "A person has paused you, so nothing was done."}
         # MCP calls are ruled on as they pass the door, which holds for `curl` too.
         for call in calls:
             if call.action != "mcp.call" and (objection := self._stage.platform.objection_to(call)):
-                if self.notes_calls:
+                if self.serves_a_tui:
                     self._stage.spool.add("error", objection)
                 return {"allowed": False, "reason": objection}
         self.allowed.add(call_id)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NoReturn
 
 from apps.runner.harnesses.line import Interrupted
 from apps.runner.harnesses.tui import SAVING_SECONDS, Tui
@@ -37,12 +38,14 @@ class Pause:
         steps = mail.steps
         while stage.pen.is_held:
             listen()
-            # A program begins a turn by itself for a message that it has queued.
             if self._wants_the_tui() or mail.is_with_the_agent or mail.steps > steps:
-                saved_at = stage.clock.now() + SAVING_SECONDS
-                while stage.clock.now() < saved_at:
-                    listen()
-                raise PutAway
+                self.put_away(listen)
+
+    def put_away(self, listen: Callable[[], object]) -> NoReturn:
+        saved_at = self._stage.clock.now() + SAVING_SECONDS
+        while self._stage.clock.now() < saved_at:
+            listen()
+        raise PutAway
 
     def wait_without_it(self) -> None:
         while self._stage.pen.is_held:

@@ -83,11 +83,11 @@ class Tui:
         self._question = _Question(self._stage, self._adapter.tui_question)
         if not self._adapter.tui_checks_in:
             self._check_in_headless()
-        self._gate.notes_calls = True
+        self._gate.serves_a_tui = True
         try:
             yield self._adapter.tui(resuming=resuming)
         finally:
-            self._gate.notes_calls = False
+            self._gate.serves_a_tui = False
 
     def _check_in_headless(self) -> None:
         adapter, command = self._adapter, self._adapter.command(resuming=False)

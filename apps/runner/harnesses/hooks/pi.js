@@ -6,7 +6,11 @@ export default async function (pi) {
   );
   // A person's `!command`.
   pi.on("user_bash", async ({ command }) => {
-    await ask({ id: crypto.randomUUID(), tool: "bash", input: { command } });
+    try {
+      await ask({ id: crypto.randomUUID(), tool: "bash", input: { command } });
+    } catch ({ message }) {
+      return { result: { output: message, exitCode: 1, cancelled: false, truncated: false } };
+    }
   });
   // Pi cuts the middle out of a long result, and a page of mail must be read whole.
   pi.on("tool_result", ({ details, structuredContent }) => {
