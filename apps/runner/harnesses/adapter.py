@@ -83,6 +83,8 @@ class Adapter(ABC):
     tools: ClassVar[Mapping[str, tuple[str, str, str]]]
     """For each of the program's tools: its action, the argument acted on, and the card's tool."""
     mcp_name: ClassVar[str] = "mcp__{server}__"
+    saves_queued_messages: ClassVar[bool] = False
+    """Whether its conversation holds a message that its model has yet to be shown."""
 
     line: Line
     tokens = 0

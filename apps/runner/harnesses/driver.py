@@ -123,7 +123,8 @@ class _Driver:
         """One life of the program."""
         adapter = self._adapter
         self._gate.hook_is_loaded = False
-        self._mail.start_over()
+        if not (self._pause.is_on and adapter.saves_queued_messages):
+            self._mail.start_over()
         command = adapter.command(resuming=resuming)
         adapter.line = Line(command, on_noise=self._output.feed, should_stop=self._should_stop)
         try:

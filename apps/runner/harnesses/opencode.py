@@ -56,6 +56,7 @@ class OpenCode(AdapterWithTui):
         "bash": ("shell.run", "command", "run"),
     }
     mcp_name = "{server}_"
+    saves_queued_messages = True
 
     def prepare(self) -> None:
         self._session = self._error = ""
