@@ -77,6 +77,10 @@ class _ShownOnceAdmin(RevisionAdmin):
             made, obj.shown_once = self.issue(obj, actor)
         obj.pk = made.pk
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        only_save = {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().render_change_form(request, context | only_save, *args, **kw)
+
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         context = {"token": obj.shown_once, "advice": self.advice, "opts": self.opts}
         return page(request, "shown_once", title=str(obj), **context)

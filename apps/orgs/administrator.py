@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 
-from apps.core.errors import Refusal
+from apps.core.errors import Problem, Refusal
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import record_refusal
 from apps.orgs.access import Person
@@ -21,6 +21,8 @@ class Administrator:
     memberships: list[Member]
     """The chosen one first."""
     acted_in: UUID | None = None
+    turned_down: Problem | None = None
+    """Why a service would not take the form that was posted."""
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Administrator":

@@ -22,6 +22,7 @@ _PAGES = {
     "effective-profile": "Effective profile",
     "usage": "Usage",
 }
+_RENAMED = {"audit.Entry": "Audit chain", "policy.PolicyRevision": "Policies"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def menu(apps: list[dict[str, Any]], path: str) -> list[Group]:
     models = {each["model"]._meta.label: each for app in apps for each in app["models"]}
     links = {label: link(each["name"], each["admin_url"]) for label, each in models.items()}
     links |= {route: link(name, reverse(route)) for route, name in _PAGES.items()}
+    links |= {label: link(name, links[label].url) for label, name in _RENAMED.items()}
     groups = [
         Group(name, [links.pop(key) for key in keys.split() if key in links])
         for name, keys in _GROUPS.items()

@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -74,7 +74,7 @@ class Site(UnfoldAdminSite):
                 return _turn_down(request, Forbidden("org_admin_required", _NOT_AN_ADMIN))
             try:
                 with Administrator.of(request).scope():
-                    return _rendered(guarded(request, *args, **kwargs))
+                    response = _rendered(guarded(request, *args, **kwargs))
             except PermissionDenied:
                 return _turn_down(request, Forbidden("not_allowed", _NOT_ALLOWED))
             except Problem as problem:
@@ -83,6 +83,8 @@ class Site(UnfoldAdminSite):
                 _record(request, problem)
                 messages.error(request, problem.message)
                 return redirect(request.get_full_path())
+            _record(request, Administrator.of(request).turned_down)
+            return response
 
         return in_scope
 
@@ -91,7 +93,7 @@ def _rendered(response: HttpResponse) -> HttpResponse:
     return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
 
-def _record(request: HttpRequest, problem: Problem) -> None:
+def _record(request: HttpRequest, problem: Problem | None) -> None:
     """A service cannot record a refusal here, since the page's unit rolls back around it."""
     if isinstance(problem, Refusal) and request.resolver_match:
         attempted = f"admin.{request.resolver_match.url_name or 'page'}"
@@ -216,6 +218,25 @@ class ConfigurationAdmin(_ConfinedAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         withheld = () if is_operator(request) else self.operator_fields
         return [*super().get_readonly_fields(request, obj), *withheld]
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """A form that its service turns down comes back as it was filled in, with the reason."""
+        try:
+            with unit():
+                return super().changeform_view(request, *args, **kwargs)
+        except Problem as problem:
+            Administrator.of(request).turned_down = problem
+            return super().changeform_view(request, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, **options: Any) -> Any:
+        form = super().get_form(request, obj, **options)
+        if (problem := Administrator.of(request).turned_down) is None:
+            return form
+
+        def clean(form: Any) -> None:
+            raise ValidationError(problem.message)
+
+        return type(form.__name__, (form,), {"clean": clean})
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
         with acting_on(request, obj) as actor:

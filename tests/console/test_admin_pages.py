@@ -10,7 +10,8 @@ def test_an_orgs_admin_goes_from_the_console_to_the_admin_and_invites_someone(st
     team.post("projects", name="App", slug="app")
     team.post("profiles", name="usual", provider="openai", model="gpt-5", secret_name="key")
     team.post("assignments", arms=[{"profile": "usual"}])
-    page = tab(team, "/", device)
+    # The admin reads the scheme as it loads, and an iPad is inspected in the dark.
+    page = tab(team, "/", device, color_scheme="dark" if device == "ipad" else "light")
 
     def choose(name):
         if device != "desktop":
@@ -24,6 +25,13 @@ def test_an_orgs_admin_goes_from_the_console_to_the_admin_and_invites_someone(st
     choose("Effective profile")
     expect(page.get_by_text("openai:gpt-5").first).to_be_visible()
     page.inspect("admin-effective-profile")
+    choose("Environments")
+    page.link("default").click()
+    expect(page.button("Save")).to_be_visible()
+    page.inspect("admin-environment")
+    choose("Secrets")
+    expect(page.link("Add the first")).to_be_visible()
+    page.inspect("admin-empty")
     choose("Members")
     expect(page.link(team.me["username"])).to_be_visible()
     page.inspect("admin-list")

@@ -126,6 +126,7 @@ def test_an_orgs_admin_configures_their_own_org_and_nothing_of_the_host(team):
     [(pool,), *_] = team.stack.sql("SELECT id FROM pools_pool WHERE org_id IS NULL")
 
     browser.submit("/admin/projects/project/add/", org=other.me["org"], name="App", slug="app")
+    taken = browser.submit("/admin/projects/project/add/", name="As I typed it", slug="app")
     [environment] = team.all("environments")
     browser.submit(
         f"/admin/projects/environment/{environment['id']}/change/",
@@ -145,6 +146,8 @@ def test_an_orgs_admin_configures_their_own_org_and_nothing_of_the_host(team):
     [environment] = team.all("environments")
     assert (environment["test_command"], environment["private_addresses"]) == ("make", [])
     assert other.all("projects") == []
+    assert "already exists" in taken.text
+    assert 'value="As I typed it"' in taken.text
     assert "a secret value" not in stored.text
     assert Team(team.stack, re.search(r"rensei_key_\w+", key.text)[0]).me == admin.me
     assert "Only an owner" in promoted.text
