@@ -33,7 +33,7 @@ class OrgAdmin(ConfigurationAdmin):
 
 
 @register(User)
-class UserAdmin(DjangoUserAdmin, ConfigurationAdmin):
+class UserAdmin(DjangoUserAdmin, ConfigurationAdmin):  # type: ignore[misc]
     form = UserChangeForm
     add_form = UserCreationForm
     change_password_form = AdminPasswordChangeForm

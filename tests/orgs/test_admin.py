@@ -108,6 +108,21 @@ def test_a_rule_of_the_service_holds_in_the_admin(team):
     assert refusals(team) == [("admin.orgs_member_change", "last_owner")]
 
 
+def test_a_new_password_is_on_the_chain(team):
+    admin, browser = team.colleague(org_role="admin"), team.browser()
+    name, first, second = admin.me["username"], "correct horse battery", "a staple and a horse"
+    user = User.objects.get(username=name)
+    change = f"/admin/orgs/user/{user.id}/password/"
+    browser.submit(change, password1=first, password2=first, usable_password="true")
+    browser.submit("/sign-in/", username=name, password=first)
+
+    new = {"new_password1": second, "new_password2": second}
+    browser.submit("/admin/password_change/", old_password=first, **new)
+
+    changes = "SELECT FROM audit_entry WHERE type = 'user.changed' AND data->>'id' = %s"
+    assert len(team.stack.sql(changes, [str(user.id)])) == 2
+
+
 def test_the_admin_follows_the_role_in_the_org_that_is_chosen_in_the_console(team):
     owner = Team.in_a_new_org(team.stack, operator=False)
     with team.inside():
