@@ -7,9 +7,11 @@ import pytest
 import segno
 from playwright.sync_api import expect, sync_playwright
 
+from apps.console.sockets.terminal import ACCESS_LOST
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, verdict
 from tests.support.browser import Browser
 from tests.support.chromium import DEVICES, Tab, launch
+from tests.support.repos import Repo
 from tests.support.stack import Stack
 from tests.support.team import Team
 from tests.support.tls import Certificate, Proxy, PushService
@@ -24,6 +26,12 @@ PushManager.prototype.subscribe = async ({ applicationServerKey }) => {
   return { toJSON: () => ({ endpoint, keys }) };
 };
 """
+OPEN_A_TERMINAL = """(url) => new Promise((resolve, reject) => {
+  const socket = new WebSocket(url);
+  window.closedWith = new Promise((resolve) => { socket.onclose = ({ code }) => resolve(code); });
+  socket.onmessage = ({ data }) => JSON.parse(data).type === "standing" && resolve();
+  socket.onerror = reject;
+})"""
 TAP_THE_NOTIFICATION = """async () => {
   const [notification] = await registration.getNotifications();
   const opened = new Promise((resolve) => { clients.openWindow = resolve; });
@@ -72,6 +80,24 @@ def chromium(certificate):
         yield launch(playwright, f"--ignore-certificate-errors-spki-list={certificate.pin}")
 
 
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    return Repo(tmp_path_factory.mktemp("repo") / "app")
+
+
+@pytest.fixture(scope="module")
+def earlier_run(owner, repo):
+    return escalate(owner, repo, "Before anyone listens")
+
+
+def escalate(owner, repo, title):
+    stuck = {"workflow": IMPLEMENT_OR_ESCALATE, "agent_command": verdict("blocked")}
+    run = owner.run(repo, title=title, **stuck)
+    hurry_the_outbox = "UPDATE core_outboxevent SET due_at = now() RETURNING id"
+    eventually(lambda: not owner.stack.sql(hurry_the_outbox))
+    return run
+
+
 def push_key_in(browser):
     return re.search(r'data-push-key="(.+?)"', browser.get("/devices/").text)[1]
 
@@ -80,13 +106,6 @@ def subscribed(browser, pushes):
     mailbox = pushes.mailbox(push_key_in(browser))
     assert "On for this device" in browser.submit("/devices/subscribe", **mailbox.form).text
     return mailbox
-
-
-def until_all_is_sent(stack):
-    def is_idle():
-        return not stack.sql("UPDATE core_outboxevent SET due_at = now() RETURNING id")
-
-    eventually(is_idle)
 
 
 def test_the_command_line_says_what_a_phone_needs(team, owner, proxy):
@@ -107,7 +126,7 @@ def test_the_command_line_says_what_a_phone_needs(team, owner, proxy):
 
 @pytest.mark.parametrize("rewrites_host", [False, True])
 def test_a_phone_pairs_through_a_proxy_and_loopback_still_works(
-    owner, proxy, chromium, rewrites_host
+    owner, proxy, chromium, earlier_run, rewrites_host
 ):
     proxy.host = urlsplit(owner.stack.url).netloc if rewrites_host else None
     link = owner.cli("pair", "--json").json()["url"]
@@ -127,6 +146,14 @@ def test_a_phone_pairs_through_a_proxy_and_loopback_still_works(
         for each in (phone, app):
             assert {cookie["secure"] for cookie in each.context.cookies()} == {True}
             assert each.complaints == []
+
+        terminal = f"/sessions/{earlier_run.session('implement')['id']}/terminal"
+        phone.evaluate(OPEN_A_TERMINAL, proxy.url.replace("https", "wss") + terminal)
+        other_tab = phone.context.new_page()
+        other_tab.goto("/devices/")
+        other_tab.get_by_role("button", name="Default").click()
+        other_tab.get_by_role("button", name="Sign out").click()
+        assert phone.evaluate("closedWith") == ACCESS_LOST
     laptop = owner.browser()
     assert laptop.get("/devices/").url.path == "/devices/"
     assert {cookie.secure for cookie in laptop.cookies.jar} == {False}
@@ -186,14 +213,10 @@ def test_an_installed_app_is_told_of_a_sign_off_and_keeps_nothing_private(
         expect(phone.get_by_role("heading", level=1)).to_contain_text("Fix <b>it</b>")
 
 
-def test_a_push_goes_once_to_those_who_may_decide_and_are_still_there(owner, pushes, repo):
+def test_a_push_goes_once_to_those_who_may_decide_and_are_still_there(
+    owner, pushes, repo, earlier_run
+):
     stack = owner.stack
-
-    def escalate(title):
-        stuck = {"workflow": IMPLEMENT_OR_ESCALATE, "agent_command": verdict("blocked")}
-        run = owner.run(repo, title=title, **stuck)
-        until_all_is_sent(stack)
-        return run
 
     def colleague(name, role):
         """The stack has a database of its own, so the person is made in its admin."""
@@ -204,23 +227,22 @@ def test_a_push_goes_once_to_those_who_may_decide_and_are_still_there(owner, pus
         fields = {"org": owner.me["org"], "user": user, "role": "member", "is_active": "on"}
         browser.submit("/admin/orgs/member/add/", **fields)
         [member] = [each["id"] for each in owner.all("members") if each["username"] == name]
-        owner.post("project-members", project=project, member=member, role=role)
+        owner.post("project-members", project=earlier_run.project, member=member, role=role)
         browser = Browser(stack.url)
         browser.submit("/sign-in/", username=name, password=password)
         return member, subscribed(browser, pushes)
 
-    project = escalate("Before anyone listens").project
     (member, members), (_, viewers) = colleague("ada", "member"), colleague("vic", "viewer")
     leaving, muting = owner.browser(), owner.browser()
     left, muted = subscribed(leaving, pushes), subscribed(muting, pushes)
     flaky, gone = (subscribed(owner.browser(), pushes) for _ in range(2))
     flaky.answers, gone.answers = [503], [410]
 
-    escalate("First")
+    escalate(owner, repo, "First")
     leaving.submit("/sign-out/")
     muting.submit("/devices/unsubscribe")
     owner.patch(f"members/{member}", is_active=False)
-    escalate("Second")
+    escalate(owner, repo, "Second")
 
     assert flaky.titles == ["Needs an answer: First", "Needs an answer: Second"]
     assert members.titles == left.titles == muted.titles == ["Needs an answer: First"]

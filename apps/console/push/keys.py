@@ -52,7 +52,7 @@ def are_usable(*, p256dh: str, auth: str) -> bool:
 
 
 def encrypted(message: bytes, *, p256dh: str, auth: str) -> bytes:
-    import http_ece
+    import http_ece  # type: ignore[import-untyped]
 
     once = ec.generate_private_key(_CURVE)
     return http_ece.encrypt(
