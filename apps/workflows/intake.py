@@ -58,6 +58,8 @@ class Order:
     test_command: str | None = None
     toolchain: dict[str, Any] | None = None
     model: ModelChoice | None = None
+    profile: str = ""
+    """A stored one, in place of `model`."""
     harness: str = ""
     agent_command: str = ""
     workflow: str | None = None
@@ -177,10 +179,10 @@ def lock_intake() -> None:
 
 
 def _arms_of(order: Order) -> list[Arm]:
-    if not (order.model or order.harness or order.agent_command):
+    if not (order.model or order.profile or order.harness or order.agent_command):
         return []
     harness = order.harness or ("command" if order.agent_command else "native")
-    profile = order.model.profile_name if order.model else ""
+    profile = order.model.profile_name if order.model else order.profile
     arm = shaped({"harness": harness, "profile": profile, "command": order.agent_command}, Arm)
     if bool(arm.command) != (harness == "command"):
         raise Invalid("invalid", "--harness command and --agent-command go together. Give both.")
