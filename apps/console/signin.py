@@ -112,9 +112,22 @@ def switch_org(request: HttpRequest) -> HttpResponse:
     return redirect("runs")
 
 
+def _reloading_once_signed_out(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """A poll would follow the redirect, and put the sign-in form in the middle of its page."""
+
+    @wraps(view)
+    def respond(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if "HX-Request" in request.headers and not request.user.is_authenticated:
+            return HttpResponse(headers={"HX-Refresh": "true"})
+        return view(request, **arguments)
+
+    return respond
+
+
 def for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """Call a view as a `Person`, inside their org. A link into another of their orgs works too."""
 
+    @_reloading_once_signed_out
     @login_required
     @wraps(view)
     def as_a_member(request: HttpRequest, **arguments: Any) -> HttpResponse:
