@@ -42,6 +42,8 @@ def _places_for(request: HttpRequest) -> list[Place]:
     return [
         place("Inbox", _inbox_count(request)),
         place("Runs"),
+        place("Sessions"),
+        place("Fleet"),
         *_admin_place(request),
     ]
 

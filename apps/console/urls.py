@@ -1,7 +1,19 @@
 from apps.console import signin
-from apps.console.pages import inbox, invitations, lists, phones, replays, runs, sessions, swarm
+from apps.console.pages import (
+    fleet,
+    inbox,
+    invitations,
+    lists,
+    phones,
+    replays,
+    runs,
+    sessions,
+    swarm,
+    tickets,
+)
 
 urlpatterns = [
+    *fleet.urlpatterns,
     *inbox.urlpatterns,
     *invitations.urlpatterns,
     *lists.urlpatterns,
@@ -11,4 +23,5 @@ urlpatterns = [
     *sessions.urlpatterns,
     *swarm.urlpatterns,
     *signin.urlpatterns,
+    *tickets.urlpatterns,
 ]
