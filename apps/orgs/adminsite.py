@@ -28,7 +28,7 @@ from apps.orgs.services import note_new_password
 
 View = Callable[..., Any]
 
-_NEVER_SHOWN = re.compile(r"ciphertext|encrypted|private_key|token_hash|^credential")
+_NEVER_SHOWN = re.compile(r"ciphertext|encrypted|private_key|(token|sign_in)_hash|^credential")
 _NOT_AN_ADMIN = "Only an org's admins can open this. Ask one, or choose another org in the console."
 _NOT_ALLOWED = "That is either a record, which nobody edits, or an operator's to do."
 

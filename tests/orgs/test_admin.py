@@ -119,7 +119,7 @@ def test_a_new_password_is_on_the_chain(team):
     new = {"new_password1": second, "new_password2": second}
     browser.submit("/admin/password_change/", old_password=first, **new)
 
-    changes = "SELECT FROM audit_entry WHERE type = 'user.changed' AND data->>'id' = %s"
+    changes = "SELECT seq FROM audit_entry WHERE type = 'user.changed' AND data->>'id' = %s"
     assert len(team.stack.sql(changes, [str(user.id)])) == 2
 
 

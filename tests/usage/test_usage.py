@@ -107,7 +107,8 @@ def test_an_operator_reads_the_same_in_the_admin(spender):
     assert f"'{FORMULA}" in [row["title"] for row in table(browser.get(f"{page}&csv=1"))]
     assert "Enter a valid date" in browser.get("/admin/usage/?since=soon").text
     assert 'href="/admin/usage/"' in browser.get("/admin/profiles/modelcall/").text
-    assert spender.colleague(org_role="admin").browser().get(page).url.path == "/sign-in/"
+    assert "&lt;b&gt;Fix" in spender.colleague(org_role="admin").browser().get(page).text
+    assert spender.colleague().browser().get(page).status_code == 403
 
 
 def test_an_upgrade_counts_earlier_calls_toward_a_cap(spender):
