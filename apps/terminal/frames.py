@@ -27,13 +27,15 @@ def as_json(kind: str, frame: Frame) -> str:
 async def publish(session_id: UUID, batch: Frames) -> bool:
     """Says whether viewers can follow on. If not, frames were lost and they need a screen."""
     stream, screen, marks = (key_for(session_id, kind) for kind in ("frames", "screen", "marks"))
-    pipeline = redis().pipeline().xrevrange(stream, count=1).lindex(marks, KEPT_SCREENS - 1)
-    entries = {frame.number: frame for frame in batch.frames}
-    for number, frame in entries.items():  # Redis refuses a number that it has had.
-        pipeline.xadd(stream, {"json": as_json("frame", frame)}, id=f"{number}-0")
+    pipeline = redis().pipeline()
+    pipeline.xrevrange(stream, count=1)
+    pipeline.lindex(marks, KEPT_SCREENS - 1)
+    for frame in batch.frames:  # Redis refuses a number that it has had.
+        pipeline.xadd(stream, {"json": as_json("frame", frame)}, id=f"{frame.number}-0")
     if batch.screen:
         pipeline.set(screen, as_json("screen", batch.screen))
-        pipeline.lpush(marks, batch.number).ltrim(marks, 0, KEPT_SCREENS - 1)
+        pipeline.lpush(marks, batch.number)
+        pipeline.ltrim(marks, 0, KEPT_SCREENS - 1)
         # It tells those who have missed something that there is a screen.
         pipeline.xadd(stream, {"json": ""}, id=f"{batch.number}-1")
     for key in (stream, screen, marks):
@@ -42,7 +44,7 @@ async def publish(session_id: UUID, batch: Frames) -> bool:
     if batch.screen and oldest_mark:
         await redis().xtrim(stream, minid=oldest_mark, approximate=False)
     had = Cursor.parse(newest[0][0]).major if newest else 0
-    return bool(batch.screen) or had >= batch.number - len(entries)
+    return bool(batch.screen) or had >= batch.number - len(batch.frames)
 
 
 class Viewing:

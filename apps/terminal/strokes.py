@@ -21,8 +21,10 @@ async def send(session_id: UUID, generation: int, stroke: Stroke | None = None) 
     """With no stroke, it only tells the runner to look at who holds the pen."""
     key = key_for(session_id, "strokes")
     entry = json.dumps([generation, stroke and asdict(stroke)])
-    pipeline = redis().pipeline().xadd(key, {"json": entry}, maxlen=_KEPT_STROKES)
-    await pipeline.expire(key, _KEPT_SECONDS).execute()
+    pipeline = redis().pipeline()
+    pipeline.xadd(key, {"json": entry}, maxlen=_KEPT_STROKES)
+    pipeline.expire(key, _KEPT_SECONDS)
+    await pipeline.execute()
 
 
 async def news_for_the_runner(session_id: UUID, *, after: Cursor) -> PenNews:

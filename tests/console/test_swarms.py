@@ -1,3 +1,4 @@
+import html
 import re
 
 from django.db import connection
@@ -26,7 +27,7 @@ def queries_for(team, path):
     return len(queries)
 
 
-def test_a_runs_page_shows_its_agents_and_their_messages_as_they_come(team, repo, model, latch):
+def test_the_swarm_view_shows_the_agents_and_their_messages_as_they_come(team, repo, model, latch):
     asks_twice = f"{ask()}; {ask()}; {verdict('passed', MARKUP)}"
     parent = script(f"""
         tool("dispatch_child", goal="Look.", name="first", command={asks_twice!r})
@@ -40,26 +41,29 @@ def test_a_runs_page_shows_its_agents_and_their_messages_as_they_come(team, repo
     assign(team, parent, "dear")
     steps = workflow(implement(stallSeconds=1))
     run = start(team, repo, workflow=steps, toolchain=latch.toolchain).until_held("implement")
-    browser, path, tag = team.browser(), f"/runs/{run.id}/", run.id[:8]
-    version, queries = browser.get(f"{path}version").text, queries_for(team, path)
+    browser, path = team.browser(), f"/runs/{run.id}/swarm/"
+    poll = html.unescape(re.search('hx-get="([^"]*)"', browser.get(path).text)[1])
+    queries = queries_for(team, path)
 
     latch.release()
-    eventually(lambda: f"stuck.{tag} needs attention" in browser.get(path).text)
+    eventually(lambda: "stuck running needs attention" in words_of(browser.get(path)))
 
-    page = browser.get(path)
-    assert browser.get(f"{path}version").text != version
+    page = browser.get(path + poll, headers={"HX-Request": "true"})
     assert queries_for(team, path) == queries
-    assert re.search(
-        rf"first.{tag} passed implementer@\d+ in command on test-model Cost \$0.40", words_of(page)
-    )
-    assert f"implement.{tag} to first.{tag} goal live" in words_of(page)
-    assert f"implement.{tag} to stuck.{tag} message durable" in words_of(page)
+    assert "first passed command test-model $0.40" in words_of(page)
+    assert "implement to first Look. goal live" in words_of(page)
+    assert "implement to stuck Are you there? message durable" in words_of(page)
     assert (MARKUP in page.text, "&lt;script&gt;" in page.text) == (False, True)
+    assert f"stuck.{run.id[:8]} needs attention" in browser.get(run.url).text
 
     first = run.refresh().children[0]["session"]
     child = browser.get(f"/sessions/{first}/").text
     assert f"/sessions/{first}/" in page.text
-    for link in (path, f"/sessions/{run.session()['id']}/", f"/sessions/{first}/mail/"):
+    for link in (
+        f"/runs/{run.id}/",
+        f"/sessions/{run.session()['id']}/",
+        f"/sessions/{first}/mail/",
+    ):
         assert f'href="{link}"' in child
     mail = browser.get(f"/sessions/{first}/mail/").text
     assert [text in mail for text in ("Look.", "&lt;script&gt;", "Wait.")] == [True, True, False]

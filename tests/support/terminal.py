@@ -31,6 +31,7 @@ class Viewer:
             max_size=None,
             proxy=None,
             legacy=True,
+            ping_interval=None,
         )
         self.draws, self.drawn, self.standing = draws, [], {}
         self._unreported = 0

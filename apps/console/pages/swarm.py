@@ -54,12 +54,15 @@ def _show(
     if is_a_poll and request.GET.get("version") == version:
         return HttpResponse(status=204)
     rail = Paginator(rail_of(budget_id).order_by("-created_at", "id"), MESSAGES_PER_PAGE)
+    swarm = list(swarm_of(budget_id))
+    names = {agent.id: agent.name for agent in swarm}
     context: dict[str, Any] = {
         "run": run,
         "session": session,
+        "name": session and names.get(session.origin, "Tests"),
         "watched": watched,
         "version": version,
-        "tree": swarms.tree_of(list(swarm_of(budget_id))),
+        "tree": swarms.tree_of(swarm),
         "checks": Session.objects.filter(budget=budget_id, harness="").order_by("created_at"),
         "page": rail.get_page(request.GET.get("page")),
     }

@@ -15,9 +15,11 @@ _OUR_ORIGINS = [
     settings.RENSEI_URL,
     f"http://localhost:{urlsplit(settings.RENSEI_URL).port}",
 ]
+_terminal: Any = TerminalConsumer.as_asgi()
+_no_such_socket: Any = WebsocketDenier.as_asgi()
 _ROUTES: list[Any] = [
-    path("sessions/<uuid:session_id>/terminal", TerminalConsumer.as_asgi()),  # type: ignore[call-overload]
-    re_path("", WebsocketDenier.as_asgi()),  # type: ignore[call-overload]
+    path("sessions/<uuid:session_id>/terminal", _terminal),
+    re_path("", _no_such_socket),
 ]
 
 application: Any = OriginValidator(CookieMiddleware(URLRouter(_ROUTES)), _OUR_ORIGINS)

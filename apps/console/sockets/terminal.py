@@ -159,7 +159,7 @@ class TerminalConsumer(AsyncWebsocketConsumer):
             case messages.Take(resuming=resuming):
                 async with self.looking:
                     self.generation = await self._call(pens.take_pen, **who, resuming=resuming)
-                await self._stroke(None)
+                await self._tell_the_runner()
             case messages.Release():
                 await self._release("released")
             case messages.Keys(text=text):
@@ -179,8 +179,12 @@ class TerminalConsumer(AsyncWebsocketConsumer):
             raise Refusal("pen_moved", "Take the pen first.")
         return self.generation
 
-    async def _stroke(self, stroke: Stroke | None) -> None:
+    async def _stroke(self, stroke: Stroke) -> None:
         await strokes.send(self.session_id, self._held, stroke)
+
+    async def _tell_the_runner(self) -> None:
+        with suppress(RedisError):  # It looks by itself before long.
+            await strokes.send(self.session_id, 0)
 
     async def _release(self, why: str) -> None:
         if (generation := self.generation) is None:
@@ -188,8 +192,7 @@ class TerminalConsumer(AsyncWebsocketConsumer):
         pen = {"session_id": self.session_id, "generation": generation}
         await self._call(pens.release_pen, actor=self.person, why=why, **pen)
         self.generation = None
-        with suppress(RedisError):  # The runner looks by itself before long.
-            await strokes.send(self.session_id, generation)
+        await self._tell_the_runner()
 
     async def _call(self, service: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         with tenant(self.person.membership.org_id):
