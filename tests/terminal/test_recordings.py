@@ -113,13 +113,14 @@ def test_keys_are_recorded_only_if_the_policy_says_so_and_never_a_secret(team, r
     team.post("recording-policies", records=records)
     run = team.start(repo, agent_command=A_SHELL, workflow=ONLY_INTERACTIVE)
     driver = Viewer(team, running_session(run)).take().send("size", columns=51, rows=17)
+    driver.sees("ready$").type("stty size\r").sees("17 51\r\nready$")
 
     for key in f"echo {SECRET} $((6 * 7)) | tee it\r":
         driver.type(key)
     driver.sees(" 42").send("finish")
 
     cast = cast_of(team, run.settle().session()["id"])
-    typed = f"echo {'*' * len(SECRET)} $((6 * 7)) | tee it\r"
+    typed = f"stty size\recho {'*' * len(SECRET)} $((6 * 7)) | tee it\r"
     assert "".join(all_of("i", cast)) == (typed if records == "output_and_input" else "")
     assert "51x17" in all_of("r", cast)
     assert SECRET[:8] not in "".join(all_of("o", cast))
