@@ -7,8 +7,22 @@ from decimal import Decimal
 from statistics import median
 
 from django.contrib.postgres.aggregates import ArrayAgg
-from django.db.models import Count, Expression, F, FloatField, Func, Min, Q, QuerySet, Sum
-from django.db.models.functions import Coalesce, Now, Trunc
+from django.db.models import (
+    Count,
+    DateTimeField,
+    Exists,
+    Expression,
+    F,
+    FloatField,
+    Func,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Sum,
+    Value,
+)
+from django.db.models.functions import Coalesce, Now
 
 from apps.console.periods import Period
 from apps.core.tenancy import require_org_id
@@ -71,6 +85,12 @@ def _seconds_between(start: str, end: Expression | F) -> Func:
     return Func(end, F(start), template=template, arg_joiner=" - ", output_field=FloatField())
 
 
+def _start_of(moment: str, period: Period) -> Func:
+    """Its hour or day. `Trunc` would look up the time zone for each row."""
+    step, origin = Value(period.step), Value(period.starts()[0])
+    return Func(step, F(moment), origin, function="date_bin", output_field=DateTimeField())
+
+
 def outcomes_of(runs: QuerySet[Run], period: Period) -> dict[datetime, Outcomes]:
     """By the hour or the day in which each run ended."""
     outcomes = {start: Outcomes() for start in period.starts()}
@@ -79,8 +99,8 @@ def outcomes_of(runs: QuerySet[Run], period: Period) -> dict[datetime, Outcomes]
     groups = (
         runs.filter(ended_at__gte=min(outcomes))
         .values(
-            start=Trunc("ended_at", period.unit),
-            was_set_back=Q(status=Status.FAILED) | Q(id__in=setbacks.values("run")),
+            start=_start_of("ended_at", period),
+            was_set_back=Q(status=Status.FAILED) | Exists(setbacks.filter(run=OuterRef("id"))),
         )
         .annotate(
             runs=Count("id"),
@@ -106,7 +126,7 @@ def session_seconds_of(sessions: QuerySet[Session], period: Period) -> dict[date
     seconds = dict.fromkeys(period.starts(), 0.0)
     held = Sum(_seconds_between("started_at", Coalesce("ended_at", Now())), default=0.0)
     recent = sessions.filter(created_at__gte=min(seconds))
-    groups = recent.values(start=Trunc("created_at", period.unit)).annotate(held=held)
+    groups = recent.values(start=_start_of("created_at", period)).annotate(held=held)
     return seconds | {group["start"]: group["held"] for group in groups}
 
 

@@ -17,13 +17,16 @@ class Period:
     def label(self) -> str:
         return f"Last {self.length} {self.unit}s"
 
+    @property
+    def step(self) -> timedelta:
+        return timedelta(days=1) if self.unit == "day" else timedelta(hours=1)
+
     def starts(self) -> list[datetime]:
         """Of each hour or day in it. The last is the one that is under way."""
         latest = timezone.now().replace(minute=0, second=0, microsecond=0)
         if self.unit == "day":
             latest = latest.replace(hour=0)
-        step = timedelta(days=1) if self.unit == "day" else timedelta(hours=1)
-        return [latest - step * back for back in reversed(range(self.length))]
+        return [latest - self.step * back for back in reversed(range(self.length))]
 
     def name_of(self, start: datetime) -> str:
         return format_date(start, "j M" if self.unit == "day" else "H:i")
