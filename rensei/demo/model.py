@@ -30,12 +30,13 @@ def _mail_in(messages: list[Message]) -> Iterator[tuple[str, str]]:
                 yield mail["text"], mail["task_id"]
 
 
-def _a_wait(messages: list[Message]) -> Turn:
+def _a_wait(turn: Turn, messages: list[Message]) -> Turn:
     """An agent that is owed mail rests once it ends its turn. Any other is told how to wait."""
-    if "To wait for a message" in messages[-1]["content"]:
+    latest = messages[-1]["content"]
+    if "To wait for a message" in latest:
         return _ASK_FOR_MAIL
-    has_news = messages[-1]["role"] == "user" and len(messages) > 2
-    return call("Noted. There is more to come." if has_news else "Waiting for the others.", "")
+    remarks = (remark for words, remark in turn.meanwhile.items() if words in latest)
+    return call(next(remarks, "Waiting to hear from the others."), "")
 
 
 def _next_turn(script: list[Turn], messages: list[Message]) -> Turn:
@@ -46,7 +47,7 @@ def _next_turn(script: list[Turn], messages: list[Message]) -> Turn:
         return turn
     task = next((task for text, task in _mail_in(messages) if turn.cue in text), None)
     if task is None:
-        return _a_wait(messages)
+        return _a_wait(turn, messages)
     answers = turn.tool == "a2a_complete_task"
     return replace(turn, arguments=turn.arguments | {"task_id": task}) if answers else turn
 

@@ -1,6 +1,7 @@
 """The script of a swarm: a coordinator, two implementers who confer, and their reviewer."""
 
 import re
+from dataclasses import replace
 
 from rensei.demo.turns import AFTER_A_REQUEST, Turn, call, edit, finish, run_the_tests
 
@@ -55,6 +56,8 @@ _QUESTION = "When a search finds nothing, will page_count give 0 or 1? I need to
 _ANSWER = "It gives 0, so show no links at all. I am adding a test that holds it to that."
 _COUNTING_DONE = "page_count now rounds up. Tests cover a partial last page and an empty search."
 _LINKS_DONE = "Added page_links, which puts a gap wherever pages are left out. Tests pass."
+_COUNTING_OK = "Accepted. It rounds up, and the partial-page test would fail without the fix."
+_LINKS_OK = "Accepted. No page is listed twice, and a gap appears only where one is left out."
 _BOTH_ACCEPTED = "Both branches are accepted. They agree that an empty search has no pages."
 
 
@@ -86,7 +89,15 @@ _COORDINATOR = [
         "Add page_links(current, pages) in links.py, with tests. Page 5 of 9 is 1 … 4 5 6 … 9.",
         hand_to="reviewer",
     ),
-    _collect("Both branches passed review. I will merge them.", "counting", cue=_BOTH_ACCEPTED),
+    replace(
+        _collect("Both branches passed review. I will merge them.", "counting", cue=_BOTH_ACCEPTED),
+        meanwhile={
+            _COUNTING_DONE: "The count is fixed and its tests are green. It goes to the reviewer.",
+            _LINKS_DONE: "The links are done, and on their way to review.",
+            _COUNTING_OK: "The reviewer accepts the count. That leaves the links.",
+            _LINKS_OK: "The links are accepted too. I will wait for the reviewer's last word.",
+        },
+    ),
     _collect("", "links"),
     call("", "run", command="git merge --no-edit swarm/counting swarm/links"),
     run_the_tests("No conflicts. Now the tests, on the two together."),
@@ -143,7 +154,7 @@ _BRANCH_REVIEWER = [
         "It is right for 0, 20 and 25 results.",
         "a2a_complete_task",
         cue=_COUNTING_DONE,
-        result="Accepted. It rounds up, and the partial-page test would fail without the fix.",
+        result=_COUNTING_OK,
     ),
     _collect("Now the links.", "links", cue=_LINKS_DONE),
     call("", "run", command="git diff HEAD swarm/links"),
@@ -151,7 +162,7 @@ _BRANCH_REVIEWER = [
         "The set removes repeats at either end, and the range check covers an empty search.",
         "a2a_complete_task",
         cue=_LINKS_DONE,
-        result="Accepted. No page is listed twice, and a gap appears only where one is left out.",
+        result=_LINKS_OK,
     ),
     finish(_BOTH_ACCEPTED),
 ]

@@ -1,6 +1,6 @@
 """What a script is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rensei.demo.sample import TEST_COMMAND
@@ -13,6 +13,8 @@ class Turn:
     arguments: dict[str, Any]
     cue: str = ""
     """Words in a message. The model waits for them, and an answer goes to that message's task."""
+    meanwhile: dict[str, str] = field(default_factory=dict)
+    """What it says as it waits, by words in the latest message."""
 
 
 def call(says: str, tool: str, *, cue: str = "", **arguments: Any) -> Turn:
