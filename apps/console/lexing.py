@@ -66,7 +66,7 @@ def _lex(name: str, code: str) -> list[Spans]:
     lexer = _lexer_for(f"any{path.suffix}" if path.suffix else path.name)
     lines: list[Spans] = [[]]
     for _, kind, text in lexer.get_tokens_unprocessed(f"{code}\n"):
-        css = next((css for family, css in _CLASSES.items() if kind in family), "")
+        css = next((_CLASSES[each] for each in _CLASSES if token.is_token_subtype(kind, each)), "")
         first, *others = text.split("\n")
         lines[-1].append((css, len(first)))
         lines += ([(css, len(other))] for other in others)
