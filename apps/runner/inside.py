@@ -4,10 +4,12 @@ Programs cannot be told to use a unix socket, so this relays a loopback port to 
 the command where that is, and exits as the command does. It runs as a lone file, under `-S`.
 """
 
+import errno
 import fcntl
 import os
 import signal
 import socket
+import struct
 import sys
 import termios
 import threading
@@ -15,6 +17,9 @@ import threading
 DOOR = "door.sock"
 WRAPPED = "RENSEI_WRAPPED_"
 """Goes before the name of a variable that only the command may act on, such as `LD_PRELOAD`."""
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 22, 2
+_IOCTL = [16, 29, 54, 0x40000202]
+"""Its number on x86-64, on Arm, in 32-bit code and in x32."""
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:
@@ -49,11 +54,36 @@ def _unwrapped_variables() -> dict[str, str]:
     return {name.removeprefix(WRAPPED): os.environ[name] for name in wrapped_last}
 
 
+def _forbid_forged_keys() -> None:
+    """With TIOCSTI, an agent's command could type as the person. A seccomp filter refuses it.
+
+    With no sandbox the kernel may decline the filter, and then there is no wall to keep up.
+    """
+    import ctypes
+
+    load, jump_if_equal, answer = 0x20, 0x15, 0x06
+    call_number, second_argument = 0, 24
+    allow, refuse = 0x7FFF0000, 0x50000 | errno.EPERM
+    steps = [
+        (load, 0, 0, second_argument),
+        (jump_if_equal, 0, len(_IOCTL) + 1, termios.TIOCSTI),
+        (load, 0, 0, call_number),
+        *((jump_if_equal, len(_IOCTL) - place, 0, call) for place, call in enumerate(_IOCTL)),
+        (answer, 0, 0, allow),
+        (answer, 0, 0, refuse),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    ctypes.CDLL(None).prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_SECCOMP_MODE_FILTER), program)
+
+
 def _take_the_terminal() -> list[signal.Signals]:
     """So that Ctrl-C and a new size reach the command. Returns the signals now ignored here."""
     if os.getsid(0) != os.getpid():
         os.setsid()
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    if sys.platform == "linux":
+        _forbid_forged_keys()
     for number in (from_keys := [signal.SIGINT, signal.SIGQUIT]):
         signal.signal(number, signal.SIG_IGN)
     return from_keys

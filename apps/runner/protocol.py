@@ -278,7 +278,8 @@ class Stroke:
 class PenNews:
     after: str
     """To send with the next poll."""
-    is_held: bool
+    generation: int | None
+    """None while nobody holds the pen."""
     strokes: list[Stroke]
 
 

@@ -14,6 +14,7 @@ from apps.runner.platform import Fenced, Platform, Rejected
 from apps.runner.protocol import HEARTBEAT_SECONDS, Activity, ActivityKind
 from apps.runner.redaction import Redactor
 from apps.runner.terminal.display import Display
+from apps.runner.terminal.masking import masked
 
 MAX_ACTIVITY_CHARACTERS = 20_000
 MAX_SESSION_CHARACTERS = 4_000_000
@@ -51,7 +52,8 @@ class Spool:
         with self._lock:
             if self._full:
                 return
-            text = clip(storable(self._redact(text)), MAX_ACTIVITY_CHARACTERS)
+            [text] = masked([self._redact(text)], self._redact)  # Colours may lie within a secret.
+            text = clip(storable(text), MAX_ACTIVITY_CHARACTERS)
             self._characters += len(text)
             if self._characters > MAX_SESSION_CHARACTERS or self._written >= MAX_SESSION_ACTIVITIES:
                 self._full = True

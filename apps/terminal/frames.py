@@ -80,8 +80,8 @@ class Viewing:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _later_screen(self) -> str | None:
-        self._needs_a_screen = False
         stored: Any = await redis().get(self._screen)
+        self._needs_a_screen = False
         if stored is None or (number := json.loads(stored)["number"]) <= self._number:
             return None
         self._cursor = Cursor(number)

@@ -28,6 +28,8 @@ LEASE = timedelta(seconds=45)
 def why_it_has_no_pen(session: Session) -> str:
     if session.state != State.RUNNING:
         return "The session has ended." if session.ended_at else "The session has yet to start."
+    if not hasattr(session, "recording"):
+        return "It began before an upgrade, and has no live terminal."
     if not session.harness:
         return "Nobody can type in a test."
     if not (session.interactive or HARNESSES[session.harness].can_be_paused):

@@ -31,7 +31,9 @@ class Standing:
 
 
 def standing_of(person: Person, session_id: UUID) -> Standing:
-    sessions = sessions_for(person).select_related(None).select_related("pen__holder__user")
+    sessions = (
+        sessions_for(person).select_related(None).select_related("pen__holder__user", "recording")
+    )
     if (session := sessions.filter(id=session_id).first()) is None:
         raise NotFound("session")
     is_a_member = has_role(person, session.project_id, Role.MEMBER)

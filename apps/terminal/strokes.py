@@ -33,7 +33,7 @@ async def news_for_the_runner(session_id: UUID, *, after: Cursor) -> PenNews:
     held = await in_thread(generation_held, session_id)
     made = (json.loads(entry.json) for entry in entries)
     strokes = [Stroke(**stroke) for generation, stroke in made if stroke and generation == held]
-    return PenNews(str(entries[-1].id if entries else after), held is not None, strokes)
+    return PenNews(str(entries[-1].id if entries else after), held, strokes)
 
 
 async def _entries_after(session_id: UUID, after: Cursor) -> list[Entry]:

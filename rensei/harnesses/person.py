@@ -37,7 +37,7 @@ class Person:
             strokes = self._strokes.get(timeout=_POLL_SECONDS)
         except Empty:
             strokes = []
-        return PenNews("0-0", self._holds_the_pen, strokes)
+        return PenNews("0-0", 1 if self._holds_the_pen else None, strokes)
 
     def hold_the_pen(self, *strokes: Stroke) -> None:
         self._holds_the_pen = True

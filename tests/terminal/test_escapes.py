@@ -59,3 +59,13 @@ def test_a_screen_drawn_again_is_the_same_screen(text):
     second.feed(first.drawing())
 
     assert (second.text, second.cursor) == (first.text, first.cursor)
+
+
+def test_no_output_breaks_or_swells_the_screen():
+    screen = Screen(Size(80, 5))
+
+    for odd in ("\x1b[3K", "\x1b[4J", "\x1b[?6h\x1b[d", "\x1b[1;2A", "e" + "\u0316" * 9000):
+        screen.feed(odd)
+    screen.feed(" ⚠\ufe0f still here")
+
+    assert screen.text == "e" + "\u0316" * 7 + " ⚠ still here"

@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from websockets.exceptions import ConnectionClosed
 
 from apps.terminal import pens
 from apps.terminal.models import Pen
-from tests.support.agents import ONLY_IMPLEMENT
+from tests.support.agents import ONLY_IMPLEMENT, python
 from tests.support.terminal import A_SHELL, INTERACTIVE, ONLY_INTERACTIVE, Viewer, running_session
 from tests.support.waiting import eventually
 
@@ -110,3 +112,19 @@ def test_a_harness_with_no_terminal_is_not_started_as_interactive(team, repo, mo
     run = team.run(repo, model=model.choice(), workflow=ONLY_INTERACTIVE)
 
     assert "The native harness has no terminal to drive. Choose one of" in run.reason
+
+
+def test_a_command_cannot_type_as_the_person(team, shell):
+    forge = python("import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b'x')")
+
+    driver = Viewer(team, shell.watched).take().type(f"{forge}; echo code$?.\r")
+
+    assert "PermissionError" in driver.until(lambda: re.search(r"code\d", driver.text)).text
+
+
+def test_a_session_from_before_terminals_has_no_pen(team, shell):
+    team.stack.sql("DELETE FROM terminal_recording WHERE session_id = %s", [shell.watched])
+
+    assert (
+        "before an upgrade" in Viewer(team, shell.watched).send("take").answer("problem")["message"]
+    )

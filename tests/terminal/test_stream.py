@@ -15,7 +15,8 @@ FLOOD = "for n in $(seq 40); do printf '\\e[H%30000s' | tr ' ' '\\r'; sleep .02;
 
 
 def test_a_headless_session_is_shown_as_it_works_and_after_it_has_ended(team, repo, latch):
-    prints = "printf 'one\\033]52;c;aGk=\\007 two\\n'"
+    team.post("secrets", name="token", value="sk-live-0123")
+    prints = r"printf 'one\033]52;c;aGk=\007 sk-live\033[m-0123\n'"
     script = agent(develop=f"{prints}; {latch.hold()}; echo three; touch x")
     run = team.start(repo, agent_command=script, workflow=ONLY_IMPLEMENT, toolchain=latch.toolchain)
     viewer = Viewer(team, session := running_session(run)).sees("holding")
@@ -24,7 +25,7 @@ def test_a_headless_session_is_shown_as_it_works_and_after_it_has_ended(team, re
     latch.release()
 
     viewer.sees("three").until(lambda: viewer.standing["has_ended"])
-    assert viewer.raw == "one two\r\nholding\r\nthree\r\n"
+    assert viewer.raw == "one ************\r\nholding\r\nthree\r\n"
     assert Viewer(team, session).sees("three").raw == viewer.raw
 
 

@@ -34,6 +34,7 @@ ACCESS_LOST, TOO_FAST, TRY_AGAIN = 4403, 4429, 4503
 MAX_MESSAGES_PER_SECOND = 200
 IDLE_SECONDS = 1800
 _LEFT_ON_PURPOSE = (1000, 1001)
+_GONE_OR_AWAY = (OSError, RuntimeError, OperationalError)
 _NOT_DONE = Unavailable("That was not done, since a server is not answering. Try again.")
 
 logger = logging.getLogger(__name__)
@@ -77,10 +78,8 @@ class TerminalConsumer(AsyncWebsocketConsumer):
     async def _or_close(self, job: Callable[[], Awaitable[None]]) -> None:
         try:
             await job()
-        except (OSError, RuntimeError):
-            pass  # The page has gone.
         except Exception as error:
-            if not isinstance(error, OperationalError):
+            if not isinstance(error, _GONE_OR_AWAY):
                 logger.exception("A terminal's connection failed")
             await self._close(TRY_AGAIN)
 

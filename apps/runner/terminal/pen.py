@@ -11,12 +11,16 @@ from apps.runner.protocol import HEARTBEAT_SECONDS, Request, Size
 
 class Pen:
     def __init__(self, platform: Platform) -> None:
-        self.is_held = False
+        self.generation: int | None = None
         self.keys: deque[str] = deque(maxlen=1000)
         self.size: Size | None = None
         """Of the last holder's screen."""
         self._requests: set[str] = set()
         self._platform = platform
+
+    @property
+    def is_held(self) -> bool:
+        return self.generation is not None
 
     def listen(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -36,9 +40,10 @@ class Pen:
                 except Rejected:
                     time.sleep(HEARTBEAT_SECONDS)
                     continue
-                after, self.is_held = reply["after"], reply["is_held"]
-                if not self.is_held:
-                    self._requests.discard("tui")
+                if reply["generation"] != self.generation:  # What still waits was another's.
+                    self.keys.clear()
+                    self._requests.clear()
+                after, self.generation = reply["after"], reply["generation"]
                 for stroke in reply["strokes"]:
                     self._take(stroke["kind"], stroke["text"])
 

@@ -1,6 +1,7 @@
 """What a program has drawn, kept so that it can be drawn again for a late viewer."""
 
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,6 +16,7 @@ from apps.runner.protocol import Size
 from apps.runner.terminal.escapes import without_escapes
 
 _HISTORY_LINES = 300
+_LONGEST_CELL = 8
 _STYLES = {"bold": 1, "italics": 3, "underscore": 4, "reverse": 7, "strikethrough": 9}
 _FOREGROUNDS = {name: code for code, name in (FG_ANSI | FG_AIXTERM).items()}
 _BACKGROUNDS = {name: code for code, name in (BG_ANSI | BG_AIXTERM).items()}
@@ -48,6 +50,20 @@ class _Grid(pyte.Screen):
         cells = [line[x] for x in range(min(max(line, default=-1) + 1, self.columns))]
         runs = (list(run) for _, run in groupby(cells, lambda cell: cell[1:]))
         return "".join(_style_of(run[0]) + "".join(c.data for c in run) for run in runs) + "\x1b[m"
+
+    def draw(self, data: str) -> None:
+        """pyte stops at a joiner, and slows with each accent that is heaped on one letter."""
+        if data.isascii():
+            super().draw(data)
+            return
+        for character in data:
+            if not unicodedata.combining(character) or self._has_room_for_an_accent:
+                super().draw(character)
+
+    @property
+    def _has_room_for_an_accent(self) -> bool:
+        x, y = self.cursor.x, self.cursor.y
+        return x > 0 and len(self.buffer[y][x - 1].data) < _LONGEST_CELL
 
     @property
     def _region(self) -> tuple[int, int]:
@@ -102,7 +118,7 @@ class Screen:
 
     def feed(self, text: str) -> None:
         text = _UNKNOWN_TO_PYTE.sub("", text).replace("\x1b[s", "\x1b7").replace("\x1b[u", "\x1b8")
-        with suppress(TypeError, LookupError):  # pyte's answer to a needless parameter.
+        with suppress(Exception):  # pyte has many answers to an odd parameter, and recovers.
             self._parser.feed(text)
 
     def resize(self, size: Size) -> None:
