@@ -19,6 +19,7 @@ class Exclusion(StrEnum):
     PAUSED = "paused"
     NO_COMMAND = "no_command"
     PLUGINS_UNSUPPORTED = "plugins_unsupported"
+    NO_TERMINAL = "no_terminal"
     PROVIDER_FAILED = "provider_failed"
     NOT_INSTALLED = "not_installed"
     POLICY = "policy"

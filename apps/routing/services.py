@@ -21,6 +21,8 @@ _REMEDIES: dict[Exclusion | None, str] = {
     Exclusion.NOT_INSTALLED: "Run `rensei harness install {harness}` on Rensei's host.",
     Exclusion.POLICY: "The org's policy does not allow {harness} here. Choose another harness.",
     Exclusion.NO_PROFILE: "Name a model for {harness}, as with --model PROVIDER:MODEL.",
+    Exclusion.NO_TERMINAL: "A person cannot drive {harness}. Choose Claude Code, Codex, Pi, "
+    "OpenCode or a command.",
     Exclusion.NO_COMMON_WIRE: "Choose a provider that {harness} speaks to: `rensei harness list`.",
 }
 
@@ -47,6 +49,7 @@ class Work:
     """Arms whose provider has just failed at this very work."""
     limited_arms: Collection[Arm] = ()
     """Those that met a rate limit at it. They are used again after the reset."""
+    needs_a_terminal: bool = False
 
 
 def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
@@ -55,6 +58,8 @@ def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
         return Exclusion.PROVIDER_FAILED
     if work.needs_mcp_plugins and not harness.takes_plugins:
         return Exclusion.PLUGINS_UNSUPPORTED
+    if work.needs_a_terminal and not harness.has_a_terminal:
+        return Exclusion.NO_TERMINAL
     if harness.needs_command and not arm.command:
         return Exclusion.NO_COMMAND
     if not arm.profile:

@@ -55,7 +55,6 @@ class Task:
     commit_message: str = ""
     tools: list[str] | None = None
     """If it is to have fewer than its card's."""
-    interactive: bool = False
 
 
 def place_of(session: Session) -> Place:
@@ -83,6 +82,7 @@ def work_for(
     node_arms: Sequence[Arm],
     run_arms: Sequence[Arm],
     failed_arms: Collection[Arm] = (),
+    interactive: bool = False,
 ) -> Work:
     if card.runtime == AgentCard.Runtime.CLOUD:
         raise Unroutable(
@@ -92,7 +92,14 @@ def work_for(
     overrides = Overrides(node=node_arms, run=run_arms, card=card_arms)
     if card.a2a_url:
         overrides = Overrides(card=[OutsideArm()])
-    return Work(project_id, card.work_type, overrides, bool(card.mcp_servers), failed_arms)
+    return Work(
+        project_id,
+        card.work_type,
+        overrides,
+        bool(card.mcp_servers),
+        failed_arms,
+        needs_a_terminal=interactive,
+    )
 
 
 def require_callable(card: AgentCard, provisions: Mapping[str, Any]) -> None:
@@ -119,10 +126,6 @@ def dispatch_agent(
     require_callable(card, place.provisions)
     decision = route(work)
     arm = decision.arm
-    if task.interactive and not HARNESSES[arm.harness].has_a_terminal:
-        able = ", ".join(name for name, each in HARNESSES.items() if each.has_a_terminal)
-        message = f"The {arm.harness} harness has no terminal to drive. Choose one of {able}."
-        raise Unroutable("no_terminal", message)
     access = access_for(arm)
     session = Session(
         card=card,
@@ -133,7 +136,7 @@ def dispatch_agent(
         ruled_on=HARNESSES[arm.harness].ruled_on,
         model=access.model_dump(mode="json") if access else None,
         command=arm.command,
-        interactive=task.interactive,
+        interactive=work.needs_a_terminal,
         granted_tools=task.tools,
         stall_seconds=stall_seconds,
     )

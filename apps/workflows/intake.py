@@ -242,5 +242,12 @@ def _require_workable(graph: Graph, environment: Environment, arms: list[Arm]) -
     for config in graph.configs(Invoke):
         card = card_named(config.card)
         require_callable(card, environment.provisions)
+        work = work_for(
+            card,
+            environment.project_id,
+            node_arms=config.arms,
+            run_arms=arms,
+            interactive=config.interactive,
+        )
         with suppress(AllPaused):  # The run will wait for the reset.
-            weigh(work_for(card, environment.project_id, node_arms=config.arms, run_arms=arms))
+            weigh(work)

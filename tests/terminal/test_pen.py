@@ -108,10 +108,10 @@ def test_the_pen_pauses_the_native_agent_which_reads_the_message_first(team, rep
     assert "Use tabs." in str(model.calls[1].body)
 
 
-def test_a_harness_with_no_terminal_is_not_started_as_interactive(team, repo, model):
-    run = team.run(repo, model=model.choice(), workflow=ONLY_INTERACTIVE)
+def test_a_harness_with_no_terminal_is_refused_as_interactive(team, repo, model):
+    order = team.order(repo, model=model.choice(), workflow=ONLY_INTERACTIVE)
 
-    assert "The native harness has no terminal to drive. Choose one of" in run.reason
+    assert "A person cannot drive native. Choose" in team.refusal("runs", **order)["message"]
 
 
 def test_a_command_cannot_type_as_the_person(team, shell):

@@ -65,6 +65,7 @@ def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
         node_arms=config.arms,
         run_arms=arm_list.validate_python(run.arms),
         failed_arms=_arms_that_ended(State.PROVIDER_FAILED, earlier),
+        interactive=config.interactive,
     )
     work = replace(work, limited_arms=_arms_that_ended(State.RATE_LIMITED, earlier))
     try:
@@ -96,7 +97,6 @@ def _start_session(
     task = briefing.task_for(
         visit, card, instructions=instructions, place=introduction(agent, handoff)
     )
-    task = replace(task, interactive=config.interactive)
     with unit():
         lock_agents(run.project_id)
         session = dispatch_agent(
