@@ -78,8 +78,9 @@ def test_the_inspector_shows_what_a_session_was_told_did_and_cost(worked, tab, d
     }.items():
         page.get_by_label("The session's record").get_by_role("link", name=name).click()
         expect(page.locator(".tabs [aria-current=page]")).to_contain_text(name)
-        shown = " ".join(page.locator("main").inner_text().split())
-        assert [each for each in words if each not in shown] == []
+        for each in words:
+            expect(page.locator("main")).to_contain_text(each, use_inner_text=True)
+        page.wait_for_load_state()
         page.inspect(f"session-{name.split()[0].lower()}")
 
 
