@@ -15,7 +15,7 @@ from apps.runner.terminal.pty import run_in_terminal
 
 SAVING_SECONDS = 1
 """A program saves its conversation in the background."""
-_CHECK_IN_SECONDS = 60
+_CHECK_IN_SECONDS = 120
 _GLANCE_SECONDS = 0.1
 _NO_HOOK = "its hook did not load, so it was given no keys"
 
