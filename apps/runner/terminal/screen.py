@@ -17,12 +17,20 @@ from apps.runner.terminal.escapes import without_escapes
 
 _HISTORY_LINES = 300
 _LONGEST_CELL = 8
-_STYLES = {"bold": 1, "italics": 3, "underscore": 4, "reverse": 7, "strikethrough": 9}
+_STYLES = {"bold": 1, "blink": 2, "italics": 3, "underscore": 4, "reverse": 7, "strikethrough": 9}
 _FOREGROUNDS = {name: code for code, name in (FG_ANSI | FG_AIXTERM).items()}
 _BACKGROUNDS = {name: code for code, name in (BG_ANSI | BG_AIXTERM).items()}
 _SECOND_SCREEN = {47, 1047, 1049}
 _KEYBOARD_MODES = (1, 2004)
 _UNKNOWN_TO_PYTE = re.compile(r"\x1b\[(?:[\d;]*:[\d;:]*m|\d? q)")
+_SETS_A_STYLE = re.compile(r"\x1b\[[\d;]+m")
+_STYLE_CODE = re.compile(r"[345]8;(?:5;\d+|2(?:;\d+){3})|\d+")
+_FAINT_AS_BLINKING = {"2": "5", "22": "22;25", "5": "25"}
+
+
+def _keeping_faintness(style: re.Match[str]) -> str:
+    """pyte knows no faint text, which tells a hint from what was typed. Blinking stands for it."""
+    return _STYLE_CODE.sub(lambda code: _FAINT_AS_BLINKING.get(code[0], code[0]), style[0])
 
 
 def _colour(name: str, named: Mapping[str, int], exact: int) -> str:
@@ -118,6 +126,7 @@ class Screen:
 
     def feed(self, text: str) -> None:
         text = _UNKNOWN_TO_PYTE.sub("", text).replace("\x1b[s", "\x1b7").replace("\x1b[u", "\x1b8")
+        text = _SETS_A_STYLE.sub(_keeping_faintness, text)
         with suppress(Exception):  # pyte has many answers to an odd parameter, and recovers.
             self._parser.feed(text)
 
