@@ -148,7 +148,8 @@ class Codex(AdapterWithTui):
         return reply["result"]
 
     def start(self) -> None:
-        self._call("initialize", clientInfo={"name": "rensei", "version": "1"})
+        client = {"name": "rensei", "version": "1"}
+        self._call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
         self.line.send({"method": "initialized"})
         thread = {"cwd": self.tree, "approvalPolicy": "never", "sandbox": "danger-full-access"}
         self._trust_the_hook()
@@ -193,6 +194,8 @@ class Codex(AdapterWithTui):
 
     def cancel(self) -> None:
         self._request("turn/interrupt", threadId=self._thread, turnId=self._turn)
+        # The turn's command would run on.
+        self._request("thread/backgroundTerminals/clean", threadId=self._thread)
 
     def is_an_aside(self, request: Message) -> bool:
         """A model that writes scripts is offered its tools as an item of the input."""
