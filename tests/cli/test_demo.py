@@ -48,7 +48,7 @@ def snapshot(folder):
     copy = Repo(folder)
     listed = copy.git("ls-files", "-co", "--exclude-standard", cwd=CHECKOUT).splitlines()
     copy.commit(
-        {name: (CHECKOUT / name).read_text() for name in listed if (CHECKOUT / name).exists()}
+        {name: (CHECKOUT / name).read_bytes() for name in listed if (CHECKOUT / name).exists()}
     )
     return copy
 

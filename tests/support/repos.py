@@ -29,10 +29,10 @@ class Repo:
         return done.stdout.strip()
 
     def write(self, files, *, folder=None):
-        for name, text in files.items():
+        for name, content in files.items():
             path = (folder or self.path) / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
 
     def commit(self, files, *, folder=None):
         self.write(files, folder=folder)
