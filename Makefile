@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-HARNESSES := claude codex pi opencode antigravity
+HARNESSES := opencode claude codex pi antigravity
 
 .PHONY: demo test swarms console integrations harnesses lint bench install lock
 
@@ -23,8 +23,8 @@ integrations: $(READY)  ## Test on stand-ins for the hosted services, with their
 	$(BIN)/pytest -n 3 -m integrations $(ARGS)
 
 harnesses: $(READY)  ## Install the five outside harnesses (1.5 GB), check each, and test on them
-	for name in $(HARNESSES); do $(BIN)/rensei harness install $$name || exit; done
-	for name in $(HARNESSES); do $(BIN)/rensei harness check $$name || exit; done
+	echo $(HARNESSES) | xargs -n 1 -P 2 $(BIN)/rensei harness install
+	echo $(HARNESSES) | xargs -n 1 -P 2 $(BIN)/rensei harness check
 	$(BIN)/pytest -n 2 -m harnesses $(ARGS)
 
 lint: $(READY)  ## Check style, types, layers and migrations

@@ -1,5 +1,7 @@
 """The sign-offs and escalations that wait for a person."""
 
+from typing import Any
+
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
@@ -27,7 +29,8 @@ def inbox(request: HttpRequest, person: Person) -> HttpResponse:
         .order_by("since", "id")
     )
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
-    rows = [(run.id, run.since, run.reason, timesince(run.since)) for run in page]
+    shown: list[Any] = list(page)  # The stubs lose the annotation in a page.
+    rows = [(run.id, run.since, run.reason, timesince(run.since)) for run in shown]
     version = digest(repr([page.paginator.count, rows]))[:16]
     # In a header, since the links to other pages would inherit a parameter.
     if request.headers.get("Shown-Version") == version:

@@ -36,7 +36,7 @@ class _Question:
             self._held_back.append(keys.popleft())
         if screen and stage.clock.now() > self._look_at:
             self._look_at = stage.clock.now() + _GLANCE_SECONDS
-            if self._title in screen.text:
+            if self._title in map(str.strip, screen.text.splitlines()):
                 self._was_asked = True
                 keys.append("\r")
             elif self._was_asked:

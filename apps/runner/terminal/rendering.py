@@ -8,22 +8,31 @@ from apps.runner.protocol import ActivityKind
 from apps.runner.terminal.escapes import without_escapes
 
 _RESET, _BOLD, _DIM, _RED, _YELLOW, _BLUE = (f"\x1b[{code}m" for code in (0, 1, 90, 31, 33, 34))
-_RESULT_LINES, _RESULT_WIDTH = 6, 160
+_RESULT_LINES, _RESULT_FIELDS, _RESULT_WIDTH = 6, 2, 160
+
+
+def _words_in(text: str) -> dict[str, str] | None:
+    """The fields of a JSON object that hold text."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(text), dict):
+            return {name: each for name, each in parsed.items() if each and isinstance(each, str)}
+    return None
 
 
 def call_in_a_line(text: str) -> str:
     """`edit {"path": "a.py", ...}` is `edit a.py`."""
     tool, _, arguments = text.partition(" ")
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(arguments), dict):
-            arguments = next((each for each in parsed.values() if isinstance(each, str)), "")
+    if (words := _words_in(arguments)) is not None:
+        arguments = next(iter(words.values()), "")
     return one_line(f"{tool} {arguments}", _RESULT_WIDTH)
 
 
 def _start_of(result: str) -> str:
-    lines = result.strip().splitlines()
-    shown = [f"  │ {line[:_RESULT_WIDTH]}" for line in lines[:_RESULT_LINES]]
-    if (more := len(lines) - _RESULT_LINES) > 0:
+    lines, most = result.strip().splitlines(), _RESULT_LINES
+    if words := _words_in(result):
+        lines, most = [one_line(f"{name}: {each}") for name, each in words.items()], _RESULT_FIELDS
+    shown = [f"  │ {line[:_RESULT_WIDTH]}" for line in lines[:most]]
+    if (more := len(lines) - most) > 0:
         shown.append(f"  │ … {more:,} more")
     return "\n".join(shown)
 
