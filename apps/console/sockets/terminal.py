@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import random
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -10,6 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, TypeVar
 
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.db import OperationalError
@@ -22,7 +24,7 @@ from apps.core.errors import NotFound, Problem, Refusal, Unavailable
 from apps.core.tenancy import tenant
 from apps.core.threads import in_thread
 from apps.core.validation import parsed
-from apps.core.wakeups import LOOK_ANYWAY_SECONDS, bell_for
+from apps.core.wakeups import bell_for
 from apps.runner.protocol import Size, Stroke
 from apps.swarm.steering import steer_session
 from apps.terminal import frames, pens, strokes
@@ -33,6 +35,9 @@ T = TypeVar("T")
 ACCESS_LOST, TOO_FAST, TRY_AGAIN = 4403, 4429, 4503
 MAX_MESSAGES_PER_SECOND = 200
 IDLE_SECONDS = 1800
+_RENEW_SECONDS = 15
+_LOOK_ANYWAY_SECONDS = 120
+"""For what sends no wake-up, such as a sign-in that has expired."""
 _LEFT_ON_PURPOSE = (1000, 1001)
 _GONE_OR_AWAY = (OSError, RuntimeError, OperationalError)
 _NOT_DONE = Unavailable("That was not done, since a server is not answering. Try again.")
@@ -44,6 +49,10 @@ class TerminalConsumer(AsyncWebsocketConsumer):
     generation: int | None = None
     """Under which this connection holds the pen."""
     tasks: tuple[asyncio.Task[None], ...] = ()
+
+    async def dispatch(self, message: Any) -> None:
+        """Without Channels' hop to a thread to close connections, which `in_thread` sees to."""
+        await getattr(self, get_handler_name(message))(message)
 
     async def connect(self) -> None:
         scope: Any = self.scope
@@ -104,8 +113,10 @@ class TerminalConsumer(AsyncWebsocketConsumer):
             while self.tasks:
                 bell.clear()
                 await self._look()
+                # At random, or viewers that came back together would all look at once for ever.
+                longest = _RENEW_SECONDS if self.generation else _LOOK_ANYWAY_SECONDS
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(bell.wait(), LOOK_ANYWAY_SECONDS)
+                    await asyncio.wait_for(bell.wait(), random.uniform(1, longest))
 
     async def _look(self) -> None:
         """Tell the page how things stand, or close it if its person has lost a role."""
