@@ -31,7 +31,7 @@ def test_up_makes_its_own_world_on_loopback_and_ctrl_c_stops_all_of_it(new_stack
         held = ask_each(processes, lambda process: process.net_connections("inet"))
         sockets = [each for sockets in held.values() for each in sockets]
 
-        assert "No runs here" in Browser(stack.url).get(link).text
+        assert "Get to your first ticket" in Browser(stack.url).get(link).text
         assert [each["slug"] for each in Team(stack, stack.owner_key).all("projects")] == [
             "default"
         ]
