@@ -16,7 +16,7 @@ test: $(READY)  ## Run the tests, on servers that they start
 swarms: $(READY)  ## Test children, the mailbox, and the MCP and A2A doors
 	$(BIN)/pytest -n 3 --dist loadfile -m "swarms and not harnesses" $(ARGS)
 
-console: $(READY)  ## Test pages, terminals and recordings, in Chromium at three sizes
+console: $(READY)  ## Test pages, the admin and terminals, in Chromium at three sizes
 	$(BIN)/pytest -n 2 --dist loadfile -m "console and not harnesses" $(ARGS)
 
 integrations: $(READY)  ## Test on stand-ins for the hosted services, with their published specs

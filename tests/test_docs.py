@@ -18,7 +18,7 @@ def example(page, language):
 def test_every_link_and_every_claim_leads_to_a_file():
     named = [
         page.parent / target
-        for page in (ROOT / "README.md", *DOCS.iterdir())
+        for page in (ROOT / "README.md", *DOCS.glob("*.md"))
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     ]
     claims = (DOCS / "claims.md").read_text()

@@ -27,7 +27,12 @@ OF_SWARMS = (
     "tests/coordinators/",
     "tests/agents/test_outside_agents.py",
 )
-OF_THE_CONSOLE = ("tests/console/", "tests/terminal/")
+OF_THE_CONSOLE = (
+    "tests/console/",
+    "tests/terminal/",
+    "tests/orgs/test_admin.py",
+    "tests/orgs/test_invitations.py",
+)
 
 
 def pytest_configure(config):
