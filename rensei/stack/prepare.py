@@ -20,10 +20,12 @@ from apps.pools.services import install_system_pools
 from apps.projects.models import Project
 from apps.projects.services import create_project_named
 from rensei.home import Home, write_private
+from rensei.stack import first_schema
 
 
 def prepare(home: Home) -> None:
     with across_orgs("prepare the installation"), lock("prepare"):
+        first_schema.create_if_empty(connections[OWNER_DATABASE])
         call_command(
             "migrate", database=OWNER_DATABASE, interactive=False, skip_checks=True, verbosity=0
         )

@@ -1,6 +1,7 @@
-"""A database from before agents had mailboxes opens whole."""
+"""A database from before agents had mailboxes opens whole, and is then like a new one."""
 
 import json
+import subprocess
 from uuid import uuid4
 
 import psycopg
@@ -11,6 +12,7 @@ from django.utils import timezone
 
 from apps.core.tenancy import OWNER_DATABASE, across_orgs, tenant
 from apps.swarm import delivery, selectors
+from rensei.stack import programs
 
 BEFORE_MAILBOXES = [
     ("agent_sessions", "0006_steering"),
@@ -34,6 +36,13 @@ def scratch(stack):
     yield connection
     connections[OWNER_DATABASE] = usual
     connection.close()
+
+
+def schema_of(stack, database):
+    url = f"{stack.state['settings']['DATABASE_URL'].rpartition('/')[0]}/{database}"
+    command = [programs.path_of("pg_dump"), "--schema-only", "--no-privileges", url]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return [line for line in lines if not line.startswith("\\")]  # Those hold a random key.
 
 
 class OldRun:
@@ -83,7 +92,7 @@ class OldRun:
         return session
 
 
-def test_stages_become_agents_and_their_steering_becomes_mail(scratch):
+def test_stages_become_agents_and_their_steering_becomes_mail(stack, scratch):
     old = MigrationExecutor(scratch).migrate(BEFORE_MAILBOXES).apps
     with across_orgs("a test's set-up"):
         org = old.get_model("orgs.Org").objects.create(name="Acme", slug="acme")
@@ -115,3 +124,5 @@ def test_stages_become_agents_and_their_steering_becomes_mail(scratch):
         ("fix-3", 2, "ada", "And add a test.", "durable"),
     ]
     assert due == mail[2:]
+    # A first start takes a short cut through the migrations, and this database took none.
+    assert schema_of(stack, "rensei") == schema_of(stack, scratch.settings_dict["NAME"])
