@@ -2,6 +2,7 @@ import json
 import signal
 import socket
 import subprocess
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -14,7 +15,7 @@ from tests.support.agents import ONLY_TEST
 from tests.support.browser import Browser
 from tests.support.stack import ask_each, is_gone
 from tests.support.team import Team
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def findings(stack, **options):
@@ -22,10 +23,24 @@ def findings(stack, **options):
     return {check["name"]: check["detail"] for check in checks if not check["ok"]}
 
 
-def test_up_makes_its_own_world_on_loopback_and_ctrl_c_stops_all_of_it(new_stack):
-    stack = new_stack()
+@contextmanager
+def in_the_foreground(stack):
+    """`rensei up`, and Ctrl-C however the block ends."""
     command = [stack.program, "up", "--port", "0"]
     with subprocess.Popen(command, env=stack.environment, stdout=subprocess.PIPE, text=True) as up:
+        try:
+            yield up
+        finally:
+            up.send_signal(signal.SIGINT)
+            try:
+                up.wait(PATIENCE_SECONDS)
+            finally:
+                up.kill()
+
+
+def test_up_makes_its_own_world_on_loopback_and_ctrl_c_stops_all_of_it(new_stack):
+    stack = new_stack()
+    with in_the_foreground(stack) as up:
         link = up.stdout.readline() and up.stdout.readline().split()[-1]
         processes = stack.every_process()
         held = ask_each(processes, lambda process: process.net_connections("inet"))
@@ -40,8 +55,6 @@ def test_up_makes_its_own_world_on_loopback_and_ctrl_c_stops_all_of_it(new_stack
         assert stack.sql("SELECT '[1,2]'::vector <-> '[1,3]'") == [(1.0,)]
         assert (stack.home / "secrets.json").stat().st_mode & 0o077 == 0
         assert (stack.cli("status").returncode, findings(stack)) == (0, {})
-
-        up.send_signal(signal.SIGINT)
 
     assert up.returncode == 0
     assert all(map(is_gone, processes))
