@@ -71,9 +71,14 @@ def beat() -> None:
 
     from celery_app import app
 
+    class Patient(Scheduler):
+        def adjust(self, n: float, drift: float = 0) -> float:
+            """Celery's own wakes 10 ms before each task is due, and spins until it is."""
+            return n
+
     def keep_time() -> None:
         try:
-            Service(app, scheduler_cls=Scheduler).start()
+            Service(app, scheduler_cls=Patient).start()
         finally:  # The supervisor starts this process again, which it cannot do for a thread.
             os.kill(os.getpid(), signal.SIGTERM)
 
