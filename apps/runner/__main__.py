@@ -1,5 +1,6 @@
 """`python -I -m apps.runner`. The job holds secrets, so it comes on standard input."""
 
+import gc
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ from apps.runner.session import HostedSession
 
 
 def main() -> int:
+    gc.freeze()  # Or Python would walk all that was imported, on the way out.
     order = json.load(sys.stdin)
     host = Host(**order["host"])
     os.chdir(host.work_area)

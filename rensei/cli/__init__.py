@@ -1,5 +1,6 @@
 """The `rensei` command: a client of the REST API, and the few things that need no server."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -57,6 +58,7 @@ for module in (*_AT_WORK, environments, connect, harness, account, keys, offline
 
 
 def main() -> None:
+    gc.freeze()  # Or Python would walk all that was imported, on the way out.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
