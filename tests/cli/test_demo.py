@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -53,9 +54,19 @@ def snapshot(folder):
     return copy
 
 
+def lend_bytecode(venv):
+    """Compiling the dependencies would be most of the test. Python ignores any that is stale."""
+    ours = Path(sysconfig.get_path("purelib"))
+    theirs = venv / ours.relative_to(sys.prefix)
+    for folder in ours.rglob("__pycache__"):
+        copy = theirs / folder.relative_to(ours)
+        if copy.parent.is_dir() and not copy.exists():
+            shutil.copytree(folder, copy, copy_function=shutil.copyfile)
+
+
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
-    """Both ways of installing use it, so that the dependencies are compiled once."""
+    """Both ways of installing use it, so that the dependencies are installed once."""
     folder = tmp_path_factory.mktemp("venv")
     uv("venv", "--python", sys.executable, folder)
     return folder
@@ -71,6 +82,7 @@ def test_installed_outside_the_checkout_the_demo_merges(new_stack, tmp_path, ven
     uv("pip", "uninstall", "--python", venv, "rensei")
     uv("pip", "install", "--python", venv, "--constraints", CHECKOUT / "requirements.txt", package)
     shutil.rmtree(copy.path)
+    lend_bytecode(venv)
     stack = new_stack(program=str(venv / "bin/rensei"))
     (stack.user_home / "apps").mkdir()
     (stack.user_home / "apps/__init__.py").write_text("raise SystemExit('A user\\'s own package')")
