@@ -2,9 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Without its bytecode, each of pytest's workers would compile every test file again.
+unexport PYTHONDONTWRITEBYTECODE
+
 HARNESSES := opencode claude codex pi antigravity
 
-.PHONY: demo test swarms console integrations harnesses lint bench install lock
+.PHONY: demo test swarms console integrations harnesses harness-programs lint bench install lock
 
 demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
@@ -20,12 +23,14 @@ console: $(READY)  ## Test pages, the admin and terminals, in Chromium at three 
 	$(BIN)/pytest -n 2 --dist loadfile -m "console and not harnesses" $(ARGS)
 
 integrations: $(READY)  ## Test on stand-ins for the hosted services, with their published specs
-	$(BIN)/pytest -n 3 -m integrations $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m integrations $(ARGS)
 
-harnesses: $(READY)  ## Install the five outside harnesses (1.5 GB), check each, and test on them
+harness-programs: $(READY)  ## Install the five outside harnesses (1.5 GB)
 	echo $(HARNESSES) | xargs -n 1 -P 2 $(BIN)/rensei harness install
+
+harnesses: harness-programs  ## Check each of them, and test on them
 	echo $(HARNESSES) | xargs -n 1 -P 2 $(BIN)/rensei harness check
-	$(BIN)/pytest -n 2 -m harnesses $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m harnesses $(ARGS)
 
 lint: $(READY)  ## Check style, types, layers and migrations
 	$(BIN)/ruff check .
