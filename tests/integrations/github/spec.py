@@ -37,8 +37,9 @@ class Spec:
             (re.compile(re.sub(r"\{[^}]+\}", "([^/]+)", template)), template)
             for template in sorted(document["paths"], key=lambda each: each.count("{"))
         ]
+        self.operation = cache(self._operation)
 
-    def operation(self, method, path):
+    def _operation(self, method, path):
         """The operation and its path's parameters, or None."""
         for pattern, template in self._paths:
             match = pattern.fullmatch(path)
