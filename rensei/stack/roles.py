@@ -53,6 +53,7 @@ def web(descriptor: str) -> None:
 
 def worker(ready_file: str) -> None:
     from celery.signals import worker_ready
+    from django.urls import reverse
 
     from apps.console.push.endpoints import guard
     from apps.integrations.email.smtp import configured_server
@@ -61,6 +62,8 @@ def worker(ready_file: str) -> None:
     _require_confined_role()
     configured_server()  # A bad setting stops the start, and not the first mail.
     guard()
+    reverse("runs")  # Loads every URL now, and not while the first run waits for its link.
+    gc.freeze()
     worker_ready.connect(lambda **_: Path(ready_file).touch(), weak=False)
     _work(app, f"--concurrency={settings.RENSEI_WORKER_THREADS}")
 
