@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.integrations.messages import Message
 from apps.integrations.reports import message_for
@@ -12,7 +12,9 @@ from apps.workflows.models import Status, Step
 def steps_that_need_a_person() -> QuerySet[Step]:
     """One with no gate is signed off, and waits for another approval on the forge."""
     waiting = [Status.WAITING, Status.ESCALATED]
-    return Step.objects.filter(ended_at=None, run__status__in=waiting).select_related("run", "gate")
+    asks = Q(gate__isnull=False, gate__decided_at=None) | Q(kind="pr.merge", run__awaits_forge=True)
+    steps = Step.objects.filter(asks, ended_at=None, run__status__in=waiting)
+    return steps.select_related("run", "gate")
 
 
 def request_of(step: Step) -> Message | None:

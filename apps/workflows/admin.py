@@ -1,5 +1,15 @@
 from apps.orgs.adminsite import RecordAdmin, register
-from apps.workflows.models import Gate, Revision, Run, Step
+from apps.workflows.models import Deployment, Gate, Revision, Run, Signal, Step, Vote, Workflow
+
+
+@register(Workflow)
+class WorkflowAdmin(RecordAdmin):
+    list_display = ["name", "project", "org", "created_at"]
+
+
+@register(Deployment)
+class DeploymentAdmin(RecordAdmin):
+    list_display = ["revision", "environment", "is_active", "deployed_by", "org"]
 
 
 @register(Revision)
@@ -22,3 +32,13 @@ class StepAdmin(RecordAdmin):
 @register(Gate)
 class GateAdmin(RecordAdmin):
     list_display = ["__str__", "decided_by", "decided_at", "org"]
+
+
+@register(Vote)
+class VoteAdmin(RecordAdmin):
+    list_display = ["member", "gate", "created_at", "org"]
+
+
+@register(Signal)
+class SignalAdmin(RecordAdmin):
+    list_display = ["type", "environment", "run", "created_at", "org"]

@@ -19,6 +19,7 @@ from apps.swarm.selectors import swarm_of
 from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
 from apps.workflows.models import Run, Status
+from apps.workflows.signals import send_signal
 
 
 class CommitField(serializers.CharField):
@@ -36,16 +37,24 @@ class StageSerializer(serializers.Serializer):
     number = serializers.IntegerField(source="step.number")
     node = serializers.CharField(source="step.node")
     kind = serializers.CharField(source="step.kind")
+    came_from = serializers.IntegerField(source="step.came_from", allow_null=True)
+    lane = serializers.CharField(source="step.lane", help_text="Its branch or call of a group.")
     outcome = serializers.CharField(source="step.outcome")
+    output = serializers.SerializerMethodField()
     reason = serializers.CharField(source="step.reason")
     started_at = serializers.DateTimeField(source="step.created_at")
     ended_at = serializers.DateTimeField(source="step.ended_at", allow_null=True)
     sessions = SessionSerializer(many=True)
 
+    def get_output(self, stage: selectors.Stage) -> dict[str, Any]:
+        return stage.step.output if stage.step.ended_at else {}
+
 
 class RunSerializer(serializers.ModelSerializer):
     url = serializers.CharField()
-    waiting_for = serializers.ChoiceField(["signoff", "approval", "guidance"], allow_null=True)
+    waiting_for = serializers.ChoiceField(
+        ["signoff", "approvers", "approval", "guidance"], allow_null=True
+    )
     base_sha = CommitField()
     head_sha = CommitField()
     merge_sha = CommitField()
@@ -82,12 +91,18 @@ class RunDetailSerializer(RunSerializer):
     children = serializers.SerializerMethodField()
     preview_url = serializers.CharField(allow_null=True)
     pull_request_url = serializers.CharField(source="pull_request.url", allow_null=True)
+    workflow = serializers.CharField(source="revision.name")
+    revision = serializers.IntegerField(source="revision.number", allow_null=True)
 
     class Meta(RunSerializer.Meta):
         fields = [
             *RunSerializer.Meta.fields,
             "pull_request_url",
             "preview_url",
+            "workflow",
+            "revision",
+            "environment",
+            "trigger",
             "steps",
             "children",
         ]
@@ -125,7 +140,7 @@ def _dollars() -> serializers.DecimalField:
 
 
 class OrderSerializer(serializers.Serializer):
-    title = TextField()
+    title = TextField(default="", help_text="A deployed workflow needs none.")
     body = TextField(required=False)
     repository = _optional(max_length=1000, help_text="A path on the host, or a git URL.")
     project = _optional(max_length=80, help_text="A project's slug, in place of `repository`.")
@@ -138,25 +153,41 @@ class OrderSerializer(serializers.Serializer):
     harness = _optional(max_length=30)
     agent_command = _optional()
     workflow = TextField(required=False, help_text="YAML. The `ticket` template by default.")
+    deployed = _optional(max_length=100, help_text="A deployed workflow, in place of `workflow`.")
+    trigger = _optional(max_length=60, help_text="Its id, if the workflow has several.")
+    inputs = serializers.DictField(required=False, help_text="The trigger's data.")
     budget_usd = _dollars()
     budget_tokens = serializers.IntegerField(required=False)
     unsandboxed = serializers.BooleanField(required=False)
 
 
-class ApprovalSerializer(serializers.Serializer):
+class AnswerSerializer(serializers.Serializer):
+    step = _optional(max_length=130, help_text="The gate's node, or its step's number or id.")
+
+
+class ApprovalSerializer(AnswerSerializer):
+    note = TextField(required=False)
     commit = _optional(max_length=64, help_text="Refuse unless the sign-off is for this commit.")
 
 
-class RejectionSerializer(serializers.Serializer):
+class RejectionSerializer(AnswerSerializer):
     reason = TextField()
 
 
-class RetrySerializer(serializers.Serializer):
+class RetrySerializer(AnswerSerializer):
+    from_node = _optional(max_length=130, help_text="A node on the run's way, to start again at.")
     guidance = TextField(required=False)
     budget_usd = _dollars()
     budget_tokens = serializers.IntegerField(required=False)
     test_command = serializers.CharField(required=False, max_length=MAX_COMMAND_CHARACTERS)
     setup_command = _optional(max_length=MAX_COMMAND_CHARACTERS)
+
+
+class SignalSerializer(serializers.Serializer):
+    id = serializers.UUIDField(read_only=True)
+    type = serializers.CharField(max_length=100, help_text="A `signalEventType`.")
+    data = serializers.DictField(default=dict)  # type: ignore[assignment]
+    key = _optional(max_length=200, write_only=True, help_text="The same one is sent only once.")
 
 
 class DiffSerializer(serializers.Serializer):
@@ -206,6 +237,24 @@ class RunViewSet(ReadViewSet):
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: UUID) -> Response:
         return self._answer(services.cancel_run, pk, {})
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def pause(self, request: Request, pk: UUID) -> Response:
+        return self._answer(services.pause_run, pk, {})
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def resume(self, request: Request, pk: UUID) -> Response:
+        return self._answer(services.resume_run, pk, {})
+
+    @extend_schema(request=SignalSerializer, responses={201: SignalSerializer})
+    @action(detail=True, methods=["post"])
+    def signals(self, request: Request, pk: UUID) -> Response:
+        """Send a signal that only this run hears."""
+        given = self.parsed(SignalSerializer)
+        sent = send_signal(actor=self.person, to=self.get_object(), name=given.pop("type"), **given)
+        return Response(SignalSerializer(sent).data, 201)
 
     def _answer(self, service: Callable[..., Run], run_id: UUID, given: dict[str, Any]) -> Response:
         return Response(

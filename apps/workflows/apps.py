@@ -1,4 +1,5 @@
 from importlib import import_module
+from pkgutil import iter_modules
 
 from django.apps import AppConfig
 
@@ -7,6 +8,8 @@ class WorkflowsConfig(AppConfig):
     name = "apps.workflows"
 
     def ready(self) -> None:
-        verbs = [f"verbs.{name}" for name in ("agent", "check", "merge", "pull", "ticket")]
-        for registering in ("engine", "control", "resumption", *verbs):
-            import_module(f"{self.name}.{registering}")
+        for package in ("nodes", "verbs"):
+            for module in iter_modules([f"{self.path}/{package}"]):
+                import_module(f"{self.name}.{package}.{module.name}")
+        for subscriber in ("engine", "resumption", "signals"):
+            import_module(f"{self.name}.{subscriber}")

@@ -15,7 +15,7 @@ MAX_TICKET_CHARACTERS = 40_000
 MAX_SECTION_CHARACTERS = 20_000
 MAX_DIFF_BYTES = 60_000
 _WHOLE_TICKET = "ticket.md"
-_GATES = ("signoff", "escalation")
+_GATES = ("signoff", "approval", "escalation")
 
 
 def task_for(visit: Visit, card: AgentCard, *, instructions: str, place: str) -> Task:

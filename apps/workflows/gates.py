@@ -1,5 +1,6 @@
-"""Closing a gate, with or without a person's answer."""
+"""Closing a gate, and keeping a run's status true to the gates that are open."""
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.audit import services as audit
@@ -13,14 +14,24 @@ from apps.workflows.events import RunCanAdvance, RunChanged
 from apps.workflows.models import Gate, Run, Status
 
 MAX_NOTE_CHARACTERS = 20_000
+_MOST_PRESSING = ("escalation", "signoff", "approval")
+
+
+def open_gates(run: Run) -> QuerySet[Gate]:
+    gates = Gate.objects.filter(step__run=run, step__ended_at=None, decided_at=None)
+    return gates.select_related("step").order_by("step__number")
+
+
+def fit_note(note: str) -> str:
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise Invalid("too_long", f"Keep it within {MAX_NOTE_CHARACTERS:,} characters.")
+    return redact(note.strip())
 
 
 def close_gate(
     run: Run, gate: Gate, decision: Gate.Decision, *, by: Person | None, note: str = ""
 ) -> None:
-    if len(note) > MAX_NOTE_CHARACTERS:
-        raise Invalid("too_long", f"Keep it within {MAX_NOTE_CHARACTERS:,} characters.")
-    gate.decision, gate.note = decision, redact(note.strip())
+    gate.decision, gate.note = decision, fit_note(note)
     gate.decided_by, gate.decided_at = by.membership if by else None, timezone.now()
     gate.save()
     audit.append(
@@ -34,10 +45,27 @@ def close_gate(
     )
 
 
-def send_on(run: Run) -> Run:
-    """Hand a run that was waiting back to the engine."""
-    run.status, run.reason, run.awaits_forge = Status.RUNNING, "", False
+def settle(run: Run) -> None:
+    """A run needs a person for as long as any of its branches does."""
+    if run.status != Status.PAUSED:
+        gate = min(open_gates(run), key=lambda g: _MOST_PRESSING.index(g.step.kind), default=None)
+        kind = gate.step.kind if gate else ""
+        run.awaits_approvers = kind == "approval"
+        if gate:
+            run.status = Status.ESCALATED if kind == "escalation" else Status.WAITING
+            run.reason = gate.standing
+        elif run.awaits_forge:
+            run.status = Status.WAITING
+        else:
+            run.status, run.reason = Status.RUNNING, ""
     run.save()
-    events.publish(RunCanAdvance(run.id))
     events.publish(RunChanged(run.id))
+
+
+def send_on(run: Run) -> Run:
+    """Have the engine look again at every step that waits."""
+    run.awaits_forge = False
+    run.steps.filter(ended_at=None).update(sleeps_until=None)
+    settle(run)
+    events.publish(RunCanAdvance(run.id))
     return run

@@ -7,13 +7,13 @@ from django.db.models import QuerySet
 from apps.core import events
 from apps.core.errors import Problem
 from apps.core.locks import lock_until_commit
-from apps.core.unit import unit_of_work
+from apps.core.unit import unit, unit_of_work
 from apps.projects.models import Project
 from apps.sessions.models import Session
 from apps.tickets.models import Ticket
 from apps.workflows import merge_queue
 from apps.workflows.events import RunCanAdvance, RunChanged
-from apps.workflows.models import Run, Slot
+from apps.workflows.models import Run, Slot, Status
 
 _ORDER = ("ticket__priority", "created_at")
 
@@ -36,16 +36,17 @@ def _take_slot(run: Run) -> bool:
     lock_until_commit(f"governor:{run.project_id}")
     before = (run.slot, run.reason)
     Run.objects.filter(id=run.id).update(slot=Slot.WANTED)
-    run.reason = why_blocked(run) or _why_no_room(run)
-    run.slot = Slot.WANTED if run.reason else Slot.HELD
+    why_not = why_blocked(run) or _why_no_room(run)
+    run.slot = Slot.WANTED if why_not else Slot.HELD
+    run.explain(why_not)
     run.save(update_fields=["slot", "reason"])
-    if run.reason:
+    if why_not:
         merge_queue.leave(run)
     else:
         call_next(run.project_id)
     if (run.slot, run.reason) != before:
         events.publish(RunChanged(run.id))
-    return not run.reason
+    return not why_not
 
 
 def why_blocked(run: Run) -> str:
@@ -64,13 +65,29 @@ def _why_no_room(run: Run) -> str:
     return f"Held until there is room: its project's concurrency is {limit}."
 
 
+def step_aside(run: Run) -> None:
+    """Let others work and merge, since this run waits for something slow."""
+    if run.slot or run.queued_to_merge_at:
+        with unit():
+            merge_queue.leave(run)
+            release(run)
+
+
 @unit_of_work
 def release(run: Run) -> None:
-    """Call this before the run waits for a person or a forge, and as it ends."""
-    if run.slot:
+    """Call this before a step waits for a person or a forge, and as the run ends."""
+    if run.slot and not _has_an_agent_at_work(run):
         run.slot = ""
         run.save(update_fields=["slot"])
         call_next(run.project_id)
+
+
+def _has_an_agent_at_work(run: Run) -> bool:
+    """Or one that waits for room, in a branch beside the one that would give the slot up."""
+    steps = run.steps.filter(ended_at=None, kind__startswith="agent.")
+    if run.status == Status.PAUSED:
+        return Session.objects.filter(origin__in=steps.values("id"), ended_at=None).exists()
+    return steps.exists()
 
 
 def call_next(project_id: UUID) -> None:

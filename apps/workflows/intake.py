@@ -1,7 +1,7 @@
 """Starting a run. It is made whole or not at all, and only if it has what it needs to finish."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -23,7 +23,7 @@ from apps.profiles.choices import ModelChoice, adopt_choice, check_choice
 from apps.profiles.models import Budget
 from apps.profiles.spend import Limit
 from apps.projects.access import require_role
-from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Role
+from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Project, Role
 from apps.projects.selectors import environment_named, environments_for
 from apps.projects.services import create_project_named, save_environment
 from apps.repos.contract import forges
@@ -34,14 +34,16 @@ from apps.sessions.dispatch import require_callable, work_for
 from apps.sessions.services import redact
 from apps.tickets.models import Ticket
 from apps.tickets.services import file_ticket
-from apps.workflows.engine import open_step
 from apps.workflows.events import RunCanAdvance
-from apps.workflows.language import source
-from apps.workflows.language.compiler import Graph, compile_workflow
-from apps.workflows.language.signatures import Check, Invoke
+from apps.workflows.language import expressions, source
+from apps.workflows.language.actions import Check, Dispatch
+from apps.workflows.language.compiler import compile_workflow
+from apps.workflows.language.graph import Graph, Start
+from apps.workflows.language.mistakes import suggest
+from apps.workflows.language.values import as_text
 from apps.workflows.models import Revision, Run, Slot
-
-DEFAULT_BUDGET_USD = Decimal(5)
+from apps.workflows.models.definitions import DEFAULT_BUDGET_USD
+from apps.workflows.position import Position
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Order:
     harness: str = ""
     agent_command: str = ""
     workflow: str | None = None
+    deployed: str = ""
+    """The name of a workflow that is deployed to the environment, in place of `workflow`."""
+    trigger: str = ""
+    inputs: dict[str, Any] = field(default_factory=dict)
     budget_usd: Decimal = DEFAULT_BUDGET_USD
     budget_tokens: int | None = None
     unsandboxed: bool = False
@@ -77,6 +83,7 @@ class Vetted:
     arms: list[Arm]
     base_branch: str
     pool: Pool
+    revision: Revision | None = None
 
 
 @records_refusals
@@ -86,13 +93,44 @@ def start_run(order: Order, *, actor: Person) -> Run:
 
 
 def vet(order: Order, *, actor: Person) -> Vetted:
-    text = _text_of(order.workflow)
-    compile_workflow(text)
+    revision = _deployed_revision(order, actor) if order.deployed else None
+    text = revision.source if revision else _text_of(order.workflow)
+    graph = compile_workflow(text)
+    order = _as_triggered(order, graph, graph.trigger_for(order.trigger))
     arms = _arms_of(order)
     base_branch = _base_branch_of(order, actor)
     pool = usable_pool(actor, unsandboxed=order.unsandboxed)
     vet_choices(order, actor=actor)
-    return Vetted(order, text, arms, base_branch, pool)
+    return Vetted(order, text, arms, base_branch, pool, revision)
+
+
+def _deployed_revision(order: Order, actor: Person) -> Revision:
+    if order.workflow is not None:
+        raise Invalid("invalid", "Give a workflow's text or a deployed one's name, not both.")
+    environment = _known_environment(order, actor)
+    active = environment.deployments.filter(is_active=True) if environment else []
+    known = {each.workflow.name: each for each in active}
+    if order.deployed not in known:
+        advice = suggest(order.deployed, known, otherwise="Deploy it first.")
+        message = f"No workflow `{one_line(order.deployed, 100)}` is deployed there. {advice}"
+        raise Invalid("not_deployed", message)
+    return known[order.deployed].revision
+
+
+def _as_triggered(order: Order, graph: Graph, trigger: Start) -> Order:
+    """With its inputs checked. What its ticket lacks, the trigger says."""
+    data = trigger.data_from(order.inputs)
+    names = {"trigger": {"id": trigger.id, "data": data}}
+    title, body = (
+        given if given.strip() else as_text(expressions.render(written, names))
+        for given, written in [
+            (order.title, trigger.config.title),
+            (order.body, trigger.config.body),
+        ]
+    )
+    if order.deployed and not title.strip():
+        title = f"{graph.name}: {trigger.id}"
+    return replace(order, title=title, body=body, trigger=trigger.id, inputs=data)
 
 
 def vet_choices(order: Order, *, actor: Person) -> None:
@@ -135,10 +173,7 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
     ticket = ticket or file_ticket(
         actor=actor, environment=environment, title=order.title, body=order.body
     )
-    revision, _ = Revision.objects.get_or_create(
-        digest=digest(vetted.workflow),
-        defaults={"name": one_line(graph.name, 100), "source": vetted.workflow},
-    )
+    revision = vetted.revision or _revision_of(vetted.workflow, graph)
     limit = Limit(order.budget_usd, order.budget_tokens)
     run = Run(
         project=environment.project,
@@ -149,6 +184,8 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
         pool=vetted.pool,
         budget=profiles.set_budget_limit(Budget(), limit, actor=actor),
         arms=arm_list.dump_python(vetted.arms, mode="json"),
+        trigger=order.trigger,
+        trigger_data=order.inputs,
         environment=environment,
         repository=environment.repository,
         base_branch=vetted.base_branch,
@@ -160,7 +197,7 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
     )
     run.branch = branch_name(run.title, number=ticket.number, run_id=run.id)
     run.save()
-    open_step(run, graph.nodes[graph.start], number=1)
+    Position(run, [], 0).open_step(graph.nodes[graph.trigger_for(order.trigger).node])
     audit.append(
         actor,
         "run.started",
@@ -171,6 +208,11 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
     )
     events.publish(RunCanAdvance(run.id))
     return run
+
+
+def _revision_of(text: str, graph: Graph) -> Revision:
+    defaults = {"name": one_line(graph.name, 100), "source": text}
+    return Revision.objects.get_or_create(workflow=None, digest=digest(text), defaults=defaults)[0]
 
 
 def lock_intake() -> None:
@@ -236,10 +278,17 @@ def _bind(order: Order, actor: Person) -> Environment:
     return environment
 
 
+def require_scope(graph: Graph, project: Project) -> None:
+    if graph.project not in ("", project.slug):
+        message = f"{graph.name} is for the project {one_line(graph.project, 80)}, not {project}."
+        raise Invalid("wrong_project", f"{message} Change or remove its metadata.scope.")
+
+
 def _require_workable(graph: Graph, environment: Environment, arms: list[Arm]) -> None:
+    require_scope(graph, environment.project)
     if graph.configs(Check) and not environment.test_command.strip():
         raise Invalid("no_test_command", "There is no test command. Give one with --test CMD.")
-    for config in graph.configs(Invoke):
+    for config in graph.configs(Dispatch):
         card = card_named(config.card)
         require_callable(card, environment.provisions)
         work = work_for(

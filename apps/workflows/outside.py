@@ -10,15 +10,16 @@ from apps.core.locks import lock
 from apps.core.unit import unit, unit_of_work
 from apps.repos.contract import Standing, forges
 from apps.repos.services import adopt_merge
-from apps.workflows import engine, gates, governor
-from apps.workflows.control import notes_for_the_signer, wanted_approvals
+from apps.workflows import ending, gates, governor
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.models import Gate, Run, Status
+from apps.workflows.nodes.people import notes_for_the_signer, wanted_approvals
+from apps.workflows.position import Position, run_lock
 
 
 @contextmanager
 def _while_unmerged(run_id: UUID) -> Iterator[Run | None]:
-    with lock(engine.run_lock(run_id)):
+    with lock(run_lock(run_id)):
         run = Run.objects.filter(id=run_id, ended_at=None).first()
         yield run if run and not run.merge_sha else None
 
@@ -30,21 +31,35 @@ def follow_pull_request(run_id: UUID) -> None:
             return
         standing = forges[run.repository.forge].standing(run.pull_request)
         if standing.state == "merged" and standing.strays_from(run.base_branch):
-            engine.cancel(run, f"The pull request was merged into {standing.base_branch} instead.")
+            ending.cancel(run, f"The pull request was merged into {standing.base_branch} instead.")
         elif standing.state == "merged":
             _go_on_from_the_merge(run, standing)
         elif standing.state == "closed":
             by = f" by {standing.ended_by}" if standing.ended_by else ""
-            engine.cancel(run, f"The pull request was closed{by}.")
-        elif run.status == Status.RUNNING:
-            with unit():
-                events.publish(RunCanAdvance(run.id))
-        elif run.awaits_forge:
-            _wake_if_news(run, standing)
-        elif run.status == Status.WAITING and standing.head_sha != run.pull_request.head_sha:
-            _withdraw_signoff_request(run)
-        elif run.status == Status.WAITING:
-            Run.objects.filter(id=run.id).update(reason=notes_for_the_signer(run))
+            ending.cancel(run, f"The pull request was closed{by}.")
+        elif run.status != Status.PAUSED:
+            _pass_on_the_news(run, standing)
+
+
+def _pass_on_the_news(run: Run, standing: Standing) -> None:
+    assert run.pull_request is not None
+    if run.awaits_forge:
+        _wake_if_news(run, standing)
+    elif signoff := gates.open_gates(run).filter(step__kind="signoff").first():
+        if standing.head_sha != run.pull_request.head_sha:
+            _withdraw_signoff_request(run, signoff)
+        else:
+            _renew_notes(run, signoff)
+    if run.steps.filter(ended_at=None, sleeps_until=None).exists():
+        with unit():
+            events.publish(RunCanAdvance(run.id))
+
+
+def _renew_notes(run: Run, signoff: Gate) -> None:
+    signoff.question = notes_for_the_signer(run)
+    signoff.save(update_fields=["question"])
+    if run.waiting_for == "signoff":
+        Run.objects.filter(id=run.id).update(reason=signoff.standing)
 
 
 def follow_closed_ticket(run_id: UUID) -> bool:
@@ -58,7 +73,7 @@ def follow_closed_ticket(run_id: UUID) -> bool:
                 if standing.state == "merged" and not standing.strays_from(run.base_branch):
                     _go_on_from_the_merge(run, standing)
                     return False
-        engine.cancel(run, "The ticket was closed, so nothing was merged.")
+        ending.cancel(run, "The ticket was closed, so nothing was merged.")
         return True
 
 
@@ -67,15 +82,16 @@ def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
     assert run.pull_request is not None
     adopt_merge(run.pull_request, standing, run_id=run.id, signed_sha=run.approved_sha)
     governor.release(run)
-    step = run.steps.get(ended_at=None)
-    if step.kind != "pr.merge":
+    position = Position.of(run)
+    if not any(step.kind == "pr.merge" for step in position.open):
         reason = f"{standing.ended_by or 'Someone'} merged the pull request."
-        engine.interrupt(run, Gate.Decision.SUPERSEDED, reason)
-        merges = [node for node in run.revision.graph.nodes.values() if node.kind == "pr.merge"]
+        ending.interrupt(run, position.open, Gate.Decision.SUPERSEDED, reason)
+        nodes = run.revision.graph.nodes.values()
+        merges = [node for node in nodes if node.kind == "pr.merge" and not node.group]
         if not merges:
-            engine.end_run(run, Status.SUCCEEDED)
+            ending.end_run(run, Status.SUCCEEDED)
             return
-        engine.open_step(run, merges[0], number=step.number + 1)
+        position.open_step(merges[0])
     gates.send_on(run)
 
 
@@ -86,9 +102,8 @@ def _wake_if_news(run: Run, standing: Standing) -> None:
         gates.send_on(run)
 
 
-def _withdraw_signoff_request(run: Run) -> None:
+def _withdraw_signoff_request(run: Run, gate: Gate) -> None:
     """A workflow with no branch for this learns of the push at the merge."""
-    gate = Gate.objects.select_related("step").get(step__run=run, decided_at=None)
     if "changed" not in run.revision.graph.nodes[gate.step.node].edges:
         return
     assert run.pull_request is not None

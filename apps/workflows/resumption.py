@@ -16,9 +16,9 @@ from apps.profiles.events import CapsChanged
 from apps.profiles.selectors import access_for
 from apps.sessions.launching import spender_of
 from apps.sessions.models import Session, State
-from apps.workflows.engine import run_lock
-from apps.workflows.events import RunCanAdvance, RunChanged
-from apps.workflows.models import Gate, Run, Status, Step
+from apps.workflows import gates
+from apps.workflows.models import Gate, Status, Step
+from apps.workflows.position import run_lock
 
 
 def stopped_sessions() -> QuerySet[Session]:
@@ -26,7 +26,8 @@ def stopped_sessions() -> QuerySet[Session]:
     just_before_the_gate = Step.objects.filter(
         run__status=Status.ESCALATED,
         run__steps__ended_at=None,
-        run__steps__number=F("number") + 1,
+        run__steps__kind="escalation",
+        run__steps__came_from=F("number"),
     )
     return Session.objects.filter(
         state=State.OUT_OF_BUDGET, origin__in=just_before_the_gate.values("id")
@@ -51,14 +52,12 @@ def resume_runs() -> None:
 
 @unit_of_work
 def _resume(session: Session) -> None:
-    run_id = Step.objects.get(id=session.origin).run_id
-    lock_until_commit(run_lock(run_id))
-    if not stopped_sessions().filter(id=session.id).exists():
+    step = Step.objects.get(id=session.origin)
+    lock_until_commit(run_lock(step.run_id))
+    asking = gates.open_gates(step.run).filter(step__came_from=step.number)
+    if not (stopped_sessions().filter(id=session.id).exists() and (gate := asking.first())):
         return  # A person, or another worker, came first.
-    gate = Gate.objects.get(step__run_id=run_id, decided_at=None)
     gate.decision, gate.decided_at = Gate.Decision.RETRIED, timezone.now()
     gate.save()
-    Run.objects.filter(id=run_id).update(status=Status.RUNNING, reason="")
-    audit.append(SYSTEM, "gate.resumed", run=run_id, gate=gate.id, session=session.id)
-    events.publish(RunCanAdvance(run_id))
-    events.publish(RunChanged(run_id))
+    audit.append(SYSTEM, "gate.resumed", run=step.run_id, gate=gate.id, session=session.id)
+    gates.send_on(step.run)

@@ -2,7 +2,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from apps.core.errors import NotFound
 from apps.orgs.access import Person
@@ -11,7 +12,7 @@ from apps.projects.models import Role
 from apps.repos.mirror import Diff, Mirror
 from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_from
-from apps.workflows.models import Gate, Run, Slot, Status, Step
+from apps.workflows.models import Deployment, Gate, Run, Slot, Status, Step, Workflow
 
 MAX_DIFF_BYTES = 500_000
 
@@ -37,18 +38,30 @@ def run_for(person: Person, run_id: UUID) -> Run:
 
 
 def runs_waiting_for(person: Person) -> QuerySet[Run]:
-    """The sign-offs and escalations that this person may decide."""
-    return Run.objects.filter(
-        project__in=projects_with_role(person, Role.MEMBER),
-        status__in=[Status.WAITING, Status.ESCALATED],
-        awaits_forge=False,
-    )
+    """Those with an open gate that this person may answer, and has not."""
+    may = Q()
+    for role in (Role.MEMBER, Role.ADMIN, Role.OWNER):
+        may |= Q(role=role, step__run__project__in=projects_with_role(person, role))
+    gates = Gate.objects.filter(may, step__run=OuterRef("id"), step__ended_at=None, decided_at=None)
+    unanswered = gates.exclude(votes__member=person.member) if person.member else gates
+    return Run.objects.filter(Exists(unanswered), status__in=[Status.WAITING, Status.ESCALATED])
 
 
-def runs_with_nothing_under_way() -> QuerySet[Run]:
-    working = Step.objects.filter(id__in=Session.objects.filter(ended_at=None).values("origin"))
-    running = Run.objects.filter(status=Status.RUNNING).exclude(slot=Slot.WANTED)
-    return running.exclude(id__in=working.values("run"))
+def runs_with_a_step_due() -> QuerySet[Run]:
+    """Not those that a session's end, or the governor, will send on."""
+    working = Session.objects.filter(ended_at=None).values("origin")
+    awake = Q(sleeps_until=None) & ~Q(id__in=working) & ~Q(run__slot=Slot.WANTED)
+    due = Step.objects.filter(awake | Q(sleeps_until__lte=timezone.now()), ended_at=None)
+    return Run.objects.filter(id__in=due.values("run")).exclude(status=Status.PAUSED)
+
+
+def workflows_for(person: Person) -> QuerySet[Workflow]:
+    return Workflow.objects.filter(project__in=projects_for(person)).select_related("project")
+
+
+def deployments_for(person: Person) -> QuerySet[Deployment]:
+    deployments = Deployment.objects.filter(workflow__project__in=projects_for(person))
+    return deployments.select_related("workflow", "revision", "environment__project")
 
 
 def stages_of(run: Run) -> list[Stage]:

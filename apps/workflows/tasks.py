@@ -22,7 +22,7 @@ def resume(org_id: str) -> None:
 @shared_task(name="workflows.reconcile")
 def reconcile() -> None:
     with across_orgs("find runs that may have been dropped"):
-        runs = list(selectors.runs_with_nothing_under_way().values_list("org_id", "id"))
+        runs = list(selectors.runs_with_a_step_due().values_list("org_id", "id"))
         runs += governor.first_in_each_line().values_list("org_id", "id")
         capped = set(resumption.stopped_sessions().values_list("org_id", flat=True))
     for org_id, run_id in runs:

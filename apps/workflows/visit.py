@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,9 +12,15 @@ from apps.core.errors import Problem
 from apps.core.registry import Registry
 from apps.repos.contract import Forge, forges
 from apps.repos.mirror import Mirror
-from apps.workflows.language import expressions
-from apps.workflows.language.compiler import Node
+from apps.workflows.lanes import Lane
+from apps.workflows.language.controls import Timed
+from apps.workflows.language.graph import Node
+from apps.workflows.language.signatures import TIMEOUT
 from apps.workflows.models import Run, Step
+from apps.workflows.position import Position
+from apps.workflows.scope import Scope
+
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class RunFailure(Exception):
@@ -29,6 +35,14 @@ class Waiting(Exception):
     """The step stays open, and is visited again. The message says what it waits for."""
 
 
+class Asleep(Waiting):
+    """It is not visited again before `until`, unless something wakes it."""
+
+    def __init__(self, message: str = "", *, until: datetime | None = None) -> None:
+        super().__init__(message)
+        self.until = until or _NEVER
+
+
 @dataclass(frozen=True)
 class Result:
     outcome: str
@@ -36,18 +50,27 @@ class Result:
     """Why it was a setback, in a line. Empty if it was none."""
     detail: str = ""
     output: dict[str, Any] = field(default_factory=dict)
-    otherwise: str | None = None
-    """The step to go to, if the workflow has no branch for the outcome."""
+    otherwise: tuple[str, ...] = ()
+    """Where to go, if the workflow has no branch for the outcome."""
+    leaves_its_agent: bool = False
 
 
 @dataclass
 class Visit:
     """A handler changes `run` in memory. The engine saves it as it ends the step."""
 
-    run: Run
+    position: Position
     step: Step
     node: Node
     entries: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+    @property
+    def run(self) -> Run:
+        return self.position.run
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.step.lane)
 
     @property
     def forge(self) -> Forge:
@@ -59,7 +82,9 @@ class Visit:
 
     @cached_property
     def history(self) -> list[Step]:
-        return list(self.run.steps.filter(number__lt=self.step.number))
+        """The steps that ended on the way here, without those of branches beside this one."""
+        earlier = self.run.steps.filter(number__lt=self.step.number, ended_at__isnull=False)
+        return [step for step in earlier if not self.lane.runs_beside(Lane(step.lane))]
 
     def base_tip(self) -> str:
         """Where the base branch is now."""
@@ -86,16 +111,14 @@ class Visit:
         """Put an entry on the chain, in the unit that ends the step."""
         self.entries.append((entry_type, data))
 
-    def render(self, text: str) -> str:
-        if "{{" not in text:
-            return text
-        run = self.run
-        ticket = {"id": str(run.ticket_id), "number": run.ticket.number, "title": run.title}
-        nodes = {
-            step.node: {"output": {"outcome": step.outcome, "summary": step.detail, **step.output}}
-            for step in self.history
-        }
-        return expressions.render(text, {"trigger": {"data": {"ticket": ticket}}, "nodes": nodes})
+    def scope(self, settings: Any) -> Scope:
+        return Scope(self.run, self.lane, self.node.group, for_settings=settings)
+
+    def deadline(self, config: Timed) -> datetime | None:
+        return self.step.created_at + config.timeout if config.timeout else None
+
+    def timed_out(self, awaited: str) -> Result:
+        return Result(TIMEOUT, f"{self.node.name} timed out while it waited for {awaited}.")
 
 
 Handler = Callable[[Visit, Any], Result | None]

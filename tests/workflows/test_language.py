@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.workflows.language.compiler import compile_workflow
-from apps.workflows.language.source import BadWorkflow, template
+from apps.workflows.language.mistakes import BadFile
+from apps.workflows.language.source import template
 from tests.support.agents import action, agent, implement, workflow
 
 FIX_UNTIL_GREEN = """\
@@ -92,10 +93,10 @@ def test_the_template_can_be_printed_and_checked_with_no_server(new_stack, tmp_p
     ],
 )
 def test_a_mistake_is_named_with_its_line(old, new, line, said):
-    with pytest.raises(BadWorkflow) as raised:
+    with pytest.raises(BadFile) as raised:
         compile_workflow(FIX_UNTIL_GREEN.replace(old, new))
 
-    assert raised.value.line == line
+    assert raised.value.mistakes[0].line == line
     assert said in raised.value.message
 
 
@@ -115,7 +116,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     ids=["deep", "aliases", "endless", "long"],
 )
 def test_a_file_past_a_limit_is_refused(text, said):
-    with pytest.raises(BadWorkflow, match=said):
+    with pytest.raises(BadFile, match=said):
         compile_workflow(text)
 
 
@@ -124,11 +125,11 @@ def test_any_edit_compiles_or_is_refused_with_a_line(start, length, inserted):
     text = FIX_UNTIL_GREEN[:start] + inserted + FIX_UNTIL_GREEN[start + length :]
     try:
         graph = compile_workflow(text)
-    except BadWorkflow as mistake:
-        line = mistake.line
+    except BadFile as mistake:
+        line = mistake.mistakes[0].line
         assert 1 <= line <= text.count("\n") + 1
     else:
-        assert all(set(node.edges.values()) <= set(graph.nodes) for node in graph.nodes.values())
+        assert all(set(node.targets()) <= set(graph.nodes) for node in graph.nodes.values())
 
 
 def test_a_byte_order_mark_and_windows_line_ends_change_nothing():

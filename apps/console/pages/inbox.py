@@ -20,12 +20,12 @@ RUNS_PER_PAGE = 50
 
 @for_members
 def inbox(request: HttpRequest, person: Person) -> HttpResponse:
-    open_step = Step.objects.filter(run=OuterRef("id"), ended_at=None)
+    open_step = Step.objects.filter(run=OuterRef("id"), ended_at=None, gate__isnull=False)
     runs = (
         runs_waiting_for(person)
         .select_related("project", "ticket", "budget")
         .defer("ticket__body")
-        .annotate(since=Subquery(open_step.values("created_at")))
+        .annotate(since=Subquery(open_step.values("created_at")[:1]))
         .order_by("since", "id")
     )
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))

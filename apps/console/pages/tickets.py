@@ -14,8 +14,9 @@ from apps.orgs.access import Person
 from apps.profiles.selectors import profiles_for
 from apps.projects.models import DEFAULT_ENVIRONMENT, Environment
 from apps.runner.harnesses import DRIVEN
-from apps.workflows.intake import DEFAULT_BUDGET_USD, Order, start_run
+from apps.workflows.intake import Order, start_run
 from apps.workflows.language import source
+from apps.workflows.models.definitions import DEFAULT_BUDGET_USD
 
 _AS_ASSIGNED = ("", "As assigned")
 _WORKFLOWS = {

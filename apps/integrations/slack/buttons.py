@@ -16,8 +16,8 @@ from apps.orgs.access import Person
 from apps.projects.access import has_role
 from apps.projects.models import Role
 from apps.workflows import services
-from apps.workflows.engine import run_lock
 from apps.workflows.models import Gate
+from apps.workflows.position import run_lock
 
 
 @dataclass(frozen=True)

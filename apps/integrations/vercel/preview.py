@@ -16,7 +16,8 @@ from apps.integrations.models import Source
 from apps.integrations.vercel.client import Deployment, State, VercelClient
 from apps.workflows import governor
 from apps.workflows.events import RunCanAdvance
-from apps.workflows.language.signatures import BLOCKED, Preview
+from apps.workflows.language.controls import Preview
+from apps.workflows.language.signatures import BLOCKED
 from apps.workflows.models import Step
 from apps.workflows.visit import Result, Visit, Waiting, handles
 

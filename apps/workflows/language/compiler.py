@@ -1,166 +1,186 @@
 """Check a definition as a whole, and turn it into the graph that the engine walks."""
 
-import graphlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
-import pydantic
-
-from apps.workflows.language import expressions, signatures
-from apps.workflows.language.grammar import Definition, Shape, StepDefinition, TriggerConfig
-from apps.workflows.language.signatures import Action, Signature
+from apps.workflows.language import grammar, registry
+from apps.workflows.language.controls import Call, TriggerStep
+from apps.workflows.language.flow import Flow
+from apps.workflows.language.grammar import GroupDefinition, StepDefinition
+from apps.workflows.language.graph import Graph, Group, Node, Start
+from apps.workflows.language.mistakes import closest, suggest
+from apps.workflows.language.reading import read
+from apps.workflows.language.references import References
 from apps.workflows.language.source import Location, Source
-
-S = TypeVar("S", bound=Shape)
-
-
-@dataclass(frozen=True)
-class Node:
-    id: str
-    type: str
-    kind: str
-    """An action's verb or a gate's type. For the other nodes, their type again."""
-    config: Shape
-    usual_outcome: str
-    edges: Mapping[str, str]
+from apps.workflows.language.steps import UNKNOWN, StepReader
 
 
-@dataclass(frozen=True)
-class Graph:
-    name: str
-    start: str
-    nodes: Mapping[str, Node]
-    signals: frozenset[str]
-    """The `signalEventType` of each of its signal triggers."""
-
-    def configs(self, shape: type[S]) -> list[S]:
-        return [node.config for node in self.nodes.values() if isinstance(node.config, shape)]
-
-    def as_json(self) -> dict[str, Any]:
-        nodes = self.nodes.values()
-        return {
-            "name": self.name,
-            "start": self.start,
-            "nodes": [{"id": node.id, "type": node.type, "kind": node.kind} for node in nodes],
-            "edges": [
-                {"from": node.id, "on": outcome, "to": target}
-                for node in nodes
-                for outcome, target in node.edges.items()
-            ],
-        }
-
-
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def compile_workflow(text: str) -> Graph:
-    """Raises `BadWorkflow`, with its line, at the first mistake."""
-    return _Compiler(Source(text)).graph()
+    """Raises `BadFile`, with every mistake."""
+    graph, source = draft(text)
+    source.raise_mistakes()
+    return graph
+
+
+@lru_cache(maxsize=128)
+def graph_of(text: str) -> Graph:
+    """Of a text that compiled when it was stored. No later check can strand its runs."""
+    return _Compiler(Source(text)).graph
+
+
+def draft(text: str) -> tuple[Graph, Source]:
+    """As much of a graph as the text has, and its mistakes. Raises `BadFile` if it is no YAML."""
+    source = Source(text)
+    compiler = _Compiler(source)
+    compiler.flow.check()
+    References(source, compiler.graph, compiler.flow).check()
+    return compiler.graph, source
 
 
 class _Compiler:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.definition = self._parse(Definition, source.data, ())
-        self.places: dict[str, Location] = {}
-        for index, step in enumerate(self.definition.spec.steps):
-            place = ("spec", "steps", index)
-            if self.places.setdefault(step.id, place) != place:
-                raise source.mistake(place, f"Two steps have the id {step.id}. Rename one.")
-
-    def graph(self) -> Graph:
-        nodes = {step.id: self._node(step) for step in self.definition.spec.steps}
-        starts = [node.id for node in nodes.values() if node.type == "trigger"]
-        if len(starts) != 1:
-            raise self.source.mistake(("spec",), "A workflow needs exactly one trigger step.")
-        self._require_reachable(nodes, starts[0])
-        self._require_counted_cycles(nodes)
-        triggers = (each for each in self.definition.triggers if each.kind == "signal")
-        signals = frozenset(str(each.config.get("signalEventType")) for each in triggers)
-        return Graph(self.definition.metadata.name, starts[0], nodes, signals)
-
-    def _mistake(self, step_id: str, mistake: str, *within: str) -> Exception:
-        return self.source.mistake((*self.places[step_id], *within), mistake)
-
-    def _parse(self, shape: type[S], data: Any, place: Location) -> S:
-        try:
-            return shape.model_validate(data)
-        except pydantic.ValidationError as error:
-            # A misspelt key is both unknown and missing, and the unknown one has the line.
-            finding = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        name = next((part for part in reversed(finding["loc"]) if isinstance(part, str)), "config")
-        mistakes = {
-            "extra_forbidden": f"`{name}` is not a setting here. Check its spelling and indent.",
-            "missing": f"`{name}` is missing.",
+        if not isinstance(source.data, dict):
+            advice = "Start from `rensei workflow template ticket`."
+            source.report((), "not_a_workflow", "This is not a workflow definition.", advice)
+            source.raise_mistakes()
+        definition, data = read(source, grammar.Definition, source.data, ())
+        spec = self._spec(data.get("spec"))
+        self._check_requirements(definition.requires)
+        self.groups = {
+            name: read(source, GroupDefinition, each, ("spec", "groups", name))[0]
+            for name, each in spec.groups.items()
         }
-        mistake = mistakes.get(finding["type"], f"`{name}`: {finding['msg']}.")
-        raise self.source.mistake((*place, *finding["loc"]), mistake)
+        self.nodes: dict[str, Node] = {}
+        self._read_steps(spec, ("spec", "steps"), group="")
+        groups = {name: self._group(name, each) for name, each in self.groups.items()}
+        self._check_calls()
+        triggers = self._triggers(getattr(definition, "triggers", []))
+        starts = [node.id for node in self.nodes.values() if node.type == "trigger"]
+        starts += [group.start for group in groups.values() if starts and group.start]
+        self.flow = Flow(source, self.nodes, starts)
+        metadata = getattr(definition, "metadata", grammar.Metadata.model_construct(name=""))
+        self.graph = Graph(
+            metadata.name,
+            metadata.description,
+            metadata.scope.project,
+            triggers,
+            self.nodes,
+            groups,
+            self.flow.forks,
+        )
 
-    def _signature(self, step: StepDefinition) -> tuple[str, Signature]:
-        if (step.type == "gate") != (step.gate_config is not None):
-            raise self._mistake(step.id, "A gate needs a `gateConfig`, and no other step has one.")
-        if step.gate_config:
-            return step.gate_config.gate_type, signatures.GATES[step.gate_config.gate_type]
-        if step.type != "action":
-            return step.type, signatures.LOOP if step.type == "loop" else signatures.TRIGGER
-        verb = str(step.config.get("action"))
-        if verb not in signatures.VERBS:
-            mistake = f"There is no action {verb}. Use one of: {', '.join(signatures.VERBS)}."
-            raise self._mistake(step.id, mistake, "config", "action")
-        return verb, signatures.VERBS[verb]
+    def _spec(self, data: Any) -> grammar.Spec:
+        if not isinstance(data, dict):
+            return grammar.Spec.model_construct()
+        return read(self.source, grammar.Spec, data, ("spec",))[0]
 
-    def _node(self, step: StepDefinition) -> Node:
-        kind, signature = self._signature(step)
-        config = self._parse(signature.config, step.config, (*self.places[step.id], "config"))
-        if isinstance(config, Action):
-            self._check_expressions(step, config)
-        declared = [trigger.id for trigger in self.definition.triggers]
-        if isinstance(config, TriggerConfig) and config.trigger_id not in declared:
-            mistake = f"There is no trigger {config.trigger_id}. Use: {', '.join(declared)}."
-            raise self._mistake(step.id, mistake, "config")
-        edges = self._edges(step, signature.outcomes)
-        return Node(step.id, step.type, kind, config, signature.outcomes[0], edges)
+    def _check_requirements(self, requirements: list[grammar.Requirement]) -> None:
+        majors = registry.installed().majors
+        for index, each in enumerate(requirements):
+            name, _, version = each.plugin.partition("@")
+            wanted = re.match(r"(>=)?\D*(\d{1,6})", version or each.version)
+            place = ("requires", index, "plugin")
+            if name not in majors:
+                advice = suggest(name, majors) if closest(name, majors) else "Install its package."
+                self.source.report(place, "unknown_plugin", f"There is no plugin `{name}`.", advice)
+            elif wanted and not (
+                int(wanted[2]) <= majors[name] if wanted[1] else int(wanted[2]) == majors[name]
+            ):
+                message = f"{name} is installed at version {majors[name]}, not {wanted[2]}."
+                advice = f"Require {name}@{majors[name]}, or upgrade it."
+                self.source.report(place, "wrong_version", message, advice)
 
-    def _check_expressions(self, step: StepDefinition, config: Action) -> None:
-        for field in config.templated:
-            try:
-                unknown = expressions.nodes_named_in(getattr(config, field)) - set(self.places)
-            except ValueError as error:
-                raise self._mistake(step.id, f"`{field}`: {error}.", "config", field) from None
-            if unknown:
-                raise self._mistake(step.id, f"There is no step {min(unknown)}.", "config", field)
+    def _group(self, name: str, definition: GroupDefinition) -> Group:
+        read_ids = self._read_steps(definition, ("spec", "groups", name, "steps"), group=name)
+        return Group(next(iter(read_ids), ""), definition)
 
-    def _edges(self, step: StepDefinition, outcomes: tuple[str, ...]) -> dict[str, str]:
-        if step.next and outcomes[0] in step.branches:
-            mistake = f"`next` and the branch `{outcomes[0]}` say the same thing. Keep one."
-            raise self._mistake(step.id, mistake, "next")
-        edges = ({outcomes[0]: step.next[0]} if step.next else {}) | step.branches
-        for outcome, target in edges.items():
-            within = ("branches", outcome) if outcome in step.branches else ("next",)
-            if outcome not in outcomes:
-                mistake = f"{step.id} never ends `{outcome}`. Use: {', '.join(outcomes)}."
-                raise self._mistake(step.id, mistake, *within)
-            if target not in self.places:
-                raise self._mistake(step.id, f"There is no step {target}.", *within)
-        return edges
+    def _read_steps(self, body: Any, place: Location, *, group: str) -> list[str]:
+        steps: dict[str, tuple[StepDefinition, Location]] = {}
+        for index, data in enumerate(getattr(body, "steps", [])):
+            step, at = read(self.source, StepDefinition, data, (*place, index))[0], (*place, index)
+            if not hasattr(step, "id"):
+                continue
+            if steps.setdefault(step.id, (step, at))[1] != at:
+                message = f"Two steps have the id {step.id}."
+                self.source.report((*at, "id"), "duplicate_id", message, "Rename one.")
+        if len(self.nodes) + len(steps) > grammar.MAX_STEPS:
+            message = f"A workflow has at most {grammar.MAX_STEPS} steps, with its groups'."
+            self.source.report(place, "too_large", message, "Split it.", key=True)
+            self.source.raise_mistakes()
+        nodes = [
+            StepReader(
+                self.source, step, at, group=group, siblings=steps, groups=self.groups
+            ).node()
+            for step, at in steps.values()
+        ]
+        self.nodes |= {node.id: node for node in nodes}
+        return [node.id for node in nodes]
 
-    def _require_reachable(self, nodes: Mapping[str, Node], start: str) -> None:
-        reached = [start]
-        for node_id in reached:
-            reached.extend(set(nodes[node_id].edges.values()).difference(reached))
-        for node_id in nodes:
-            if node_id not in reached:
-                raise self._mistake(node_id, f"Nothing leads to {node_id}. Link or remove it.")
+    def _check_calls(self) -> None:
+        calls: dict[str, dict[str, Node]] = {name: {} for name in ("", *self.groups)}
+        for node in self.nodes.values():
+            if isinstance(node.config, Call) and getattr(node.config, "ref", "") in self.groups:
+                calls[node.group][node.config.ref] = node
+        level, used = {""}, set()
+        for _ in range(grammar.MAX_GROUP_DEPTH):
+            level = {called for caller in level for called in calls[caller]}
+            used |= level
+        for node in (node for caller in sorted(level) for node in calls[caller].values()):
+            message = (
+                f"Groups call one another in a circle, or over {grammar.MAX_GROUP_DEPTH} deep."
+            )
+            self.source.report((*node.place, "ref"), "endless_cycle", message, "Use a loop.")
+            return
+        if not any(each.code == "unknown_group" for each in self.source.mistakes):
+            for name in self.groups.keys() - used:
+                place, message = ("spec", "groups", name), f"No step runs the group {name}."
+                self.source.report(place, "unreachable", message, "Use it or remove it.", key=True)
 
-    def _require_counted_cycles(self, nodes: Mapping[str, Node]) -> None:
-        """Only a loop's `again` counts its passes, so without those edges no cycle may remain."""
-        uncounted = {
-            node.id: [target for outcome, target in node.edges.items() if outcome != "again"]
-            for node in nodes.values()
-        }
-        try:
-            graphlib.TopologicalSorter(uncounted).prepare()
-        except graphlib.CycleError as error:
-            cycle = error.args[1][::-1]
-            mistake = f"The cycle {' -> '.join(cycle)} could run for ever. Lead it through a loop."
-            raise self._mistake(cycle[0], mistake) from None
+    def _declared(self, written: list[Any]) -> Iterator[Start]:
+        for index, data in enumerate(written):
+            trigger, _ = read(self.source, grammar.TriggerDefinition, data, ("triggers", index))
+            if hasattr(trigger, "id"):
+                kind, place = getattr(trigger, "kind", UNKNOWN), ("triggers", index, "config")
+                given = trigger.config if kind != UNKNOWN else {}
+                shape = grammar.TRIGGERS.get(kind, grammar.Trigger)
+                config, settings = read(self.source, shape, given, place)
+                yield Start(id=trigger.id, kind=kind, config=config, settings=settings, place=place)
+
+    def _triggers(self, written: list[Any]) -> dict[str, Start]:
+        triggers: dict[str, Start] = {}
+        for each in self._declared(written):
+            if triggers.setdefault(each.id, each) is not each:
+                place, message = (*each.place[:-1], "id"), f"Two triggers have the id {each.id}."
+                self.source.report(place, "duplicate_id", message, "Rename one.")
+        steps = [node for node in self.nodes.values() if isinstance(node.config, TriggerStep)]
+        if self.nodes and not steps and all(n.type != UNKNOWN for n in self.nodes.values()):
+            advice = "Add {id: start, type: trigger, config: {triggerId: ID}, next: [STEP]}."
+            self.source.report(("spec",), "bad_trigger", "No step is a trigger.", advice, key=True)
+        for node in steps:
+            self._begin_at(node, triggers)
+        for name, each in triggers.items():
+            if not each.node and len(steps) == 1:
+                triggers[name] = replace(each, node=steps[0].id)
+            elif not each.node and steps:
+                place, message = (*each.place[:-1], "id"), f"No step has the trigger {name}."
+                self.source.report(place, "bad_trigger", message, "Add one, or remove it.")
+        return triggers
+
+    def _begin_at(self, node: Node, triggers: dict[str, Start]) -> None:
+        name, place = getattr(node.config, "trigger_id", ""), (*node.place, "triggerId")
+        if node.group:
+            advice = "Remove it. A group starts at its first step."
+            self.source.report(place, "bad_trigger", "A group has no trigger.", advice)
+        elif name in triggers and triggers[name].node:
+            advice = f"Keep this one or {triggers[name].node}, and give it a list as `next`."
+            self.source.report(place, "bad_trigger", f"Two steps have the trigger {name}.", advice)
+        elif name in triggers:
+            triggers[name] = replace(triggers[name], node=node.id)
+        elif name and triggers:
+            message = f"There is no trigger `{name}`."
+            self.source.report(place, "bad_trigger", message, suggest(name, triggers))

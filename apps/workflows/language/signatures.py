@@ -1,17 +1,23 @@
-"""What each verb, gate and node type is configured with, and how it can end."""
+"""What a kind of node is configured with, what it gives, and how it can end."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict
 
-from apps.profiles.arms import Arm
-from apps.workflows.language.grammar import LoopConfig, Shape, TriggerConfig
+from apps.workflows.language.shapes import Shape
 
 BLOCKED = "blocked"
-"""Every verb can end so: something is in the way that is no fault of the work."""
+"""Something is in the way that is no fault of the work. Every verb can end so."""
+TIMEOUT = "timeout"
+DAY = 86_400
 
-_DAY = 86_400
+
+class Output(BaseModel):
+    """What later steps can read, beside `outcome` and `summary`."""
+
+    model_config = ConfigDict(defer_build=True)
 
 
 @dataclass(frozen=True)
@@ -19,74 +25,12 @@ class Signature:
     config: type[Shape]
     outcomes: tuple[str, ...]
     """The first is the usual one, which `next` follows."""
-
-
-class RepoRef(Shape):
-    ref: Literal["project.repo"] = Field(alias="$ref")
-
-
-class TrackerRef(Shape):
-    ref: Literal["project.tracker"] = Field(alias="$ref")
-
-
-class Action(Shape):
-    action: str
-
-    templated: ClassVar[tuple[str, ...]] = ()
-    """The fields that may hold expressions. A command never does, so no ticket can write one."""
-
-
-class RepoAction(Action):
-    repo: RepoRef | None = None
-
-
-class Invoke(RepoAction):
-    card: str = Field(max_length=100)
-    arms: list[Arm] = Field(default=[], max_length=20)
-    prompt: str = ""
-    timeout_seconds: int = Field(default=3600, ge=1, le=_DAY)
-    stall_seconds: int = Field(default=300, ge=1, le=_DAY)
-    interactive: bool = False
-
-    templated = ("prompt",)
-
-
-class Check(RepoAction):
-    commit: str = ""
-    timeout_seconds: int = Field(default=1800, ge=1, le=_DAY)
-
-    templated = ("commit",)
-
-
-class ForgeWait(RepoAction):
-    timeout_seconds: int = Field(default=6 * 3600, ge=1, le=7 * _DAY)
-
-
-class Close(Action):
-    tracker: TrackerRef | None = None
-    comment: str = ""
-
-    templated = ("comment",)
-
-
-class Preview(Shape):
-    project: str = Field(default="", max_length=300)
-    timeout_seconds: int = Field(default=1800, ge=1, le=_DAY)
-
-
-VERBS = {
-    "agent.invoke": Signature(Invoke, ("passed", "failed", BLOCKED)),
-    "repo.test": Signature(Check, ("passed", "failed", BLOCKED)),
-    "pr.open": Signature(RepoAction, ("opened", "changed", BLOCKED)),
-    "pr.checks": Signature(ForgeWait, ("passed", "failed", "changed", BLOCKED)),
-    "pr.update": Signature(RepoAction, ("current", "updated", "changed", "conflict", BLOCKED)),
-    "pr.merge": Signature(ForgeWait, ("merged", "moved", "changed", "failed", BLOCKED)),
-    "ticket.close": Signature(Close, ("closed", BLOCKED)),
-}
-GATES = {
-    "signoff": Signature(Shape, ("approved", "rejected", "changed")),
-    "escalation": Signature(Shape, ("retried",)),
-    "preview": Signature(Preview, ("ready", "failed", BLOCKED)),
-}
-TRIGGER = Signature(TriggerConfig, ("started",))
-LOOP = Signature(LoopConfig, ("again", "exhausted"))
+    output: type[BaseModel] = Output
+    summary: str = ""
+    needs: tuple[str, ...] = ()
+    """The kinds of step that must have come before."""
+    is_quick: bool = False
+    """It waits for nothing, and changes nothing but its own step."""
+    major: int = 1
+    run: Callable[..., Any] | None = None
+    """A plugin's function. A built-in kind has a handler, which needs Django."""

@@ -9,6 +9,7 @@ from apps.orgs.selectors import secret_values
 from apps.profiles.arms import Arm, arm_list
 from apps.profiles.models import Fault, WorkType
 from apps.profiles.selectors import last_call_of
+from apps.repos.mirror import Conflict
 from apps.routing.services import AllPaused, Unroutable, Work, weigh
 from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_agent, work_for
@@ -18,7 +19,8 @@ from apps.swarm.mailbox import lock_agents
 from apps.swarm.presentation import introduction
 from apps.swarm.roots import seat_stage
 from apps.workflows import briefing, governor, merge_queue
-from apps.workflows.language.signatures import BLOCKED, Invoke
+from apps.workflows.language.actions import Dispatch, Invoke
+from apps.workflows.language.signatures import BLOCKED
 from apps.workflows.models import Gate
 from apps.workflows.verbs.handoffs import agent_for, handoff_to
 from apps.workflows.verbs.sessions import needs_a_session, place_for
@@ -32,7 +34,7 @@ _OUTCOMES = {State.PASSED: "passed", State.FAILED: "failed", State.TIMED_OUT: "f
 def invoke(visit: Visit, config: Invoke) -> Result | None:
     sessions = list(sessions_from(visit.step.id))
     if needs_a_session(sessions):
-        _dispatch(visit, config, sessions)
+        dispatch(visit, config, sessions)
         return None
     if not (session := sessions[-1]).ended_at:
         return None
@@ -42,7 +44,7 @@ def invoke(visit: Visit, config: Invoke) -> Result | None:
     objection = _take_delivery(visit, session)
     if session.state in _PROVIDER_FAILED:
         try:
-            _dispatch(visit, config, sessions)
+            dispatch(visit, config, sessions)
             return None
         except Unroutable:
             _give_up_if_misconfigured(visit, session)
@@ -53,7 +55,7 @@ def _arms_that_ended(state: State, sessions: list[Session]) -> list[Arm]:
     return [each.routing.arm for each in sessions if each.routing and each.state == state]
 
 
-def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
+def dispatch(visit: Visit, config: Dispatch, earlier: list[Session]) -> None:
     """Under a pause the step stays open with no session, and the reconciler keeps trying it."""
     run, card = visit.run, card_named(config.card)
     room = governor.require_session_left(run)
@@ -75,12 +77,12 @@ def _dispatch(visit: Visit, config: Invoke, earlier: list[Session]) -> None:
     except AllPaused as paused:
         with unit():
             merge_queue.leave(run)
-            run.reason = str(paused)
+            run.explain(str(paused))
             run.save()
 
 
 def _start_session(
-    visit: Visit, config: Invoke, card: AgentCard, work: Work, *, is_first: bool, room: int | None
+    visit: Visit, config: Dispatch, card: AgentCard, work: Work, *, is_first: bool, room: int | None
 ) -> None:
     run, develops = visit.run, card.work_type == WorkType.DEVELOPMENT
     place = place_for(
@@ -93,9 +95,8 @@ def _start_session(
     )
     agent = agent_for(visit)
     handoff = handoff_to(agent, visit)
-    instructions = visit.render(config.prompt)
     task = briefing.task_for(
-        visit, card, instructions=instructions, place=introduction(agent, handoff)
+        visit, card, instructions=config.prompt, place=introduction(agent, handoff)
     )
     with unit():
         lock_agents(run.project_id)
@@ -105,7 +106,7 @@ def _start_session(
         seat_stage(agent, session, room=room, handoff=handoff)
         merge_queue.leave(run)
         run.attempts += develops and is_first
-        run.reason = ""
+        run.explain("")
         run.save()
 
 
@@ -114,6 +115,13 @@ def _take_delivery(visit: Visit, session: Session) -> str:
     run, mirror, commit = visit.run, visit.mirror, session.delivered_sha
     if commit in ("", run.head_sha):
         return ""
+    if (start := session.context.checkout["commit"]) != run.tip:
+        if mirror.same_files(commit, start) or mirror.contains(run.tip, commit):
+            return ""
+        try:
+            commit = mirror.merge(run.tip, commit, message=f"Merge the work of {visit.node.name}")
+        except Conflict as conflict:
+            return f"The work conflicts in {conflict} with that of a branch beside it."
     base = run.conflicting_base_sha or run.base_sha
     if run.conflicting_base_sha:
         if marked := mirror.new_conflict_markers(commit, parents=[run.tip, base]):

@@ -2,22 +2,24 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from typing import NoReturn
 
 from django.utils import timezone
 
 from apps.core.errors import Problem, Unavailable
-from apps.core.unit import unit_of_work
+from apps.core.unit import unit
 from apps.repos.contract import Moved, Obstructed, Standing
 from apps.repos.models import PullRequest
 from apps.repos.services import adopt_merge, merge_pull_request
 from apps.tickets.services import is_still_open
-from apps.workflows import governor, merge_queue
-from apps.workflows.control import wait_for_people, wanted_approvals
-from apps.workflows.language.signatures import BLOCKED, ForgeWait
-from apps.workflows.models import Gate, Run, Status
+from apps.workflows import gates, governor, merge_queue
+from apps.workflows.language.actions import ForgeWait
+from apps.workflows.language.signatures import BLOCKED
+from apps.workflows.models import Gate, Run
+from apps.workflows.nodes.people import wanted_approvals
 from apps.workflows.pushes import take_in_push
 from apps.workflows.verbs.pull import checks_setback, failure_of, publish_if_behind, pull_request_of
-from apps.workflows.visit import Result, RunCancelled, Visit, Waiting, handles
+from apps.workflows.visit import Asleep, Result, RunCancelled, Visit, Waiting, handles
 
 _HANDED_OVER = "the merge queue"
 _QUEUE_SHOWS_IT_WITHIN = timedelta(minutes=1)
@@ -31,11 +33,11 @@ def merge(visit: Visit, config: ForgeWait) -> Result | None:
         setback = None if pull.merge_sha else _try_to_merge(visit, pull, config)
     except Moved:
         return take_in_push(visit, pull) or Result("moved", f"{run.base_branch} moved.")
-    if setback and setback.outcome == "failed" and "failed" not in visit.node.edges:
+    if setback and setback.outcome == "failed" and "failed" not in visit.node.written:
         return _as_if_rejected(visit, setback)
     if not pull.merge_sha:
         return setback
-    _step_aside(run)
+    governor.step_aside(run)
     return Result("merged", output={"merge_sha": pull.merge_sha})
 
 
@@ -43,7 +45,8 @@ def _as_if_rejected(visit: Visit, setback: Result) -> Result:
     """With no branch for a failure, the work goes where a request for changes would."""
     nodes = visit.run.revision.graph.nodes
     signoffs = (nodes[step.node] for step in reversed(visit.history) if step.kind == "signoff")
-    if back := next((node.edges.get("rejected") for node in signoffs), None):
+    ours = (node for node in signoffs if node.group == visit.node.group)
+    if len(back := next((node.edges.get("rejected", ()) for node in ours), ())) == 1:
         return replace(setback, otherwise=back)
     return replace(setback, outcome=BLOCKED)
 
@@ -56,7 +59,7 @@ def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result 
     if standing.is_queued or visit.has_waited_for(_HANDED_OVER):
         return _follow_the_queue(visit, pull, standing)
     if blocked := governor.why_blocked(run):
-        _step_aside(run)
+        governor.step_aside(run)
         raise Waiting(blocked)
     if not standing.has_queue:
         merge_queue.take_turn(run)
@@ -71,7 +74,7 @@ def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result 
         if setback := checks_setback(visit, standing, config):
             return setback
         if standing.missing_approvals:
-            return _await_approvals(run, standing)
+            _await_approvals(run, standing)
     message = f"Merge {run.branch}\n\n{run.title}\n\nRensei-Run: {run.id}\n"
     if not merge_pull_request(pull, base_sha=run.base_sha, message=message, run_id=run.id):
         visit.waiting_since(_HANDED_OVER)
@@ -92,26 +95,22 @@ def _standing_of(visit: Visit, pull: PullRequest, *, fresh: bool) -> Standing:
     return standing
 
 
-@unit_of_work
-def _step_aside(run: Run) -> None:
-    merge_queue.leave(run)
-    governor.release(run)
-
-
 def _require_open_ticket(run: Run) -> None:
     try:
         is_open = is_still_open(run.ticket)
     except Unavailable:
-        _step_aside(run)  # One tracker's trouble must not hold up other trackers' runs.
+        governor.step_aside(run)  # One tracker's trouble must not hold up other trackers' runs.
         raise
     if not is_open:
         raise RunCancelled("The ticket was closed, so nothing was merged.")
 
 
-def _await_approvals(run: Run, standing: Standing) -> Result | None:
-    run.awaits_forge = True
-    wait_for_people(run, Status.WAITING, wanted_approvals(standing))
-    return None
+def _await_approvals(run: Run, standing: Standing) -> NoReturn:
+    with unit():
+        governor.step_aside(run)
+        run.awaits_forge, run.reason = True, wanted_approvals(standing)
+        gates.settle(run)
+    raise Asleep
 
 
 def _lacks_signoff(visit: Visit) -> Result | None:
@@ -133,7 +132,7 @@ def _follow_the_queue(visit: Visit, pull: PullRequest, standing: Standing) -> Re
     if standing.state == "merged":
         return _adopt(visit, pull, standing)
     if standing.has_objection and not standing.is_queued:
-        return _await_approvals(visit.run, standing)
+        _await_approvals(visit.run, standing)
     if standing.head_sha != pull.head_sha:
         raise Moved
     if not standing.is_queued and standing.queue_failures:

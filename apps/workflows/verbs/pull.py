@@ -12,7 +12,7 @@ from apps.repos.models import PullRequest
 from apps.repos.services import publish_pull_request
 from apps.workflows import governor, merge_queue
 from apps.workflows.description import describe_change
-from apps.workflows.language.signatures import ForgeWait, RepoAction
+from apps.workflows.language.actions import ForgeWait, RepoAction
 from apps.workflows.models import Run
 from apps.workflows.pushes import take_in_push
 from apps.workflows.visit import Result, Visit, Waiting, handles

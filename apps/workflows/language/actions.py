@@ -1,0 +1,144 @@
+"""The built-in verbs' settings and outputs. Their handlers are in `apps.workflows.verbs`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from apps.profiles.arms import Arm
+from apps.workflows.language.controls import OnACommit
+from apps.workflows.language.grammar import SignalType
+from apps.workflows.language.shapes import Name, Ports, Shape, Text
+from apps.workflows.language.signatures import BLOCKED, DAY, Output, Signature
+
+
+class RepoRef(Shape):
+    ref: Literal["project.repo"] = Field(alias="$ref")
+
+
+class TrackerRef(Shape):
+    ref: Literal["project.tracker"] = Field(alias="$ref")
+
+
+class RepoAction(Shape):
+    repo: RepoRef | None = None
+
+
+class Dispatch(RepoAction):
+    card: str = Field(max_length=100, description="Its name, or NAME@VERSION.")
+    arms: list[Arm] = Field(default=[], max_length=20)
+    prompt: Text = ""
+    timeout_seconds: int = Field(default=3600, ge=1, le=DAY)
+    stall_seconds: int = Field(default=300, ge=1, le=DAY)
+    interactive: bool = False
+
+    templated = ("prompt",)
+
+
+class Invoke(Dispatch):
+    outputs: Ports = Field(default={}, description="What the agent must hand back, as `data`.")
+
+
+class Dispatched(Output):
+    session: str
+
+
+class Invoked(Dispatched, OnACommit):
+    work_type: str
+
+
+class Check(RepoAction):
+    commit: str = ""
+    timeout_seconds: int = Field(default=1800, ge=1, le=DAY)
+
+    templated = ("commit",)
+
+
+class Checked(OnACommit):
+    exit_code: int
+
+
+class Command(RepoAction):
+    command: str = Field(min_length=1, max_length=10_000, description="For `sh -c`, as it stands.")
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Text] = Field(
+        default={}, max_length=50, description="The way to hand it a value."
+    )
+    timeout_seconds: int = Field(default=1800, ge=1, le=DAY)
+
+    templated = ("env",)
+
+
+class ForgeWait(RepoAction):
+    timeout_seconds: int = Field(default=6 * 3600, ge=1, le=7 * DAY)
+
+
+class Opened(OnACommit):
+    branch: str
+
+
+class Merged(Output):
+    merge_sha: str
+
+
+class Close(Shape):
+    tracker: TrackerRef | None = None
+    comment: Text = ""
+
+    templated = ("comment",)
+
+
+class Remark(Close):
+    comment: Text = Field(min_length=1)
+
+
+class Values(Shape):
+    values: dict[Name, Any] = Field(description="They become the step's output.")
+
+    templated = ("values",)
+
+
+class Send(Shape):
+    signal_event_type: SignalType
+    data: dict[str, Any] = {}
+
+    templated = ("data",)
+
+
+_TESTED = ("passed", "failed", BLOCKED)
+_A_PULL_REQUEST = ("pr.open",)
+
+ACTIONS = {
+    "agent.dispatch": Signature(
+        Dispatch, ("dispatched", BLOCKED), Dispatched, "Start an agent, and go on at once."
+    ),
+    "agent.invoke": Signature(Invoke, _TESTED, Invoked, "Give the work to an agent, and wait."),
+    "data.set": Signature(Values, ("set", BLOCKED), summary="Work out values.", is_quick=True),
+    "pr.checks": Signature(
+        ForgeWait,
+        ("passed", "failed", "changed", BLOCKED),
+        OnACommit,
+        "Wait for the required checks.",
+        needs=_A_PULL_REQUEST,
+    ),
+    "pr.merge": Signature(
+        ForgeWait,
+        ("merged", "moved", "changed", "failed", BLOCKED),
+        Merged,
+        "Merge the commit that was signed off.",
+        needs=(*_A_PULL_REQUEST, "signoff"),
+    ),
+    "pr.open": Signature(
+        RepoAction, ("opened", "changed", BLOCKED), Opened, "Push, and open a pull request."
+    ),
+    "pr.update": Signature(
+        RepoAction,
+        ("current", "updated", "changed", "conflict", BLOCKED),
+        OnACommit,
+        "Merge the base branch in.",
+        needs=_A_PULL_REQUEST,
+    ),
+    "repo.run": Signature(Command, _TESTED, Checked, "Run a command in a sandbox."),
+    "repo.test": Signature(Check, _TESTED, Checked, "Run the environment's tests."),
+    "signal.send": Signature(Send, ("sent", BLOCKED), summary="Send a signal."),
+    "ticket.close": Signature(Close, ("closed", BLOCKED), summary="Close the ticket."),
+    "ticket.comment": Signature(Remark, ("posted", BLOCKED), summary="Comment on the ticket."),
+}

@@ -1,0 +1,1 @@
+"""The handlers of the nodes that steer a run. Their settings are in `language.controls`."""
