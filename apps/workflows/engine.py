@@ -21,7 +21,16 @@ from apps.workflows.language.signatures import BLOCKED
 from apps.workflows.models import Gate, Run, Status, Step
 from apps.workflows.position import Position, run_lock
 from apps.workflows.verbs.plugin import call_plugin
-from apps.workflows.visit import Asleep, Result, RunCancelled, RunFailure, Visit, Waiting, handlers
+from apps.workflows.visit import (
+    Asleep,
+    Handler,
+    Result,
+    RunCancelled,
+    RunFailure,
+    Visit,
+    Waiting,
+    handlers,
+)
 
 MAX_ERRORS_PER_STEP = 3
 MAX_STEPS_PER_RUN = 10_000
@@ -98,7 +107,7 @@ def _handle(visit: Visit) -> Result | None:
         run.base_sha = visit.base_tip()
         run.save(update_fields=["base_sha"])
     config = node.config_in(visit.scope(node.templates)) if node.templates else node.config
-    handler = call_plugin if node.signature.run else handlers[node.kind]
+    handler: Handler = call_plugin if node.signature.run else handlers[node.kind]
     return handler(visit, config)
 
 

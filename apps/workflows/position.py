@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 from uuid import UUID
 
 from django.db import connections
@@ -46,8 +46,9 @@ class Position:
         """None once the run has ended."""
         numbers = Step.objects.filter(run=OuterRef("id")).order_by("-number").values("number")
         live = Run.objects.filter(id=run_id, ended_at=None).select_related(*_ALWAYS_READ)
-        run = live.annotate(last_number=Subquery(numbers[:1])).first()
-        return run and cls(run, list(run.steps.filter(ended_at=None)), run.last_number)
+        if (run := live.annotate(last_number=Subquery(numbers[:1])).first()) is None:
+            return None
+        return cls(run, list(run.steps.filter(ended_at=None)), run.last_number)
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -81,6 +82,6 @@ class Position:
         self.open.remove(step)
         following = self._next(to, step.lane, step.number)
         step.ended_at = following.created_at = timezone.now()
-        ended = [step.outcome, json.dumps(step.output), step.ended_at, step.id]
+        ended: list[Any] = [step.outcome, json.dumps(step.output), step.ended_at, step.id]
         with connections[current_database()].cursor() as cursor:
             cursor.execute(_END_AND_OPEN, [*ended, following.id, following.number, to.id, to.kind])

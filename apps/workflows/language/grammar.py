@@ -1,7 +1,7 @@
 """The shape of a workflow definition. The compiler reads each trigger, group and step apart."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -91,7 +91,7 @@ class Trigger(Shape):
     title: Text = Field(default="", description="Of the ticket that each run files.")
     body: Text = ""
 
-    templated = ("title", "body")
+    templated: ClassVar[tuple[str, ...]] = ("title", "body")
 
 
 class Manual(Trigger):

@@ -55,7 +55,8 @@ class References:
             self._check_outputs(name)
 
     def _check_node(self, node: Node) -> None:
-        self.body, names = node.group, {}
+        self.body = node.group
+        names: Names = {}
         if expressions.holds_one(dict(node.settings)):
             possible = self.flow.before(node.id)
             names = self._names(node.group, possible, self.certain[node.id], at=node.id)

@@ -35,9 +35,14 @@ class _Writer:
     def __init__(self) -> None:
         self.verbs = registry.installed().verbs
         signatures = [*self.verbs.values(), *GATES.values(), *CONTROLS.values()]
-        parts = [grammar.Definition, grammar.Spec, grammar.GroupDefinition, Port]
+        parts: list[type[BaseModel]] = [
+            grammar.Definition,
+            grammar.Spec,
+            grammar.GroupDefinition,
+            Port,
+        ]
         parts += [grammar.StepDefinition, grammar.TriggerDefinition, *grammar.TRIGGERS.values()]
-        shapes: list[type[BaseModel]] = [*parts, *(each.config for each in signatures)]
+        shapes = [*parts, *(each.config for each in signatures)]
         refs, schema = models_json_schema([(each, "validation") for each in shapes])
         self.refs = {shape: ref for (shape, _), ref in refs.items()}
         self.known: Json = schema["$defs"]
@@ -82,7 +87,7 @@ class _Writer:
     def _kinds_of_step(self) -> list[Json]:
         verb = {"anyOf": [{"enum": list(self.verbs)}, {"type": "string", "pattern": r"@\d+:"}]}
         conditions = [self._settings(CONTROLS[kind].config) for kind in ("boolean", "switch")]
-        by_type = {
+        by_type: dict[str, Json] = {
             "action": {"config": {"properties": {"action": verb}, "required": ["action"]}},
             "gate": {"gateConfig": {"properties": {"gateType": {"enum": list(GATES)}}}},
             "condition": {"config": {"anyOf": conditions}},

@@ -21,10 +21,9 @@ def start_and_go_on(visit: Visit, config: Dispatch) -> Result | None:
     sessions = sessions_from(visit.step.id)
     if not sessions.exists():
         dispatch(visit, config, [])
-    session = sessions.first()
-    return session and Result(
-        "dispatched", output={"session": str(session.id)}, leaves_its_agent=True
-    )
+    if (session := sessions.first()) is None:
+        return None
+    return Result("dispatched", output={"session": str(session.id)}, leaves_its_agent=True)
 
 
 @events.on(SessionEnded)
