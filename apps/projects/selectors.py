@@ -1,9 +1,22 @@
-from django.db.models import QuerySet
+from contextlib import suppress
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
 
 from apps.core.errors import NotFound
+from apps.core.text import one_line
 from apps.orgs.access import Person
 from apps.projects.access import projects_for
-from apps.projects.models import Environment, ProjectMember
+from apps.projects.models import Environment, Project, ProjectMember
+
+
+def project_named(person: Person, slug_or_id: str) -> Project:
+    named = Q(slug=slug_or_id)
+    with suppress(ValueError):
+        named |= Q(id=UUID(slug_or_id))
+    if (project := projects_for(person).filter(named).first()) is None:
+        raise NotFound(f"project ({one_line(slug_or_id, 80)})")
+    return project
 
 
 def project_members_for(person: Person) -> QuerySet[ProjectMember]:
