@@ -36,6 +36,8 @@ from apps.tickets.api import TicketViewSet, TrackerViewSet
 from apps.usage.admin import usage_page
 from apps.usage.api import UsageViewSet
 from apps.workflows.api import RunViewSet
+from apps.workflows.library_api import DeploymentViewSet, WorkflowViewSet
+from apps.workflows.schema_view import published_schema
 
 admin.autodiscover()
 
@@ -49,6 +51,7 @@ for prefix, viewset in {
     "cards": AgentCardViewSet,
     "connections": ConnectionViewSet,
     "deliveries": DeliveryViewSet,
+    "deployments": DeploymentViewSet,
     "environments": EnvironmentViewSet,
     "identities": IdentityViewSet,
     "keys": ApiKeyViewSet,
@@ -75,6 +78,7 @@ for prefix, viewset in {
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,
     "usage": UsageViewSet,
+    "workflows": WorkflowViewSet,
 }.items():
     api.register(prefix, viewset, basename=prefix)
 
@@ -89,4 +93,5 @@ urlpatterns = [
     re_path(r"^api/", no_such_route),
     path("healthz", healthz),
     path("openapi.json", SpectacularJSONAPIView.as_view()),
+    path("schemas/workflow-v1.json", published_schema),
 ]

@@ -2,6 +2,7 @@
 
 import difflib
 from decimal import Decimal
+from typing import Any
 
 from apps.audit import services as audit
 from apps.core import events
@@ -12,11 +13,11 @@ from apps.core.unit import unit_of_work
 from apps.core.validation import validate
 from apps.orgs.access import Person
 from apps.projects.access import require_role
-from apps.projects.models import Environment, Project, Role
+from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Project, Role
 from apps.workflows.events import DeploymentChanged
-from apps.workflows.intake import require_scope, what_is_missing
+from apps.workflows.intake import Order, require_scope, start_run, what_is_missing
 from apps.workflows.language.compiler import compile_workflow
-from apps.workflows.models import Deployment, Revision, Workflow
+from apps.workflows.models import Deployment, Revision, Run, Workflow
 
 
 @unit_of_work
@@ -65,6 +66,14 @@ def revision_of(workflow: Workflow, number: int | None) -> Revision:
     ) is None:
         raise NotFound(f"revision of {workflow}")
     return revision
+
+
+def revisions_to_compare(
+    workflow: Workflow, *, old: int | None, new: int | None
+) -> tuple[Revision, Revision]:
+    """By default the latest, and the one before the newer. The first is compared with itself."""
+    newer = revision_of(workflow, new)
+    return revision_of(workflow, max((newer.number or 1) - 1, 1) if old is None else old), newer
 
 
 def diff_between(old: Revision, new: Revision) -> str:
@@ -120,6 +129,16 @@ def withdraw(*, actor: Person, deployment: Deployment) -> Deployment:
     deployment.refresh_from_db()
     deployment.is_active = False
     return _keep(deployment, "workflow.withdrawn", actor)
+
+
+def run_deployed(
+    *, actor: Person, workflow: Workflow, environment: str = DEFAULT_ENVIRONMENT, **order: Any
+) -> Run:
+    """Start a run of what the environment has deployed, by default with that budget."""
+    if deployment := workflow.deployments.filter(environment__name=environment).first():
+        order.setdefault("budget_usd", deployment.budget_usd)
+    place = {"project": workflow.project.slug, "environment": environment}
+    return start_run(Order(**order, **place, deployed=workflow.name), actor=actor)
 
 
 def _keep(deployment: Deployment, entry_type: str, actor: Person) -> Deployment:

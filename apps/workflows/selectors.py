@@ -2,7 +2,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from apps.core.errors import NotFound
@@ -57,6 +57,12 @@ def runs_with_a_step_due() -> QuerySet[Run]:
 
 def workflows_for(person: Person) -> QuerySet[Workflow]:
     return Workflow.objects.filter(project__in=projects_for(person)).select_related("project")
+
+
+def workflows_with_deployments_for(person: Person) -> QuerySet[Workflow]:
+    deployments = deployments_for(person).defer("revision__source").order_by("environment__name")
+    workflows = workflows_for(person).annotate(latest_number=Max("revisions__number"))
+    return workflows.prefetch_related(Prefetch("deployments", deployments))
 
 
 def deployments_for(person: Person) -> QuerySet[Deployment]:

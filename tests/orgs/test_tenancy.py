@@ -6,7 +6,9 @@ from apps.agents.models import AgentCard
 from apps.core.models import OrgScoped
 from apps.projects.models import Environment, Project
 from rensei.urls import api
+from tests.support.agents import ONLY_TEST
 from tests.support.team import Team
+from tests.support.workflows import deploy
 
 TENANT_TABLES = [each._meta.db_table for each in apps.get_models() if issubclass(each, OrgScoped)]
 WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "services", "sign-in-links", "usage"}
@@ -38,6 +40,7 @@ def test_one_org_sees_nothing_of_another_in_sql_in_the_api_or_on_a_page(team, re
     team.post("spawn-keys", name="laptop")
     team.post("spawn-limits", depth=1)
     team.post("recording-policies", records="output")
+    deploy(team, run.project, ONLY_TEST)
     team.colleague(project=run.project, role="viewer")
     stranger = Team.in_a_new_org(team.stack, operator=False)
 
