@@ -12,7 +12,6 @@ from uuid import UUID
 
 from django.http import HttpResponse
 
-from apps.core.errors import Problem
 from apps.core.registry import Registry
 from apps.integrations.messages import Message
 from apps.integrations.models import Connection, Delivery, Issue, Phase, Remote, Source
@@ -23,13 +22,6 @@ from apps.tickets.models import Priority
 
 Headers = Mapping[str, str]
 """Looked up without regard to case."""
-
-
-class BadSignature(Problem):
-    status = 401
-
-    def __init__(self, why: str = "The signature does not match the body.") -> None:
-        super().__init__("bad_signature", f"{why} Check the webhook's secret.")
 
 
 @dataclass(frozen=True)

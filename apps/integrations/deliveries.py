@@ -16,11 +16,12 @@ from redis import RedisError
 from apps.audit import services as audit
 from apps.core import events
 from apps.core.errors import Invalid, NotFound, Problem, Unavailable
+from apps.core.signatures import BadSignature
 from apps.core.tenancy import current_database
 from apps.core.text import digest, one_line, storable
 from apps.core.unit import unit, unit_of_work
 from apps.integrations import issues, pulls, readings
-from apps.integrations.contract import BadSignature, Headers, Hook, services
+from apps.integrations.contract import Headers, Hook, services
 from apps.integrations.events import ConnectionHasWork
 from apps.integrations.models import Connection, Delivery
 from apps.integrations.readings import Reading, Subject

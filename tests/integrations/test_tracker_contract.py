@@ -8,8 +8,9 @@ from django.utils import timezone
 from django.utils.datastructures import CaseInsensitiveMapping
 
 from apps.core.errors import Unavailable
+from apps.core.signatures import BadSignature
 from apps.integrations import readings
-from apps.integrations.contract import Act, BadSignature, services
+from apps.integrations.contract import Act, services
 from apps.integrations.http import Broken
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Issue, Phase, Source

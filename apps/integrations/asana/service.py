@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from django.http import HttpResponse
 
+from apps.core.signatures import BadSignature, require_hmac
 from apps.core.text import digest, one_line
 from apps.integrations import readings
 from apps.integrations.asana import subscriptions
@@ -12,7 +13,6 @@ from apps.integrations.asana.shapes import Me, Named
 from apps.integrations.asana.tracker import AsanaTracker
 from apps.integrations.contract import (
     Account,
-    BadSignature,
     Field,
     Headers,
     Hook,
@@ -22,7 +22,6 @@ from apps.integrations.contract import (
     services,
 )
 from apps.integrations.models import Connection, Source
-from apps.integrations.signatures import require_hmac
 
 
 class Asana(Service):

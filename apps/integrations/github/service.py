@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from apps.core.errors import Problem
+from apps.core.signatures import require_hmac
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
@@ -21,7 +22,6 @@ from apps.integrations.github.forge import GitHubForge
 from apps.integrations.github.shapes import Repository, User
 from apps.integrations.github.tracker import GitHubTracker
 from apps.integrations.models import Connection
-from apps.integrations.signatures import require_hmac
 
 _FORM_FIELD = b"payload="
 

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from django.utils import timezone
 
+from apps.core.signatures import standard_key
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
@@ -63,7 +64,7 @@ class GitLab(Service):
         client, held = GitLabClient(connection), connection.credentials
         if not held.get("token"):
             raise client.broken("There is no access token. Set RENSEI_GITLAB_TOKEN.")
-        if held.get("signing_token") and not signing.key_of(held["signing_token"]):
+        if held.get("signing_token") and not standard_key(held["signing_token"]):
             raise client.broken("The signing token is not `whsec_` followed by Base64.")
         try:
             token = client.one(Token, "/personal_access_tokens/self")

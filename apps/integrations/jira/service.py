@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from apps.core.errors import Invalid
+from apps.core.signatures import require_hmac
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
@@ -20,7 +21,6 @@ from apps.integrations.jira.client import API, SCOPES, JiraClient
 from apps.integrations.jira.shapes import Named, User
 from apps.integrations.jira.tracker import JiraTracker
 from apps.integrations.models import Connection
-from apps.integrations.signatures import require_hmac
 
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _HOSTED = re.compile(

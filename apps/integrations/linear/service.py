@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 from uuid import uuid4
 
+from apps.core.signatures import require_hmac, require_recent
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
@@ -23,7 +24,6 @@ from apps.integrations.linear.mirror import mirror
 from apps.integrations.linear.shapes import User
 from apps.integrations.linear.tracker import LinearTracker
 from apps.integrations.models import Connection, Delivery
-from apps.integrations.signatures import require_hmac, require_recent
 
 _WEBHOOK_LIFETIME = timedelta(minutes=1)
 _WITHOUT = {

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 import httpx
 from django.http import HttpResponse
 
+from apps.core.signatures import require_hmac, require_recent
 from apps.core.text import digest
 from apps.integrations import readings
 from apps.integrations.contract import (
@@ -19,7 +20,6 @@ from apps.integrations.contract import (
 )
 from apps.integrations.http import at_epoch
 from apps.integrations.models import Connection, Delivery
-from apps.integrations.signatures import require_hmac, require_recent
 from apps.integrations.slack import buttons, posts
 from apps.integrations.slack.client import SlackClient, lacking
 

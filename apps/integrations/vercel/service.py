@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from apps.core.signatures import require_hmac
 from apps.integrations import readings
 from apps.integrations.contract import (
     Account,
@@ -13,7 +14,6 @@ from apps.integrations.contract import (
 )
 from apps.integrations.http import Rejected
 from apps.integrations.models import Connection, Delivery
-from apps.integrations.signatures import require_hmac
 from apps.integrations.vercel import news
 from apps.integrations.vercel.client import VercelClient
 

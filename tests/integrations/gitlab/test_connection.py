@@ -5,8 +5,9 @@ import pytest
 from django.utils import timezone
 from django.utils.datastructures import CaseInsensitiveMapping
 
+from apps.core.signatures import BadSignature
 from apps.integrations import credentials, readings
-from apps.integrations.contract import BadSignature, services
+from apps.integrations.contract import services
 from apps.integrations.http import Broken
 from tests.integrations.gitlab.options import gitlab_with
 

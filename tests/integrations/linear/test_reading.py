@@ -8,7 +8,8 @@ import pytest
 from django.utils import timezone
 
 from apps.core.errors import Unavailable
-from apps.integrations.contract import Act, BadSignature
+from apps.core.signatures import BadSignature
+from apps.integrations.contract import Act
 from apps.integrations.linear.ids import own_id
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Phase

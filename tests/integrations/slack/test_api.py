@@ -5,7 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from apps.core.errors import Unavailable
-from apps.integrations.contract import BadSignature, services
+from apps.core.signatures import BadSignature
+from apps.integrations.contract import services
 from apps.integrations.http import Broken
 from apps.integrations.messages import Message, Tone
 from apps.integrations.slack import blocks

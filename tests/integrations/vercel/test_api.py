@@ -3,8 +3,9 @@
 import pytest
 
 from apps.core.errors import Unavailable
+from apps.core.signatures import BadSignature
 from apps.integrations import readings
-from apps.integrations.contract import BadSignature, services
+from apps.integrations.contract import services
 from apps.integrations.http import Broken
 from apps.integrations.vercel.client import VercelClient
 from tests.integrations.direct import connection_to
