@@ -137,7 +137,7 @@ CELERY_BEAT_SCHEDULE = {
         "schedule": RENSEI_RECONCILE_SECONDS,
         "options": {"expires": 2 * RENSEI_RECONCILE_SECONDS},
     }
-    for package in ("core", "integrations", "pools", "sessions", "swarm", "workflows")
+    for package in ("core", "integrations", "pools", "sessions", "swarm", "triggers", "workflows")
 }
 CELERY_BEAT_SCHEDULE["terminal.expire_recordings"] = {
     "task": "terminal.expire_recordings",

@@ -38,6 +38,8 @@ from apps.usage.api import UsageViewSet
 from apps.workflows.api import RunViewSet
 from apps.workflows.library_api import DeploymentViewSet, WorkflowViewSet
 from apps.workflows.schema_view import published_schema
+from apps.workflows.triggers.api import FiringViewSet, SignalViewSet, TriggerViewSet
+from apps.workflows.triggers.views import trigger_hook
 
 admin.autodiscover()
 
@@ -53,6 +55,7 @@ for prefix, viewset in {
     "deliveries": DeliveryViewSet,
     "deployments": DeploymentViewSet,
     "environments": EnvironmentViewSet,
+    "firings": FiringViewSet,
     "identities": IdentityViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
@@ -72,11 +75,13 @@ for prefix, viewset in {
     "services": ServiceViewSet,
     "sessions": SessionViewSet,
     "sign-in-links": SignInLinkViewSet,
+    "signals": SignalViewSet,
     "sources": SourceViewSet,
     "spawn-keys": SpawnKeyViewSet,
     "spawn-limits": SpawnLimitViewSet,
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,
+    "triggers": TriggerViewSet,
     "usage": UsageViewSet,
     "workflows": WorkflowViewSet,
 }.items():
@@ -92,6 +97,7 @@ urlpatterns = [
     path("api/v1/", include(api.urls)),
     re_path(r"^api/", no_such_route),
     path("healthz", healthz),
+    path("hooks/triggers/<uuid:trigger_id>/", trigger_hook, name="trigger-hook"),
     path("openapi.json", SpectacularJSONAPIView.as_view()),
     path("schemas/workflow-v1.json", published_schema),
 ]

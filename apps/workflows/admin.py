@@ -1,5 +1,16 @@
 from apps.orgs.adminsite import RecordAdmin, register
-from apps.workflows.models import Deployment, Gate, Revision, Run, Signal, Step, Vote, Workflow
+from apps.workflows.models import (
+    DeployedTrigger,
+    Deployment,
+    Firing,
+    Gate,
+    Revision,
+    Run,
+    Signal,
+    Step,
+    Vote,
+    Workflow,
+)
 
 
 @register(Workflow)
@@ -42,3 +53,16 @@ class VoteAdmin(RecordAdmin):
 @register(Signal)
 class SignalAdmin(RecordAdmin):
     list_display = ["type", "environment", "run", "created_at", "org"]
+
+
+@register(DeployedTrigger)
+class TriggerAdmin(RecordAdmin):
+    list_display = ["name", "deployment", "kind", "armed_at", "next_due_at", "org"]
+    list_filter = ["kind"]
+
+
+@register(Firing)
+class FiringAdmin(RecordAdmin):
+    list_display = ["created_at", "trigger", "outcome", "reason", "run", "org"]
+    list_filter = ["outcome", "kind"]
+    search_fields = ["reason"]

@@ -26,8 +26,3 @@ class RunReopened(Event):
 @dataclass(frozen=True)
 class SignalSent(Event):
     signal_id: UUID
-
-
-@dataclass(frozen=True)
-class DeploymentChanged(Event):
-    deployment_id: UUID

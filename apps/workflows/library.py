@@ -5,7 +5,6 @@ from decimal import Decimal
 from typing import Any
 
 from apps.audit import services as audit
-from apps.core import events
 from apps.core.errors import Invalid, NotFound, Refusal
 from apps.core.locks import lock_until_commit
 from apps.core.text import digest, one_line
@@ -14,10 +13,10 @@ from apps.core.validation import validate
 from apps.orgs.access import Person
 from apps.projects.access import require_role
 from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Project, Role
-from apps.workflows.events import DeploymentChanged
 from apps.workflows.intake import Order, require_scope, start_run, what_is_missing
 from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.models import Deployment, Revision, Run, Workflow
+from apps.workflows.triggers.arming import arm
 
 
 @unit_of_work
@@ -151,5 +150,5 @@ def _keep(deployment: Deployment, entry_type: str, actor: Person) -> Deployment:
         environment=deployment.environment_id,
         digest=deployment.revision.digest,
     )
-    events.publish(DeploymentChanged(deployment.id))
+    arm(deployment)
     return deployment

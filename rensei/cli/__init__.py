@@ -22,6 +22,7 @@ from rensei.cli import (
     stack,
     swarm,
     terminal,
+    triggers,
 )
 from rensei.cli.terminal import Json
 
@@ -52,7 +53,7 @@ def _common(
     """Its options act through their callbacks."""
 
 
-_AT_WORK = (demo, stack, runs, swarm, casts, coordinator)
+_AT_WORK = (demo, stack, runs, swarm, casts, coordinator, triggers)
 for module in (*_AT_WORK, environments, connect, harness, account, keys, offline):
     app.add_typer(module.commands)
 

@@ -13,6 +13,7 @@ from tests.support.workflows import deploy
 TENANT_TABLES = [each._meta.db_table for each in apps.get_models() if issubclass(each, OrgScoped)]
 WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "services", "sign-in-links", "usage"}
 WITHOUT_ROWS_HERE |= {"bindings", "connections", "deliveries", "identities", "pairings", "sources"}
+WITHOUT_ROWS_HERE |= {"firings", "signals", "triggers"}  # See tests/workflows/test_triggers.py.
 
 
 def orgs_seen_in(table):

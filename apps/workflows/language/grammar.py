@@ -120,6 +120,7 @@ class Cron(Trigger):
 
     schedule: str = Field(max_length=100, description="Minute, hour, day, month and weekday.")
     timezone: str = "UTC"
+    allow_overlap: bool = Field(default=False, description="Start while an earlier run is live.")
 
     @field_validator("schedule")
     @classmethod
