@@ -18,6 +18,7 @@ from apps.workflows import ending, governor, moves
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.language.actions import RepoAction
 from apps.workflows.language.signatures import BLOCKED
+from apps.workflows.language.steps import UNKNOWN
 from apps.workflows.models import Gate, Run, Status, Step
 from apps.workflows.position import Position, run_lock
 from apps.workflows.verbs.plugin import call_plugin
@@ -103,6 +104,8 @@ def _handle(visit: Visit) -> Result | None:
     run, node = visit.run, visit.node
     if visit.step.number > MAX_STEPS_PER_RUN:
         raise RunFailure(f"A run takes at most {MAX_STEPS_PER_RUN:,} steps. Split the workflow.")
+    if node.kind == UNKNOWN:
+        raise Problem("unknown_verb", f"{node.name}'s plugin is gone. Install it, then retry.")
     if isinstance(node.config, RepoAction) and not run.base_sha:
         run.base_sha = visit.base_tip()
         run.save(update_fields=["base_sha"])

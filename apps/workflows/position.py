@@ -1,7 +1,7 @@
 """Where a run stands, as whoever holds its lock sees it, and the writes that move it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 from uuid import UUID
 
@@ -40,6 +40,8 @@ class Position:
     open: list[Step]
     """Oldest first."""
     last_number: int
+    hopped: dict[tuple[str, str], Step] = field(default_factory=dict)
+    """By scope and node, the quick steps that have ended since it was loaded."""
 
     @classmethod
     def load(cls, run_id: UUID) -> Self | None:
@@ -80,6 +82,7 @@ class Position:
     def hop(self, step: Step, to: Node) -> None:
         """Store the step's outcome and output, and open the next one in its lane."""
         self.open.remove(step)
+        self.hopped[Lane(step.lane).scope, step.node] = step
         following = self._next(to, step.lane, step.number)
         step.ended_at = following.created_at = timezone.now()
         ended: list[Any] = [step.outcome, json.dumps(step.output), step.ended_at, step.id]

@@ -6,12 +6,13 @@ from typing import Any
 from apps.workflows.lanes import Lane
 from apps.workflows.language import expressions
 from apps.workflows.language.graph import Node
-from apps.workflows.models import Run
+from apps.workflows.position import Position
 
 
 class Scope(Mapping[str, Any]):
-    def __init__(self, run: Run, lane: Lane, group: str, *, for_settings: Any) -> None:
-        self._run, self._lane, self._group = run, lane.scope, group
+    def __init__(self, position: Position, lane: Lane, group: str, *, for_settings: Any) -> None:
+        self._run, self._hopped = position.run, position.hopped
+        self._lane, self._group = lane.scope, group
         self._settings = for_settings
         self._readers = {"trigger": self._trigger, "nodes": self._nodes, "run": self._about_the_run}
         if group:
@@ -70,13 +71,12 @@ class Scope(Mapping[str, Any]):
 
     def _output_of(self, node: Node) -> dict[str, Any] | None:
         """From its latest visit. What that ended without is empty, and never missing."""
-        ended = self._run.steps.filter(node=node.id, ended_at__isnull=False)
-        ours = ended.filter(lane__startswith=self._lane) if self._lane else ended
-        if (last := ours.values_list("outcome", "detail", "output").last()) is None:
+        visits = self._run.steps.filter
+        last = self._hopped.get((self._lane, node.id)) or (
+            visits(node=node.id, lane__startswith=self._lane, ended_at__isnull=False).last()
+        )
+        if last is None:
             return None
-        outcome, summary, output = last
         empty = node.output.zero()
-        given = {
-            key: value for key, value in output.items() if value is not None or key not in empty
-        }
-        return {**empty, "outcome": outcome, "summary": summary, **given}
+        given = {k: v for k, v in last.output.items() if v is not None or k not in empty}
+        return {**empty, "outcome": last.outcome, "summary": last.detail, **given}

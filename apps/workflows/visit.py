@@ -112,7 +112,7 @@ class Visit:
         self.entries.append((entry_type, data))
 
     def scope(self, settings: Any) -> Scope:
-        return Scope(self.run, self.lane, self.node.group, for_settings=settings)
+        return Scope(self.position, self.lane, self.node.group, for_settings=settings)
 
     def deadline(self, config: Timed) -> datetime | None:
         return self.step.created_at + config.timeout if config.timeout else None

@@ -36,27 +36,35 @@ def call(url, body, *, headers="{}"):
     )
 
 
-def workflow(*steps):
-    """These steps in a row. JSON is YAML."""
+def workflow(*steps, aside=(), groups=None, inputs=None):
+    """These steps in a row, and those `aside` for their branches to lead to. JSON is YAML."""
     start = {"id": "start", "type": "trigger", "config": {"triggerId": "by_hand"}}
-    steps = [dict(step) for step in (start, *steps)]
-    for step, following in pairwise(steps):
+    steps = [dict(each) for each in (start, *steps)]
+    for each, following in pairwise(steps):
         if following["id"] != "escalate":
-            step["next"] = [following["id"]]
+            each.setdefault("next", [following["id"]])
     return json.dumps(
         {
             "apiVersion": "workflow/v1",
             "kind": "WorkflowDefinition",
             "metadata": {"name": "short"},
-            "triggers": [{"id": "by_hand", "kind": "manual"}],
-            "spec": {"steps": steps},
+            "triggers": [{"id": "by_hand", "kind": "manual", "config": {"inputs": inputs or {}}}],
+            "spec": {"steps": [*steps, *aside], "groups": groups or {}},
         }
     )
 
 
+def step(name, kind, *, branches=None, **config):
+    return {"id": name, "type": kind, "config": config, "branches": branches or {}}
+
+
+def gate(name, kind, *, branches=None, **config):
+    settings = {"gateType": kind, **config}
+    return {"id": name, "type": "gate", "gateConfig": settings, "branches": branches or {}}
+
+
 def action(name, verb, *, branches=None, **config):
-    config = {"action": verb, **config}
-    return {"id": name, "type": "action", "config": config, "branches": branches or {}}
+    return step(name, "action", branches=branches, action=verb, **config)
 
 
 def implement(**config):

@@ -1,4 +1,4 @@
-from tests.support.agents import ESCALATE, action, agent, implement, workflow
+from tests.support.agents import ESCALATE, action, agent, gate, implement, workflow
 from tests.support.repos import Repo
 
 
@@ -108,8 +108,11 @@ def test_a_push_that_the_forge_refuses_waits_for_a_person(team, repo):
 
 def test_no_workflow_can_merge_what_nobody_signed_off(team, repo):
     merge = action("merge", "pr.merge", branches={"blocked": "escalate"})
+    pr = action("pr", "pr.open", branches={"changed": "signoff"})
+    never_asked = gate("signoff", "signoff", branches={"approved": "merge"})
+    steps = workflow(implement(), pr, merge, aside=[never_asked, ESCALATE])
 
-    run = team.run(repo, workflow=workflow(implement(), action("pr", "pr.open"), merge, ESCALATE))
+    run = team.run(repo, workflow=steps)
 
     assert run.status == "escalated"
     assert "Nobody has signed off" in run.reason

@@ -127,11 +127,13 @@ class StepReader:
                 advice = "Repair its package, and start Rensei again."
                 self._report(at, "unknown_plugin", f"{plugin} did not load: {why}.", advice)
                 return UNKNOWN, None
+        found = len(self.source.mistakes)
         verb, signature = self._one_of(installed.verbs, "verb", settings, at)
         if signature and major not in (None, signature.major):
             message = f"{verb} is installed at version {signature.major}, not {major}."
             self._report(at, "wrong_version", message, f"Pin @{signature.major}, or upgrade it.")
-        return verb, signature
+        # A stored workflow whose plugin has gone must not run the verb that looks most like it.
+        return verb if len(self.source.mistakes) == found else UNKNOWN, signature
 
     def _outcomes(self, signature: Signature, config: Shape) -> tuple[str, ...]:
         if not isinstance(config, Switch):

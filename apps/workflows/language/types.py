@@ -121,5 +121,7 @@ def _from_schema(schema: Any, known: dict[str, Any], *, depth: int, is_whole: bo
             others = schema.get("additionalProperties", "properties" not in schema)
             others = next(iter(schema.get("patternProperties", {}).values()), others)
             optional = () if is_whole else fields.keys() - schema.get("required", [])
-            return Type(kind, inner(others) if others else None, fields, frozenset(optional))
+            return Type(
+                kind, None if others is False else inner(others), fields, frozenset(optional)
+            )
     return Type(kind)

@@ -14,7 +14,10 @@ _LARGEST_INTEGER = 2**63 - 1
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """Neither CEL nor PostgreSQL keeps the order of keys, so they are sorted."""
+    return (
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    )
 
 
 def keepable(value: Any, name: str) -> Any:

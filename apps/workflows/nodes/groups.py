@@ -66,7 +66,9 @@ def end_call(position: Position, scope: Lane, group: str, *, failure: str) -> No
     outputs = type_of_ports(ports).zero()
     if not failure:
         try:
-            values = expressions.render(written, Scope(run, scope, group, for_settings=written))
+            values = expressions.render(
+                written, Scope(position, scope, group, for_settings=written)
+            )
             outputs = keepable(conform(values, ports, "outputs"), "The outputs")
         except Invalid as problem:
             failure = problem.message
