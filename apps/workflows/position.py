@@ -88,3 +88,4 @@ class Position:
         ended: list[Any] = [step.outcome, json.dumps(step.output), step.ended_at, step.id]
         with connections[current_database()].cursor() as cursor:
             cursor.execute(_END_AND_OPEN, [*ended, following.id, following.number, to.id, to.kind])
+        following._state.adding = False

@@ -85,6 +85,8 @@ def _joined(operator: str, left: Type, right: Type) -> Type:
         advice = "Convert one with string(), int() or double()."
         raise Untyped("wrong_type", f"`{operator}` cannot take {left} and {right}.", advice)
     if compares:
+        for side in (left, right) if operator[0] in "<>" else ():
+            _require(side, (*_NUMERIC, "string", "boolean"), operator)
         _require_comparable(left, right)
         return BOOLEAN
     _require(left, (*_NUMERIC, "string", "list") if operator == "+" else _NUMERIC, operator)

@@ -72,13 +72,16 @@ class Source:
         self._note(self._marks.get((location, key)), code, message, suggestion)
 
     def raise_mistakes(self) -> None:
-        if not self.mistakes:
-            return
+        if self.mistakes:
+            raise self._bad_file()
+
+    def _bad_file(self) -> BadFile:
+        """An indent that only looks like one causes all sorts of mistakes, so it is named alone."""
         if odd := re.search(r"^ *[\xa0\u2000-\u200b\u3000]", self._text, re.MULTILINE):
             line = self._text.count("\n", 0, odd.end()) + 1
             message = f"The indent holds the character U+{ord(odd[0][-1]):04X}."
             self.mistakes = [Mistake(line, len(odd[0]), "not_yaml", message, "Use plain spaces.")]
-        raise BadFile(self.mistakes, noun=self._noun)
+        return BadFile(self.mistakes, noun=self._noun)
 
     def _note(self, mark: Any, code: str, message: str, suggestion: str) -> None:
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
@@ -87,7 +90,7 @@ class Source:
 
     def _refusal(self, mark: Any, code: str, message: str, suggestion: str) -> BadFile:
         self._note(mark, code, message, suggestion)
-        return BadFile(self.mistakes, noun=self._noun)
+        return self._bad_file()
 
     def _unreadable(self, error: Exception) -> BadFile:
         if (position := getattr(error, "position", None)) is not None:

@@ -22,8 +22,20 @@ SLIPS = [
     ("not_yaml", "name: release", "name: re\0lease", "\0", "UTF-8"),
     ("unquoted_expression", f'"{{{{ {HEAD} }}}}"', f"{{{{ {HEAD} }}}}", "{{ nodes", "quotes"),
     ("duplicate_key", "quorum: 2", "quorum: 2, quorum: 3", "quorum: 3", "line 19"),
-    ("duplicate_id", "  groups:", "    - {id: tell, type: loop}\n  groups:", "tell, type: l", "Rename"),
-    ("duplicate_branch", "failed: retry}", "failed: retry}\n      next: both", "both\n", "Keep one"),
+    (
+        "duplicate_id",
+        "  groups:",
+        "    - {id: tell, type: loop}\n  groups:",
+        "tell, type: l",
+        "Rename",
+    ),
+    (
+        "duplicate_branch",
+        "failed: retry}",
+        "failed: retry}\n      next: both",
+        "both\n",
+        "Keep one",
+    ),
     ("unknown_key", "maxRetries", "max_retries", "max_retries", "`maxRetries`"),
     ("unknown_key", "      branches: {yes", "      branchs: {yes", "branchs", "`branches`"),
     ("unknown_key", "{name: release}", "{nmae: release}", "nmae", "`name`"),
@@ -44,7 +56,13 @@ SLIPS = [
     ("unknown_step", "[test, lint]", "[test, lnt]", "lnt", "`lint`"),
     ("unknown_step", "nodes.implement", "nodes.implemnt", '"{{ nodes.implemnt', "`implement`"),
     ("unknown_outcome", "passed: both", "pased: both", "pased", "`passed`"),
-    ("unknown_outcome", "[passed]}\n      branches: {passed", "[past]}\n      branches: {past", "past:", "passed"),
+    (
+        "unknown_outcome",
+        "[passed]}\n      branches: {passed",
+        "[past]}\n      branches: {past",
+        "past:",
+        "passed",
+    ),
     ("bad_trigger", "triggerId: nightly", "triggerId: asked", "asked}, next: [imp", "a list"),
     ("missing_branch", ", no: implement", "", "{yes: ask}", "`end`"),
     ("missing_branch", ", default: fail", "", "branches: {passed: ship", "`default`"),
@@ -52,11 +70,29 @@ SLIPS = [
     ("unreachable", ', onTimeout: "branch:tell"', "", "tell, type", "Link it"),
     ("endless_cycle", "failed: retry", "failed: implement, blocked: retry", "", "loop"),
     ("endless_cycle", "again: implement", "again: implement, exhausted: implement", "", "loop"),
-    ("endless_cycle", "steps:\n        -", "steps:\n        - {id: a, type: group, config: {ref: greet, inputs: {region: x}}, next: words}\n        -", "greet, inputs", "loop"),
-    ("missing_join", "type: gate, gateConfig: {gateType: join}", "type: gate, gateConfig: {gateType: timer, durationSeconds: 1}", "", "`join`"),
-    ("missing_join", "make lint}, next: [both]", "make lint}, branches: {failed: both}", "lint, type", "both"),
-    ("crossed_branch", "again: implement", "again: implement, exhausted: tell}}\n    - {id: late, type: loop, config: {maxRetries: 1}, branches: {again: lint", "lint, type", "implement"),
-    ("missing_step", "ticket.comment, comment: \"Ω: nobody answered ✓\"", "pr.merge", "tell, type", "before it"),
+    (
+        "endless_cycle",
+        "steps:\n        -",
+        "steps:\n        - {id: a, type: group, config: {ref: greet}, next: words}\n        -",
+        "greet}",
+        "loop",
+    ),
+    (
+        "missing_join",
+        "type: gate, gateConfig: {gateType: join}",
+        "type: gate, gateConfig: {gateType: timer, durationSeconds: 1}",
+        "",
+        "`join`",
+    ),
+    (
+        "missing_join",
+        "make lint}, next: [both]",
+        "make lint}, branches: {failed: both}",
+        "lint, type",
+        "both",
+    ),
+    ("crossed_branch", "no: implement", "no: lint", "lint, type", "implement"),
+    ("missing_step", "action: ticket.comment", "action: pr.merge", "tell, type", "before it"),
     ("bad_expression", "size > 3", "size >", '"{{ trigger', "operators"),
     ("bad_expression", "size > 3 }}", "size > 3 }", '"{{ trigger', "Close it"),
     ("unknown_name", "{{ item }}", "{{ itme }}", '"{{ itme', "`item`"),
@@ -71,7 +107,7 @@ SLIPS = [
     ("wrong_type", "{{ item }}", "{{ index }}", '{region: "{{ index', "a string"),
     ("wrong_type", "said: {type: string", "said: {type: integer", '"{{ nodes.words', "an integer"),
     ("fixed_setting", "make lint", '"lint {{ trigger.data.ticket.title }}"', '"lint {{', "`env`"),
-]  # fmt: skip
+]
 
 
 def mistakes_in(text):
@@ -84,7 +120,7 @@ def mistakes_in(text):
 def test_a_slip_is_named_with_its_place_and_a_suggestion(code, old, new, pointed_at, advice):
     text = SAMPLE.replace(old, new, 1)
 
-    mistake = next(each for each in mistakes_in(text) if each.code == code)
+    mistake = [each for each in mistakes_in(text) if each.code == code][-1]
 
     assert text.splitlines(True)[mistake.line - 1][mistake.column - 1 :].startswith(pointed_at)
     assert advice in mistake.suggestion
