@@ -35,6 +35,12 @@ def with_hosts(provisions: Mapping[str, Any], hosts: Iterable[str]) -> dict[str,
     return {**provisions, "declared": {**provisions.get("declared", {}), "hosts": sorted(hosts)}}
 
 
+def for_a_command(provisions: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
+    """A workflow's author need not be someone who may read the test secrets."""
+    declared = {**provisions.get("declared", {}), "test_secrets": {}}
+    return {**provisions, "declared": declared, "command_variables": dict(variables)}
+
+
 def for_runner(provisions: dict[str, Any], *, is_check: bool) -> Provisions:
     """Called inside the session's org, as it is launched."""
     declared = Declaration.model_validate(provisions.get("declared", {}))
@@ -46,6 +52,7 @@ def for_runner(provisions: dict[str, Any], *, is_check: bool) -> Provisions:
     return Provisions(
         variables=declared.variables,
         test_secrets={variable: secrets[name] for variable, name in for_tests.items()},
+        command_variables=provisions.get("command_variables", {}),
         services=[Service(**service.model_dump()) for service in declared.services],
         sign_ins=[_sign_in(each, secrets) for each in declared.registries if each.secret],
         private_addresses=declared.private_addresses,

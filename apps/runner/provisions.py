@@ -31,6 +31,8 @@ class Provisions:
     variables: dict[str, str] = field(default_factory=dict)
     test_secrets: dict[str, str] = field(default_factory=dict, repr=False)
     """Empty for an agent's session."""
+    command_variables: dict[str, str] = field(default_factory=dict)
+    """What a workflow hands to its command. Set-up, and so its cache, knows nothing of them."""
     services: list[Service] = field(default_factory=list)
     sign_ins: list[SignIn] = field(default_factory=list)
     private_addresses: list[str] = field(default_factory=list)

@@ -51,7 +51,8 @@ class Surroundings(ABC):
     ) -> Command:
         """A command in the work tree, which starts once fresh services are ready for it."""
         provisions = self._job.provisions
-        provided = provisions.variables | provisions.test_secrets | self._way_out()
+        provided = provisions.variables | provisions.test_secrets | provisions.command_variables
+        provided |= self._way_out()
         if provisions.services:
             plan = [str(self.inbox / services.PLAN), str(self._port)]
             argv = [*self._script("service_starter.py"), *plan, *argv]
