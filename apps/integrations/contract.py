@@ -185,7 +185,8 @@ class ForgeAdapter(Protocol):
     def changes(self, *, since: datetime) -> Iterator[int]:
         """The pull requests that changed, in as few calls as can be."""
 
-    def read(self, number: int) -> Standing: ...
+    def read(self, number: int, *, every_check: bool = False) -> Standing:
+        """`every_check` fills in what is `reported`, which may cost calls."""
 
     def log(self, check: Check) -> str:
         """The end of a failed check's output."""

@@ -68,6 +68,10 @@ class HostedForge:
         wanted = dict.fromkeys([*standing.missing_approvals, *objectors])
         return replace(standing, missing_approvals=tuple(wanted), has_objection=bool(objectors))
 
+    def watch_checks(self, pull: PullRequest) -> None:
+        if not (row := _row_of(pull)).last_standing or row.standing.reported is None:
+            pulls.refresh(row, every_check=True)
+
     def log(self, pull: PullRequest, check: Check) -> str:
         try:
             return adapter_of(_remote_of(pull.repository)).log(check)

@@ -55,12 +55,16 @@ def run_of(pull: Pull) -> Run | None:
     return Run.objects.filter(repository=pull.remote.repository_id, branch=pull.branch).first()
 
 
-def refresh(pull: Pull) -> Standing:
-    """Ask the forge, and keep its answer. If that is news, the run is told."""
+def refresh(pull: Pull, *, every_check: bool = False) -> Standing:
+    """Ask the forge, and keep its answer. If that is news, the run is told.
+
+    Once an answer has listed every check, so does each later one.
+    """
     with lock(f"pull:{pull.id}"):  # Or an older answer could be stored over a newer.
-        standing = adapter_of(pull.remote).read(pull.number)
-        kept = _storable(standing_shape.dump_python(standing, mode="json"))
         row = Pull.objects.filter(id=pull.id)
+        every_check = every_check or row.filter(last_standing__contains={"reported": []}).exists()
+        standing = adapter_of(pull.remote).read(pull.number, every_check=every_check)
+        kept = _storable(standing_shape.dump_python(standing, mode="json"))
         with unit():
             if row.exclude(last_standing=kept).update(last_standing=kept):
                 follow_soon(row, pull.remote.connection)

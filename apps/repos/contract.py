@@ -48,6 +48,8 @@ class Standing:
     ended_by: str = ""
     checks: tuple[Check, ...] = ()
     """The required ones, on the head. One that has not reported is here, as pending."""
+    reported: tuple[Check, ...] | None = None
+    """Each that has reported on the head, required or not. None until someone asks for them."""
     reviews: tuple[Review, ...] = ()
     """Those that still stand, oldest first: not dismissed, and not outdone by their author."""
     missing_approvals: tuple[str, ...] = ()
@@ -65,7 +67,8 @@ class Standing:
     @property
     def is_unsettled(self) -> bool:
         """Whether it may change with nobody touching it."""
-        return self.is_queued or bool(self.named("pending"))
+        checks = (*self.checks, *(self.reported or ()))
+        return self.is_queued or self.reported == () or any(c.state == "pending" for c in checks)
 
     def strays_from(self, base_branch: str) -> bool:
         return self.base_branch not in ("", base_branch)
@@ -86,6 +89,9 @@ class Forge(Protocol):
 
     def standing(self, pull: PullRequest, *, fresh: bool = False) -> Standing:
         """Unless it must be `fresh`, this is cheap enough to ask on every visit."""
+
+    def watch_checks(self, pull: PullRequest) -> None:
+        """Have its standing say what is `reported`, from now on. Raises `Obstructed` with no CI."""
 
     def log(self, pull: PullRequest, check: Check) -> str: ...
 

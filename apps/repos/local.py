@@ -63,6 +63,13 @@ class LocalForge:
         """Git alone has no checks and no reviews."""
         return Standing(pull.head_sha)
 
+    def watch_checks(self, pull: PullRequest) -> None:
+        raise Obstructed(
+            "no_ci",
+            f"{pull.repository} is on no forge that Rensei is connected to, so no CI reports on "
+            "it. Use `repo.test` in place of the `ci` gate, or bind it with `rensei connect`.",
+        )
+
     def log(self, pull: PullRequest, check: Check) -> str:
         return ""
 

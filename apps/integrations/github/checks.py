@@ -33,10 +33,17 @@ class Checks:
     def on(self, sha: str, required: list[Requirement]) -> tuple[Check, ...]:
         if not required:
             return ()
-        path = f"{self.path}/commits/{sha}/check-runs"
-        runs = list(self.client.each(CheckRun, path, under="check_runs", filter="latest"))
-        statuses = self._statuses(sha)
+        runs, statuses = self._runs(sha), self._statuses(sha)
         return tuple(self._judge(each, sha, runs, statuses) for each in required)
+
+    def reported_on(self, sha: str) -> tuple[Check, ...]:
+        runs, statuses = self._runs(sha), self._statuses(sha)
+        names = sorted({run.name for run in runs} | {status.context for status in statuses})
+        return tuple(self._judge(Requirement(context=name), sha, runs, statuses) for name in names)
+
+    def _runs(self, sha: str) -> list[CheckRun]:
+        path = f"{self.path}/commits/{sha}/check-runs"
+        return list(self.client.each(CheckRun, path, under="check_runs", filter="latest"))
 
     def _statuses(self, sha: str) -> list[Status]:
         """Newest first."""

@@ -74,12 +74,14 @@ class GitHubForge:
         since = since.replace(microsecond=0)
         return (pull.number for pull in takewhile(lambda each: each.updated_at >= since, newest))
 
-    def read(self, number: int) -> Standing:
+    def read(self, number: int, *, every_check: bool = False) -> Standing:
         pull = self._pull(number)
         if pull.state != "open":
             return replace(self._ended(pull), base_branch=pull.base)
         ruled = rules.read(self.client, self.key, pull.base)
         standing = self._standing(pull, ruled)
+        if every_check:
+            standing = replace(standing, reported=self.checks.reported_on(pull.head_sha))
         return self._with_queue(standing, pull, ruled) if ruled.has_queue else standing
 
     def _standing(self, pull: shapes.Pull, ruled: Rules) -> Standing:

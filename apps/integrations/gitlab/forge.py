@@ -86,7 +86,7 @@ class GitLabForge:
             numbers |= {request.iid for request in ours if request.source_branch in branches}
         return iter(sorted(numbers))
 
-    def read(self, number: int) -> Standing:
+    def read(self, number: int, *, every_check: bool = False) -> Standing:
         request = self._request(number)
         head = request.sha or ""
         if ending := _ENDINGS.get(request.state):
@@ -100,6 +100,7 @@ class GitLabForge:
         return Standing(
             head_sha=head,
             checks=tuple(pipelines.required(project)),
+            reported=tuple(pipelines.reported(project)) if every_check else None,
             reviews=reviews_in(history),
             missing_approvals=missing_approvals(history),
             has_queue=project.has_trains,

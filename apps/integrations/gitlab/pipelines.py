@@ -42,6 +42,10 @@ class Pipelines:
             for each in self.client.each(StatusCheck, f"{self.history.path}/status_checks"):
                 yield Check(each.name, _STATES.get(each.status, "pending"))
 
+    def reported(self, project: Project) -> Iterator[Check]:
+        if pipeline := self._of_head():
+            yield _check_of(pipeline, project)
+
     def train_failures(self) -> Iterator[Check]:
         """Why the train dropped this very head. A push drops it too, and that is no failure."""
         record = last_record(self.history.notes, r"(started|added|removed) .*merge train")
