@@ -1,14 +1,15 @@
 """The built-in verbs' settings and outputs. Their handlers are in `apps.workflows.verbs`."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from apps.profiles.arms import Arm
 from apps.workflows.language.controls import OnACommit
 from apps.workflows.language.grammar import SignalType
 from apps.workflows.language.shapes import Name, Ports, Shape, Text
 from apps.workflows.language.signatures import BLOCKED, DAY, Output, Signature
+from apps.workflows.language.variables import require_harmless
 
 
 class RepoRef(Shape):
@@ -53,18 +54,31 @@ class Check(RepoAction):
     templated = ("commit",)
 
 
-class Checked(OnACommit):
+class Ran(OnACommit):
     exit_code: int
+    session: str
+
+
+class Checked(Ran):
+    pass
 
 
 class Command(RepoAction):
-    command: str = Field(min_length=1, max_length=10_000, description="For `sh -c`, as it stands.")
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Text] = Field(
-        default={}, max_length=50, description="The way to hand it a value."
-    )
+    command: str = Field(min_length=1, max_length=10_000, description="For a shell, as it stands.")
+    env: dict[str, Text] = Field(default={}, max_length=50, description="Values to hand to it.")
     timeout_seconds: int = Field(default=1800, ge=1, le=DAY)
 
     templated = ("env",)
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _has_harmless_names(cls, env: Any) -> Any:
+        """Also while its values are expressions, so that the compiler says so."""
+        if isinstance(env, str):
+            raise ValueError("write each variable's name out, with an expression as its value")
+        for name in env if isinstance(env, dict) else ():
+            require_harmless(str(name))
+        return env
 
 
 class ForgeWait(RepoAction):
@@ -136,7 +150,7 @@ ACTIONS = {
         "Merge the base branch in.",
         needs=_A_PULL_REQUEST,
     ),
-    "repo.run": Signature(Command, _TESTED, Checked, "Run a command in a sandbox."),
+    "repo.run": Signature(Command, _TESTED, Ran, "Run a command in a sandbox."),
     "repo.test": Signature(Check, _TESTED, Checked, "Run the environment's tests."),
     "signal.send": Signature(Send, ("sent", BLOCKED), summary="Send a signal."),
     "ticket.close": Signature(Close, ("closed", BLOCKED), summary="Close the ticket."),

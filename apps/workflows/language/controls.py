@@ -124,6 +124,13 @@ class Timer(Timed):
 
 class AwaitCi(Timed):
     checks: list[str] = Field(default=[], max_length=50, description="Beside the required ones.")
+    settle_seconds: int = Field(
+        default=30, ge=0, le=3600, description="If none is named or required: the wait for more."
+    )
+
+    @property
+    def timeout(self) -> timedelta:
+        return super().timeout or timedelta(minutes=45)
 
 
 class Preview(Shape):

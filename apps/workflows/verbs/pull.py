@@ -1,11 +1,14 @@
-"""`pr.open`, `pr.checks` and `pr.update`."""
+"""`pr.open`, `pr.checks`, `pr.update` and the `ci` gate."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
+from typing import NoReturn
 
 from django.utils import timezone
 
 from apps.core.errors import Problem
-from apps.core.text import clip
+from apps.core.text import clip, digest
 from apps.repos.contract import Check, Moved, Standing
 from apps.repos.mirror import Conflict
 from apps.repos.models import PullRequest
@@ -13,6 +16,7 @@ from apps.repos.services import publish_pull_request
 from apps.workflows import governor, merge_queue
 from apps.workflows.description import describe_change
 from apps.workflows.language.actions import ForgeWait, RepoAction
+from apps.workflows.language.controls import AwaitCi
 from apps.workflows.models import Run
 from apps.workflows.pushes import take_in_push
 from apps.workflows.visit import Result, Visit, Waiting, handles
@@ -41,14 +45,49 @@ def open_pull_request(visit: Visit, config: RepoAction) -> Result:
 
 @handles("pr.checks")
 def await_checks(visit: Visit, config: ForgeWait) -> Result:
-    run = visit.run
-    pull = pull_request_of(run)
-    try:
-        publish_if_behind(run, pull)
-    except Moved:
-        return take_in_push(visit, pull) or Result("changed", f"{run.branch} moved.")
-    setback = checks_setback(visit, visit.forge.standing(pull), config)
-    return setback or Result("passed", output={"head_sha": run.head_sha})
+    pull = pull_request_of(visit.run)
+    setback = _publish(visit, pull) or checks_setback(visit, visit.forge.standing(pull), config)
+    return setback or Result("passed", output={"head_sha": visit.run.head_sha})
+
+
+@handles("ci")
+def await_ci(visit: Visit, config: AwaitCi) -> Result:
+    run, pull = visit.run, pull_request_of(visit.run)
+    if moved := _publish(visit, pull):
+        return moved
+    visit.forge.watch_checks(pull)
+    # What is on record costs no call. Only when that is a pass is the forge asked again.
+    for fresh in (False, True):
+        standing = visit.forge.standing(pull, fresh=fresh)
+        news = _news_of(visit, standing, _gating(standing, config.checks), "checks")
+        news = news or _stragglers(visit, standing, config)
+        if isinstance(news, Result):
+            return replace(news, output={"head_sha": run.head_sha})
+        if news and timezone.now() >= visit.step.created_at + config.timeout:
+            return visit.timed_out(news)
+        if news:
+            _wait_for(run, news)
+    names = _names(_gating(standing, config.checks))
+    return Result("passed", detail=f"Passed: {names}.", output={"head_sha": run.head_sha})
+
+
+def _gating(standing: Standing, names: list[str]) -> list[Check]:
+    """The required checks and the named ones. With none of either, all that have reported."""
+    reported = {check.name: check for check in standing.reported or ()}
+    required = {check.name for check in standing.checks}
+    named = [reported.get(name, Check(name, "pending")) for name in names if name not in required]
+    return [*standing.checks, *named] or list(reported.values())
+
+
+def _stragglers(visit: Visit, standing: Standing, config: AwaitCi) -> str:
+    """Unless someone has said which checks there are, the last to pass may not be the last."""
+    if standing.checks or config.checks:
+        return ""
+    if not standing.reported:
+        return "a first check to report"
+    since = visit.waiting_since(f"checks after {digest(repr(standing.reported))}")
+    is_quiet = timezone.now() >= since + timedelta(seconds=config.settle_seconds)
+    return "" if is_quiet else "any further checks"
 
 
 @handles("pr.update")
@@ -98,26 +137,43 @@ def publish_if_behind(run: Run, pull: PullRequest) -> None:
         publish_pull_request(pull, commit=run.head_sha)
 
 
+def _publish(visit: Visit, pull: PullRequest) -> Result | None:
+    try:
+        publish_if_behind(visit.run, pull)
+    except Moved:
+        return take_in_push(visit, pull) or Result("changed", f"{visit.run.branch} moved.")
+    return None
+
+
 def checks_setback(visit: Visit, standing: Standing, config: ForgeWait) -> Result | None:
     """None once every required check has passed on the run's head. Until they report, it waits."""
+    news = _news_of(visit, standing, standing.checks, "required checks")
+    if not isinstance(news, str):
+        return news
+    if timezone.now() <= visit.waiting_since(news) + timedelta(seconds=config.timeout_seconds):
+        _wait_for(visit.run, news)
+    raise Problem(
+        "checks_timed_out",
+        f"Waited {config.timeout_seconds} s for {news}. See that they run, then retry.",
+    )
+
+
+def _news_of(
+    visit: Visit, standing: Standing, checks: Sequence[Check], noun: str
+) -> Result | str | None:
+    """A setback; or what is still awaited; or None, if these all passed on the run's head."""
     run = visit.run
     if standing.state != "open":
         raise Waiting(f"The pull request was {standing.state}.")
     if standing.head_sha != run.head_sha:
-        if pushed := take_in_push(visit, pull_request_of(run)):
-            return pushed
-        awaited = f"the forge to see {run.head_sha[:8]}"
-    elif failed := standing.named("failed"):
-        return failure_of(visit, failed, "Required checks failed")
-    elif pending := standing.named("pending"):
-        awaited = f"required checks: {_names(pending)}"
-    else:
-        return None
-    if timezone.now() > visit.waiting_since(awaited) + timedelta(seconds=config.timeout_seconds):
-        raise Problem(
-            "checks_timed_out",
-            f"Waited {config.timeout_seconds} s for {awaited}. See that they run, then retry.",
-        )
+        return take_in_push(visit, pull_request_of(run)) or f"the forge to see {run.head_sha[:8]}"
+    if failed := [check for check in checks if check.state == "failed"]:
+        return failure_of(visit, failed, f"{noun.capitalize()} failed")
+    pending = [check for check in checks if check.state == "pending"]
+    return f"{noun}: {_names(pending)}" if pending else None
+
+
+def _wait_for(run: Run, awaited: str) -> NoReturn:
     governor.release(run)
     raise Waiting(f"Waiting for {awaited}.")
 

@@ -4,9 +4,11 @@ from apps.core.errors import Problem
 from apps.runner.protocol import Checkout
 from apps.sessions.dispatch import Place
 from apps.sessions.models import Session, State
+from apps.workflows.language.signatures import BLOCKED
 from apps.workflows.visit import Visit
 
 MAX_CRASHES = 3
+_FELL_SHORT = (State.FAILED, State.TIMED_OUT, State.SETUP_FAILED)
 
 
 def place_for(
@@ -33,6 +35,13 @@ def place_for(
         setup_must_pass=setup_must_pass,
         timeout_seconds=timeout_seconds,
     )
+
+
+def outcome_of_check(session: Session) -> str:
+    """One that someone stopped says nothing about the work."""
+    if session.state == State.PASSED:
+        return "passed"
+    return "failed" if session.state in _FELL_SHORT else BLOCKED
 
 
 def needs_a_session(sessions: list[Session]) -> bool:
