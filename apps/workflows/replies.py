@@ -23,7 +23,7 @@ def reply_to_run(
     """Answer the run's question, send its work back, or steer it. Returns which, in words."""
     run = services.held(actor, run_id, "steer a run")
     text = clip(text, steering.MAX_CHARACTERS - 100)
-    steps = list(run.steps.filter(ended_at=None).select_related("gate"))
+    steps = list(run.steps.filter(ended_at=None).exclude(kind="approval").select_related("gate"))
     asking = [step for step in steps if hasattr(step, "gate") or step.kind == "pr.merge"]
     if asking and written_at > asking[0].created_at - _CLOCKS_DIFFER_BY:
         if run.status == Status.ESCALATED:

@@ -26,12 +26,13 @@ def way_so_far(run: Run) -> list[str]:
     if run.status == Status.SUCCEEDED:
         return []
     way: list[str] = []
-    for node in run.steps.filter(lane="").values_list("node", flat=True):
+    visits = run.steps.filter(lane="").values_list("node", "kind")
+    for node, _ in visits:
         way = [*way[: way.index(node)], node] if node in way else [*way, node]
-    nodes = run.revision.graph.nodes
-    merges = [index for index, name in enumerate(way) if nodes[name].kind == "pr.merge"]
+    kinds = dict(visits)
+    merges = [index for index, name in enumerate(way) if kinds[name] == "pr.merge"]
     first = merges[-1] if merges and run.merge_sha else 0
-    return [name for name in way[first:] if nodes[name].kind not in ("escalation", "loop")]
+    return [name for name in way[first:] if kinds[name] not in ("escalation", "loop")]
 
 
 def rewind(run: Run, *, to: str, actor: Person, guidance: str) -> None:

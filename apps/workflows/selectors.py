@@ -37,14 +37,18 @@ def run_for(person: Person, run_id: UUID) -> Run:
     return run
 
 
-def runs_waiting_for(person: Person) -> QuerySet[Run]:
-    """Those with an open gate that this person may answer, and has not."""
+def gates_waiting_for(person: Person) -> QuerySet[Gate]:
+    """The open gates that this person may answer, and has not."""
     may = Q()
     for role in (Role.MEMBER, Role.ADMIN, Role.OWNER):
         may |= Q(role=role, step__run__project__in=projects_with_role(person, role))
-    gates = Gate.objects.filter(may, step__run=OuterRef("id"), step__ended_at=None, decided_at=None)
-    unanswered = gates.exclude(votes__member=person.member) if person.member else gates
-    return Run.objects.filter(Exists(unanswered), status__in=[Status.WAITING, Status.ESCALATED])
+    gates = Gate.objects.filter(may, step__ended_at=None, decided_at=None)
+    return gates.exclude(votes__member=person.member) if person.member else gates
+
+
+def runs_waiting_for(person: Person) -> QuerySet[Run]:
+    theirs = gates_waiting_for(person).filter(step__run=OuterRef("id"))
+    return Run.objects.filter(Exists(theirs), status__in=[Status.WAITING, Status.ESCALATED])
 
 
 def runs_with_a_step_due() -> QuerySet[Run]:

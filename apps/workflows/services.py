@@ -63,8 +63,9 @@ def reject_run(*, actor: Person, run_id: UUID, reason: str, step: str = "") -> R
     run = held(actor, run_id, "request changes")
     if not reason.strip():
         raise Invalid("no_reason", "Say what must change. The implementer works from it.")
-    if run.awaits_forge and not step:  # Its sign-off has closed, so this goes on the merge's step.
-        gate = Gate(step=run.steps.filter(ended_at=None, kind="pr.merge")[0], head_sha=run.head_sha)
+    merge = run.steps.filter(ended_at=None, kind="pr.merge").first() if run.awaits_forge else None
+    if merge and step in ("", merge.node, str(merge.id), str(merge.number)):
+        gate = Gate(step=merge, head_sha=run.head_sha)  # Its sign-off has closed.
     else:
         gate = _open_gate(run, Status.WAITING, actor, step)
     if gate.step.kind != "approval":
