@@ -19,6 +19,8 @@ from apps.swarm.selectors import swarm_of
 from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
 from apps.workflows.models import Run, Status
+from apps.workflows.questions import questions_of
+from apps.workflows.rewinding import way_so_far
 from apps.workflows.signals import send_signal
 
 
@@ -48,6 +50,18 @@ class StageSerializer(serializers.Serializer):
 
     def get_output(self, stage: selectors.Stage) -> dict[str, Any]:
         return stage.step.output if stage.step.ended_at else {}
+
+
+class GateSerializer(serializers.Serializer):
+    node = serializers.CharField(source="step.node")
+    step = serializers.IntegerField(source="step.number", help_text="Give it as `step` to answer.")
+    kind = serializers.CharField(source="step.kind", help_text="signoff, approval or escalation.")
+    question = serializers.CharField(source="gate.question")
+    role = serializers.CharField(source="gate.role", help_text="The least that may answer.")
+    quorum = serializers.IntegerField(source="gate.quorum")
+    approvers = serializers.ListField(child=serializers.CharField())
+    commit = CommitField(source="gate.head_sha")
+    expires_at = serializers.DateTimeField(source="gate.expires_at", allow_null=True)
 
 
 class RunSerializer(serializers.ModelSerializer):
@@ -89,6 +103,8 @@ class RunSerializer(serializers.ModelSerializer):
 class RunDetailSerializer(RunSerializer):
     steps = serializers.SerializerMethodField()
     children = serializers.SerializerMethodField()
+    gates = serializers.SerializerMethodField(help_text="Those that are open, oldest first.")
+    retry_from = serializers.SerializerMethodField(help_text="What `from_node` can be.")
     preview_url = serializers.CharField(allow_null=True)
     pull_request_url = serializers.CharField(source="pull_request.url", allow_null=True)
     workflow = serializers.CharField(source="revision.name")
@@ -105,7 +121,16 @@ class RunDetailSerializer(RunSerializer):
             "trigger",
             "steps",
             "children",
+            "gates",
+            "retry_from",
         ]
+
+    @extend_schema_field(GateSerializer(many=True))
+    def get_gates(self, run: Run) -> Any:
+        return GateSerializer(questions_of(run), many=True).data
+
+    def get_retry_from(self, run: Run) -> list[str]:
+        return way_so_far(run)
 
     @extend_schema_field(StageSerializer(many=True))
     def get_steps(self, run: Run) -> Any:

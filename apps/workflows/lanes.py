@@ -47,6 +47,10 @@ class Lane(str):
         """How often it has branched within its scope."""
         return self.count("/", len(self.scope))
 
+    def order_of(self, number: int) -> list[tuple[int, int]]:
+        """A key that sorts a lane's steps together, after the step that opened the lane."""
+        return [*((turn.origin, turn.place) for turn in self.turns), (number, -1)]
+
     def runs_beside(self, other: "Lane") -> bool:
         for ours, theirs in zip(self.turns, other.turns, strict=False):
             if ours != theirs:

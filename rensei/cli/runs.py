@@ -21,6 +21,7 @@ RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of on
 Budget = Annotated[str | None, Option(metavar="USD", help="The run's spending cap.")]
 BudgetTokens = Annotated[str | None, Option(metavar="N", help="The run's cap in tokens.")]
 Unsandboxed = Annotated[bool, Option("--unsandboxed", help=f"Use no sandbox. {EXPOSURE}")]
+Step = Annotated[str, option("NODE_OR_NUMBER", "Which step to answer, if several ask.")]
 ThenWait = Annotated[bool, Option("--wait", help="Follow the run afterwards.")]
 
 
@@ -156,28 +157,35 @@ def wait(reference: RunId, json: Json = False) -> None:
 def approve(
     reference: RunId,
     commit: Annotated[str, option("SHA", "Refuse unless the sign-off is for this commit.")] = "",
+    step: Step = "",
+    note: Annotated[str, option("TEXT", "Kept with your approval.")] = "",
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
-    """Sign off the commit that the run is waiting with, never a newer one."""
-    _act(reference, "approve", then_wait=then_wait, commit=commit)
+    """Approve at a gate. A sign-off is for the commit that it waits with, never a newer one."""
+    _act(reference, "approve", then_wait=then_wait, commit=commit, step=step, note=note)
 
 
 @commands.command()
 def reject(
     reference: RunId,
     reason: Annotated[str, option("TEXT", "What must change.")],
+    step: Step = "",
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
-    """Send the work back, with the reason."""
-    _act(reference, "reject", then_wait=then_wait, reason=reason)
+    """Send the work back, or refuse an approval, with the reason."""
+    _act(reference, "reject", then_wait=then_wait, reason=reason, step=step)
 
 
 @commands.command()
 def retry(
     reference: RunId,
     guidance: Annotated[str, option("TEXT", "What the agents should do differently.")] = "",
+    from_node: Annotated[
+        str, Option("--from", metavar="NODE", help="Start again here. `rensei show` lists them.")
+    ] = "",
+    step: Step = "",
     budget: Budget = None,
     budget_tokens: BudgetTokens = None,
     test: Annotated[str | None, option("CMD", "Correct this run's test command.")] = None,
@@ -185,12 +193,16 @@ def retry(
     then_wait: ThenWait = False,
     json: Json = False,
 ) -> None:
-    """Send an escalated run on from where it stopped."""
+    """Send an escalated run on from where it stopped, or any unfinished run from a step."""
+    if from_node and step:
+        raise WrongCall("--step answers an escalation, and --from leaves it. Give one of them.")
     corrections = {
         "budget_usd": orders.amount(budget),
         "budget_tokens": orders.count(budget_tokens),
         "test_command": test,
         "setup_command": setup,
+        "from_node": from_node,
+        "step": step,
     }
     given = {name: value for name, value in corrections.items() if value is not None}
     _act(reference, "retry", then_wait=then_wait, guidance=guidance, **given)
@@ -212,23 +224,41 @@ def steer(
 
 
 def _session_at_work(run: Run) -> str:
-    if not (sessions := run["steps"][-1]["sessions"]):
+    at_work = [step for step in run["steps"] if step["sessions"] and not step["ended_at"]]
+    agents = [step for step in at_work if step["sessions"][-1]["card"]] or at_work
+    if not agents:
         raise Problem("cannot_steer", "No agent is at work on this run. See `rensei show`.")
-    return sessions[-1]["id"]
+    if len(agents) > 1:
+        raise WrongCall("Several agents are at work. Give --agent a handle from `rensei swarm`.")
+    return agents[0]["sessions"][-1]["id"]
 
 
 def _session_named(name: str, api: Api, run: Run) -> str:
     agents = api.get_all("agents", run=run["id"])
     at_work = {each["handle"]: each["session"] for each in agents if not each["ended_at"]}
-    for handle, session in at_work.items():
-        if session and name in (handle, progress.name_in(handle)):
-            return session
+    named = [each for each in at_work if at_work[each] and name in (each, progress.name_in(each))]
+    if len(named) > 1:
+        raise WrongCall(f"Several agents are named {name}. Give one of: {', '.join(named)}.")
+    if named:
+        return at_work[named[0]]
     names = ", ".join(map(progress.name_in, at_work))
     advice = f"Name one of: {names}." if names else "See `rensei show`."
     raise Problem("cannot_steer", f"No agent named {name} is at work on this run. {advice}")
 
 
 @commands.command()
+def pause(reference: RunId, json: Json = False) -> None:
+    """Take no further step. Sessions that are at work finish."""
+    _act(reference, "pause")
+
+
+@commands.command()
+def resume(reference: RunId, then_wait: ThenWait = False, json: Json = False) -> None:
+    """Let a paused run go on."""
+    _act(reference, "resume", then_wait=then_wait)
+
+
+@commands.command()
 def cancel(reference: RunId, json: Json = False) -> None:
-    """End a run, and stop its session."""
+    """End a run, and stop its sessions."""
     _act(reference, "cancel")

@@ -134,6 +134,11 @@ class Run:
             eventually(has_settled)
         return self
 
+    def until_asking(self, *nodes):
+        """The open gates, once they are exactly these."""
+        eventually(lambda: tuple(gate["node"] for gate in self.refresh().gates) == nodes)
+        return self.gates
+
     def _act(self, action, **body):
         self.fields = self.team.post(f"runs/{self.id}/{action}", **body)
         return self
