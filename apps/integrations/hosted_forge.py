@@ -58,7 +58,8 @@ class HostedForge:
 
     def standing(self, pull: PullRequest, *, fresh: bool = False) -> Standing:
         row = _row_of(pull)
-        behind = row.read_at is None or (
+        is_unwatched = row.read_at is None or not row.is_open
+        behind = is_unwatched or (
             row.standing.head_sha != pull.head_sha
             and row.read_at < timezone.now() - _FORGES_CATCH_UP_IN
         )

@@ -203,6 +203,7 @@ class Issue(TenantModel):
     read_at = models.DateTimeField(null=True, blank=True, help_text="Empty if it is due again.")
     report_due_at = models.DateTimeField(null=True, blank=True)
     reported = models.CharField(max_length=36, blank=True, help_text="The last report's key.")
+    pauses = models.PositiveIntegerField(default=0, help_text="Those reported, which are over.")
 
     class Meta:
         constraints = [

@@ -18,7 +18,7 @@ from apps.integrations.http import Rejected
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Connection, Delivery, Pull, Receipt, Remote, standing_shape
 from apps.integrations.readings import Subject
-from apps.integrations.reports import message_for
+from apps.integrations.reports import ending_of
 from apps.integrations.selectors import person_behind
 from apps.orgs.access import Person
 from apps.projects.access import has_role
@@ -29,10 +29,12 @@ from apps.workflows.events import RunChanged
 from apps.workflows.gates import MAX_NOTE_CHARACTERS
 from apps.workflows.models import Run, Status
 from apps.workflows.outside import follow_pull_request
+from apps.workflows.questions import Question, questions_of
 from apps.workflows.services import approve_run, reject_run
 
 Reviews = list[tuple[Review, Person]]
 
+_ASKING = (Status.WAITING, Status.ESCALATED)
 _UNCLEAR = Message(
     Tone.QUESTION,
     "An approval here came so close to a push that we cannot tell which commit it is for. "
@@ -53,6 +55,14 @@ def followed(connection: Connection) -> QuerySet[Pull]:
 
 def run_of(pull: Pull) -> Run | None:
     return Run.objects.filter(repository=pull.remote.repository_id, branch=pull.branch).first()
+
+
+def pulls_of(run: Run) -> QuerySet[Pull]:
+    return Pull.objects.filter(remote__repository=run.repository_id, branch=run.branch)
+
+
+def follow_again(run: Run) -> None:
+    pulls_of(run).update(is_open=True, is_stale=True, read_at=None)
 
 
 def refresh(pull: Pull, *, every_check: bool = False) -> Standing:
@@ -127,7 +137,7 @@ def follow(pull: Pull) -> str:
     """Bring the run in line with its pull request, and the other way round once it has ended."""
     if (run := run_of(pull)) is None or not pull.last_standing:
         return ""
-    outcome = _hear_reviews(pull, run) if run.status == Status.WAITING else ""
+    outcome = _hear_reviews(pull, run) if run.status in _ASKING else ""
     follow_pull_request(run.id)
     run.refresh_from_db()
     if run.ended_at:
@@ -151,43 +161,65 @@ def _receipts(pull: Pull) -> QuerySet[Receipt]:
 
 
 def _hear_reviews(pull: Pull, run: Run) -> str:
-    standing, reviews = pull.standing, unheard(pull)
-    if standing.state != "open" or standing.head_sha != run.head_sha:
+    """A review is about the code, so it answers a sign-off and no other gate."""
+    standing = pull.standing
+    signoffs = [each for each in questions_of(run) if each.step.kind == "signoff"]
+    is_wanted = signoffs or run.awaits_forge
+    if not is_wanted or standing.state != "open" or standing.head_sha != run.head_sha:
         return ""
+    reviews = [
+        (review, who)
+        for review, who in unheard(pull)
+        if not signoffs or any(each.is_open_to(who) for each in signoffs)
+    ]
     objections = [(review, who) for review, who in reviews if not review.approves]
     approvals = [each for each in reviews if each[0].head_sha == run.head_sha]
     try:
         if objections:
-            return _send_back(pull, run, objections, spent=reviews)
+            return _send_back(pull, run, signoffs, objections, spent=reviews)
         if approvals:
-            return _sign_off(pull, run, approvals)
+            return _sign_off(pull, signoffs, approvals)
     except Refusal as refusal:  # Someone answered the gate in the meantime.
         return refusal.message
-    for review in (each for each, _ in reviews if not (each.head_sha or run.awaits_forge)):
+    return _explain_no_signoff(pull, signoffs[0], reviews) if signoffs else ""
+
+
+def _explain_no_signoff(pull: Pull, signoff: Question, reviews: Reviews) -> str:
+    for review in (each for each, _ in reviews if not each.head_sha):
         adapter_of(pull.remote).post(pull.number, key=uuid5(pull.id, review.id), message=_UNCLEAR)
-    others = [each.handle for each in standing.reviews if each.approves]
-    if others and not run.awaits_forge:
-        names = ", ".join(others)
-        return f"No sign-off: it takes a mapped member's approval of the head, unlike {names}'s."
-    return ""
+    if signoff.approvers:
+        return f"The sign-off has {len(signoff.approvers)} of {signoff.gate.quorum} approvals."
+    names = ", ".join(each.handle for each in pull.standing.reviews if each.approves)
+    wanted = f"a mapped {signoff.gate.role}'s approval of the head"
+    return names and f"No sign-off: it takes {wanted}, unlike {names}'s."
 
 
 @unit_of_work
-def _send_back(pull: Pull, run: Run, objections: Reviews, *, spent: Reviews) -> str:
+def _send_back(
+    pull: Pull, run: Run, signoffs: list[Question], objections: Reviews, *, spent: Reviews
+) -> str:
     said = (f"{review.handle}: {review.text or 'Changes requested.'}" for review, _ in objections)
     reason = clip("\n\n".join(said), MAX_NOTE_CHARACTERS - 100)
-    reject_run(actor=objections[0][1], run_id=run.id, reason=reason)
-    return _note(pull, spent, f"{objections[0][0].handle} sent the work back.")
+    review, person = objections[0]
+    # If the run has moved on, a request that named no step could reject an approval.
+    merges = run.steps.filter(kind="pr.merge")
+    step = next((each.step for each in signoffs if each.is_open_to(person)), None)
+    step = step or merges.latest("number")
+    reject_run(actor=person, run_id=run.id, reason=reason, step=str(step.id))
+    return _note(pull, spent, f"{review.handle} sent the work back.")
 
 
 @unit_of_work
-def _sign_off(pull: Pull, run: Run, approvals: Reviews) -> str:
+def _sign_off(pull: Pull, signoffs: list[Question], approvals: Reviews) -> str:
     """All are spent, so that none can answer a later gate, after a person has said no."""
-    review, person = approvals[0]
-    if run.awaits_forge:
-        return _note(pull, approvals, "It was signed off before.")
-    approve_run(actor=person, run_id=run.id, commit=review.head_sha)
-    return _note(pull, approvals, f"{review.handle} signed off {review.head_sha[:12]}.")
+    outcomes = []
+    for signoff in signoffs:
+        new = {who.user.pk: (review, who) for review, who in approvals if signoff.waits_for(who)}
+        for review, who in list(new.values())[: signoff.missing]:
+            step = str(signoff.step.id)
+            approve_run(actor=who, run_id=signoff.run.id, commit=review.head_sha, step=step)
+            outcomes.append(f"{review.handle} signed off {review.head_sha[:12]}.")
+    return _note(pull, approvals, " ".join(outcomes) or "It was signed off before.")
 
 
 def _note(pull: Pull, reviews: Reviews, outcome: str) -> str:
@@ -213,6 +245,8 @@ def _let_go(pull: Pull, run: Run) -> None:
         with suppress(Rejected):  # As when it is locked, or its repository is gone.
             _give_up(pull, run)
     Pull.objects.filter(id=pull.id).update(is_open=False)
+    if Run.objects.filter(id=run.id, ended_at=None).exists():  # It was reopened meanwhile.
+        follow_again(run)
 
 
 def _give_up(pull: Pull, run: Run) -> None:
@@ -221,8 +255,9 @@ def _give_up(pull: Pull, run: Run) -> None:
     if pull.standing.state == "open" and pull.standing.has_queue:
         adapter.withdraw(pull.number)
     standing = refresh(pull)
-    if standing.state == "open" and (message := message_for(run)):
-        adapter.post(pull.number, key=run.id, message=message)
+    if standing.state == "open":
+        key = uuid5(run.id, str(run.ended_at))  # A run that is reopened can end again.
+        adapter.post(pull.number, key=key, message=ending_of(run))
     elif (
         standing.state == "merged"
         and run.pull_request

@@ -25,7 +25,7 @@ from apps.integrations.events import ConnectionHasWork
 from apps.integrations.models import Connection, Issue, Pull
 from apps.integrations.selectors import connections_in_use
 from apps.workflows.engine import OUR_DOWNTIME
-from apps.workflows.events import RunChanged
+from apps.workflows.events import RunChanged, RunReopened
 from apps.workflows.models import Run
 
 Row = TypeVar("Row", Issue, Pull)
@@ -44,9 +44,19 @@ def _note_what_is_due(event: RunChanged) -> None:
     with unit():
         for issue in Issue.objects.filter(ticket_id=run.ticket_id):
             reports.report_soon(issue)
-        hosted = Pull.objects.filter(remote__repository=run.repository_id, branch=run.branch)
+        hosted = pulls.pulls_of(run)
         if pull := hosted.first():
             pulls.follow_soon(hosted, pull.remote.connection)
+
+
+@events.on(RunReopened)
+def _watch_again(event: RunReopened) -> None:
+    """Nobody has looked at its issue or its pull request since it ended."""
+    run = Run.objects.get(id=event.run_id)
+    with unit():
+        Issue.objects.filter(ticket_id=run.ticket_id).update(read_at=None)
+        pulls.follow_again(run)
+        events.publish(RunChanged(run.id))
 
 
 @events.on(ConnectionHasWork)

@@ -11,7 +11,7 @@ from tests.support.team import Run
 from tests.support.waiting import eventually
 
 
-def _started_by_a_ticket(*steps):
+def started_by_a_ticket(*steps):
     definition = json.loads(workflow(*steps))
     signal = {"kind": "signal", "config": {"signalEventType": "ticket.assigned"}}
     definition["triggers"][0] |= signal
@@ -34,11 +34,11 @@ def _without_plan_and_review(text):
 _PLAN = action("plan", "agent.invoke", card="planner")
 _SIGNOFF = {"id": "signoff", "type": "gate", "gateConfig": {"gateType": "signoff"}}
 
-SHORT = _started_by_a_ticket(
+SHORT = started_by_a_ticket(
     _PLAN | {"branches": {"blocked": "escalate"}}, action("close", "ticket.close"), ESCALATE
 )
-WAITS = _started_by_a_ticket(_PLAN, _SIGNOFF)
-OPENS = _started_by_a_ticket(
+WAITS = started_by_a_ticket(_PLAN, _SIGNOFF)
+OPENS = started_by_a_ticket(
     implement(),
     *(action(verb, f"pr.{verb}") for verb in ("open", "checks")),
     _SIGNOFF,

@@ -15,16 +15,16 @@ from apps.integrations.email.letters import letter
 from apps.integrations.email.models import Mail
 from apps.integrations.email.smtp import configured_server
 from apps.integrations.models import Connection, Identity
-from apps.integrations.notices import request_of, steps_that_need_a_person
+from apps.integrations.notices import request_of, steps_that_need_a_person, titled
 from apps.orgs.access import Person
 from apps.orgs.models import Member
 from apps.orgs.selectors import usable_members
 from apps.projects.access import has_role
 from apps.projects.models import Role
 from apps.workflows.events import RunChanged
-from apps.workflows.models import Run
+from apps.workflows.models import Step
 
-_SUBJECTS = {"signoff": "Sign off", "escalation": "Needs an answer"}
+_SUBJECTS = {"signoff": "Sign off", "approval": "Approve", "escalation": "Needs an answer"}
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,21 @@ class MailIsDue(events.Event):
 def _plan(event: RunChanged) -> None:
     if not settings.RENSEI_EMAIL_URL:
         return
-    if step := steps_that_need_a_person().filter(run=event.run_id).first():
-        for member in _recipients(step.run):
+    for step in steps_that_need_a_person().filter(run=event.run_id):
+        for member in _recipients(step):
             with unit():
                 mail, is_new = Mail.objects.get_or_create(step=step, member=member)
                 if is_new:
                     events.publish(MailIsDue(mail.id))
 
 
-def _recipients(run: Run) -> list[Member]:
+def _recipients(step: Step) -> list[Member]:
     """An org's admins may answer any run, but hear only of their own projects' and their own."""
+    run, gate = step.run, getattr(step, "gate", None)
     involved = Q(project_roles__project=run.project_id) | Q(id=run.started_by_id)
     members = usable_members().filter(involved).exclude(user__email="").distinct()
+    if gate:
+        members = members.exclude(id__in=gate.votes.values("member"))
     working = Connection.objects.filter(problem="")
     in_slack = working.filter(service="slack", sources__bindings__environment=run.environment_id)
     in_tracker = working.filter(issues__ticket=run.ticket_id)
@@ -57,7 +60,7 @@ def _recipients(run: Run) -> list[Member]:
     return [
         member
         for member in members.exclude(id__in=told.values("member"))
-        if has_role(Person.of(member), run.project_id, Role.MEMBER)
+        if has_role(Person.of(member), run.project_id, Role(gate.role) if gate else Role.MEMBER)
     ]
 
 
@@ -80,9 +83,10 @@ def _deliver(event: MailIsDue) -> None:
 
 def _send(mail: Mail) -> None:
     step = steps_that_need_a_person().filter(id=mail.step_id).first()
-    server, message = configured_server(), step and request_of(step)
-    if not (server and step and message and mail.member in _recipients(step.run)):
+    server = configured_server()
+    if not (server and step and mail.member in _recipients(step)):
         raise Problem("not_needed", "It was no longer needed when its turn came.")
+    message = titled(request_of(step), step.run)
     subject = f"[Rensei] {_SUBJECTS.get(step.kind, 'Waiting')}: {step.run.title}"
     sender, to = settings.RENSEI_EMAIL_FROM, mail.member.user.email
     server.send(letter(message, key=mail.id, subject=subject, sender=sender, to=to))

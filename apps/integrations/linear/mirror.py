@@ -12,7 +12,7 @@ from apps.integrations.linear.client import LinearClient
 from apps.integrations.linear.threads import Cursor, ThreadState
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Issue
-from apps.sessions.models import Activity
+from apps.sessions.models import Activity, Session
 from apps.workflows.models import Run, Status, Step
 
 SHARE_OF_QUOTA = 0.2
@@ -66,6 +66,11 @@ def _unsent(issue: Issue, state: ThreadState) -> QuerySet[Activity]:
     """Nothing, if the run has stopped or has begun to wait since we last looked."""
     steps = Step.objects.filter(run__in=_working().filter(ticket=issue.ticket_id))
     lines = Activity.objects.filter(session__origin__in=steps.values("id")).exclude(kind="usage")
+    open_steps = steps.filter(ended_at=None).values("id")
+    at_work = Session.objects.filter(origin__in=open_steps, ended_at=None)
+    # There is one cursor, so a parallel branch's lines wait until the session before it has ended.
+    if oldest := at_work.order_by("created_at").values_list("created_at", flat=True).first():
+        lines = lines.filter(session__created_at__lte=oldest)
     if state.mirrored:
         lines = lines.filter(_after(state.mirrored))
     if state.sending and (interrupted := lines.exclude(_after(state.sending))).exists():

@@ -39,10 +39,19 @@ def saying(message: Message, *, block_id: str) -> Block:
 def signoff_form(gate_id: str, commit: str) -> list[Block]:
     value = f"{gate_id} {commit}"
     return _form(
-        "To request changes, say what must change",
+        "A note. To request changes, say what must change",
         _button(Button.APPROVE, f"Approve {commit[:8]}", value, style="primary"),
         _button(Button.REJECT, "Request changes", value),
         _cancel(value),
+    )
+
+
+def approval_form(gate_id: str, name: str) -> list[Block]:
+    return _form(
+        "A note. To reject it, say why",
+        _button(Button.APPROVE, f"Approve {name}", gate_id, style="primary"),
+        _button(Button.REJECT, f"Reject {name}", gate_id),
+        _cancel(gate_id),
     )
 
 
@@ -66,7 +75,7 @@ def _form(label: str, *buttons: Block) -> list[Block]:
 def _cancel(value: str) -> Block:
     confirm = {
         "title": _plain("Cancel the run?"),
-        "text": _plain("A cancelled run cannot be resumed. Its branch stays."),
+        "text": _plain("Its sessions are stopped. Its branch stays."),
         "confirm": _plain("Cancel the run"),
         "deny": _plain("Keep it"),
     }

@@ -87,16 +87,18 @@ def answer_in_slack(*, actor: Person, gate: Gate, press: Press) -> None:
     lock_until_commit(run_lock(run.id))
     gate.refresh_from_db(fields=["decision"])
     if gate.decision:
-        raise Refusal(
-            "stale_button", f"That request is already {gate.decision}. See the run at {run.url}"
-        )
+        fate = "timed out" if gate.decision == Gate.Decision.TIMEOUT else gate.decision
+        raise Refusal("stale_button", f"That request is already {fate}. See the run at {run.url}")
+    step = str(gate.step_id)
     match press.button:
         case Button.APPROVE:
-            services.approve_run(actor=actor, run_id=run.id, commit=press.commit)
+            services.approve_run(
+                actor=actor, run_id=run.id, step=step, commit=press.commit, note=press.note
+            )
         case Button.REJECT:
-            services.reject_run(actor=actor, run_id=run.id, reason=press.note)
+            services.reject_run(actor=actor, run_id=run.id, step=step, reason=press.note)
         case Button.RETRY:
-            services.retry_run(actor=actor, run_id=run.id, guidance=press.note)
+            services.retry_run(actor=actor, run_id=run.id, step=step, guidance=press.note)
         case Button.CANCEL:
             services.cancel_run(actor=actor, run_id=run.id)
 

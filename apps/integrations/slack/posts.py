@@ -16,12 +16,12 @@ from apps.integrations.events import ConnectionHasWork
 from apps.integrations.http import Rejected
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Connection, Source
-from apps.integrations.notices import request_of, steps_that_need_a_person
+from apps.integrations.notices import pause_of, request_of, steps_that_need_a_person, titled
 from apps.integrations.slack import blocks
 from apps.integrations.slack.client import SlackClient
 from apps.integrations.slack.models import SlackPost
 from apps.workflows.events import RunChanged
-from apps.workflows.models import Gate, Step
+from apps.workflows.models import Gate, Status, Step
 
 _CLOCK_SKEW = timedelta(minutes=5)
 _DECISIONS = {
@@ -29,6 +29,7 @@ _DECISIONS = {
     Gate.Decision.REJECTED: "Changes were requested",
     Gate.Decision.RETRIED: "Sent on",
     Gate.Decision.CANCELLED: "Cancelled",
+    Gate.Decision.TIMEOUT: "Timed out",
 }
 _ANSWERED = Q(step__ended_at__isnull=False) | Q(step__gate__decided_at__isnull=False)
 
@@ -81,10 +82,13 @@ def _keep_asking(post: SlackPost, gate: Gate | None) -> None:
 
 
 def _ask(post: SlackPost, gate: Gate | None) -> None:
-    step = steps_that_need_a_person().filter(id=post.step_id).first()
-    if step is None or (message := request_of(step)) is None:
+    if step := steps_that_need_a_person().filter(id=post.step_id).first():
+        message, form = request_of(step), _form(step, gate)
+    elif post.step.run.status == Status.PAUSED and _find(post):
+        message, form = pause_of(post.step.run), []
+    else:
         return
-    content = _content(message, block_id=str(post.id), form=_form(step, gate))
+    content = _content(titled(message, post.step.run), block_id=str(post.id), form=form)
     shown = digest(json.dumps(content))
     if not _find(post):
         _send(post, content)
@@ -107,16 +111,28 @@ def _form(step: Step, gate: Gate | None) -> list[blocks.Block]:
         return []
     if step.kind == "signoff":
         return blocks.signoff_form(str(gate.id), gate.head_sha)
+    if step.kind == "approval":
+        return blocks.approval_form(str(gate.id), step.node.rpartition("/")[2])
     return blocks.escalation_form(str(gate.id))
 
 
 def _outcome(step: Step, gate: Gate | None) -> Message:
-    text, note = "The run no longer waits for this.", ""
-    if gate and (verb := _DECISIONS.get(Gate.Decision(gate.decision))):
+    text, words = "The run no longer waits for this.", [step.run.title]
+    if gate and step.kind == "approval":
+        words.append(f"{step.node}: {gate.question}")
+    if gate and (verb := _verb_for(step, gate)):
         at = f" at {gate.head_sha[:8]}" if step.kind == "signoff" else ""
         by = f" by {gate.decided_by.user.username}" if gate.decided_by else ""
-        text, note = f"{verb}{at}{by}.", gate.note
-    return Message(Tone.RESULT, text, f"{step.run.title}\n\n{note}", (("Run", step.run.url),))
+        if gate.decision == Gate.Decision.APPROVED and gate.quorum > 1:
+            by = f" by {', '.join(gate.approvers)}"
+        text, words = f"{verb}{at}{by}.", [*words, gate.note]
+    return Message(Tone.RESULT, text, "\n\n".join(words), (("Run", step.run.url),))
+
+
+def _verb_for(step: Step, gate: Gate) -> str | None:
+    if step.kind == "approval" and gate.decision == Gate.Decision.REJECTED:
+        return "Rejected"
+    return _DECISIONS.get(Gate.Decision(gate.decision))
 
 
 def _content(message: Message, *, block_id: str, form: list[blocks.Block]) -> dict[str, Any]:
