@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Count
+
 from apps.console.diffs import Change, change_in
 from apps.core.text import digest
 from apps.profiles.models import WorkType
+from apps.sessions.models import Session
 from apps.swarm.models import Agent
 from apps.swarm.selectors import swarm_of
 from apps.workflows.briefing import latest_summary
 from apps.workflows.models import Run, Step
+from apps.workflows.rewinding import way_so_far
 from apps.workflows.selectors import Stage, diff_of, stages_of
 
 
@@ -51,6 +55,15 @@ class Dossier:
         return next((s for s in steps if s.output.get("work_type") == WorkType.QA), None)
 
     @property
+    def way(self) -> list[str]:
+        return way_so_far(self.run)
+
+    @property
+    def works_on_code(self) -> bool:
+        """A workflow may be all gates and data, with no agent, test or diff to show."""
+        return bool(self.run.head_sha) or any(stage.sessions for stage in self.stages)
+
+    @property
     def stalled(self) -> list[Agent]:
         return [agent for agent in self.agents if agent.session and agent.session.needs_attention]
 
@@ -62,11 +75,15 @@ class Dossier:
     def may_change(self) -> bool:
         return not self.run.ended_at or any(not agent.ended_at for agent in self.agents)
 
-    @property
+    @cached_property
     def version(self) -> str:
-        """Changes whenever the run's page would."""
+        """Changes whenever the run's page would. It is asked for often, so it reads no step."""
         run = self.run
         standing = [run.status, run.waiting_for, run.reason, run.tip, run.budget.cost]
-        stages = [(each.step.outcome, [s.state for s in each.sessions]) for each in self.stages]
+        steps = run.steps.aggregate(
+            *map(Count, ["id", "ended_at", "sleeps_until", "gate", "gate__votes"])
+        )
+        sessions = Session.objects.filter(budget=run.budget_id, depth=0).order_by("state")
+        stages = [steps, list(sessions.values_list("state").annotate(Count("id")))]
         screens = [agent.session.screen for agent in self.stalled if agent.session]
         return digest(repr([standing, stages, screens, self.may_change]))[:16]

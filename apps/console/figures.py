@@ -31,7 +31,7 @@ from apps.profiles.spend import Spend
 from apps.sessions.models import Session, State
 from apps.workflows.models import SETBACKS, Run, Status, Step
 
-_LIVE = [Status.RUNNING, Status.WAITING, Status.ESCALATED]
+_LIVE = [Status.RUNNING, Status.WAITING, Status.ESCALATED, Status.PAUSED]
 
 
 @dataclass(frozen=True)

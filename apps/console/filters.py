@@ -106,6 +106,7 @@ class RunFilters(ListFilters):
     TABS = Filters.TABS | {
         "needs-you": ("Needs a person", Q(status__in=[Status.WAITING, Status.ESCALATED])),
         "running": ("Running", Q(status=Status.RUNNING)),
+        "paused": ("Paused", Q(status=Status.PAUSED)),
         "ended": ("Ended", Q(ended_at__isnull=False)),
     }
 

@@ -25,7 +25,7 @@ self.addEventListener("fetch", (event) => {
 self.addEventListener("push", (event) => {
   const { title, body, path } = event.data.json();
   const icon = "{% static 'console/icon-192.png' %}";
-  // A run has one notification: a later one takes its place.
+  // A later notification with the same path takes this one's place.
   const options = { body, icon, tag: path, renotify: true, data: path };
   event.waitUntil(self.registration.showNotification(title, options));
 });

@@ -1,4 +1,4 @@
-"""The sign-offs and escalations that wait for a person."""
+"""The sign-offs, approvals and escalations that wait for a person."""
 
 from typing import Any
 
@@ -12,25 +12,28 @@ from django.utils.timesince import timesince
 from apps.console.signin import for_members
 from apps.core.text import digest
 from apps.orgs.access import Person
-from apps.workflows.models import Step
-from apps.workflows.selectors import runs_waiting_for
+from apps.workflows.selectors import gates_waiting_for, runs_waiting_for
 
 RUNS_PER_PAGE = 50
 
 
 @for_members
 def inbox(request: HttpRequest, person: Person) -> HttpResponse:
-    open_step = Step.objects.filter(run=OuterRef("id"), ended_at=None, gate__isnull=False)
+    oldest = gates_waiting_for(person).filter(step__run=OuterRef("id")).order_by("step__number")
     runs = (
         runs_waiting_for(person)
         .select_related("project", "ticket", "budget")
         .defer("ticket__body")
-        .annotate(since=Subquery(open_step.values("created_at")[:1]))
+        .annotate(
+            since=Subquery(oldest.values("step__created_at")[:1]),
+            kind=Subquery(oldest.values("step__kind")[:1]),
+            question=Subquery(oldest.values("question")[:1]),
+        )
         .order_by("since", "id")
     )
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
     shown: list[Any] = list(page)  # The stubs lose the annotation in a page.
-    rows = [(run.id, run.since, run.reason, timesince(run.since)) for run in shown]
+    rows = [(run.id, run.since, run.question, timesince(run.since)) for run in shown]
     version = digest(repr([page.paginator.count, rows]))[:16]
     # In a header, since the links to other pages would inherit a parameter.
     if request.headers.get("Shown-Version") == version:

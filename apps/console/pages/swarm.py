@@ -47,7 +47,7 @@ def _show(
     request: HttpRequest, budget_id: UUID, run: Run | None, session: Session | None
 ) -> HttpResponse:
     watched = str(session.id) if session else ""
-    version = f"{run and run.status}-{swarms.version_of(budget_id)}"
+    version = f"{run and (run.waiting_for or run.status)}-{swarms.version_of(budget_id)}"
     is_a_poll = "HX-Request" in request.headers
     if is_a_poll and request.GET.get("watched") != watched:
         return HttpResponse(headers={"HX-Refresh": "true"})

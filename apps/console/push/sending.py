@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import product
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -19,9 +20,9 @@ from apps.orgs.access import Person
 from apps.projects.access import has_role
 from apps.projects.models import Role
 from apps.workflows.events import RunChanged
-from apps.workflows.models import Gate, Run, Status
+from apps.workflows.models import Gate, Status
 
-_ASKS = {Status.WAITING: "Sign off", Status.ESCALATED: "Needs an answer"}
+_ASKS = {"signoff": "Sign off", "approval": "Approve", "escalation": "Needs an answer"}
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,22 @@ class PushIsDue(events.Event):
 
 
 def _open_gates() -> QuerySet[Gate]:
-    gates = Gate.objects.filter(decided_at=None, step__ended_at=None, step__run__status__in=_ASKS)
+    asking = [Status.WAITING, Status.ESCALATED]
+    gates = Gate.objects.filter(decided_at=None, step__ended_at=None, step__run__status__in=asking)
     return gates.select_related("step__run")
 
 
 def _may_decide(subscription: PushSubscription, gate: Gate) -> bool:
-    return has_role(Person.of(subscription.member), gate.step.run.project_id, Role.MEMBER)
+    member = subscription.member
+    may = has_role(Person.of(member), gate.step.run.project_id, Role(gate.role))
+    return may and not gate.votes.filter(member=member).exists()
 
 
 @events.on(RunChanged)
 def _plan(event: RunChanged) -> None:
-    if not PushSubscription.objects.exists():
+    if not (subscriptions := list(PushSubscription.objects.select_related("member__user"))):
         return
-    if (gate := _open_gates().filter(step__run=event.run_id).first()) is None:
-        return
-    for subscription in PushSubscription.objects.select_related("member__user"):
+    for gate, subscription in product(_open_gates().filter(step__run=event.run_id), subscriptions):
         if _may_decide(subscription, gate):
             with unit():
                 push, is_new = Push.objects.get_or_create(gate=gate, subscription=subscription)
@@ -80,14 +82,16 @@ def _send(push: Push) -> None:
     gate = _open_gates().filter(id=push.gate_id).first()
     if not (gate and _may_decide(push.subscription, gate)):
         raise Problem("not_needed", "It was no longer needed when its turn came.")
-    endpoint.send(_message_about(gate.step.run))
+    endpoint.send(_message_about(gate))
 
 
-def _message_about(run: Run) -> bytes:
+def _message_about(gate: Gate) -> bytes:
     """At most 400 characters of text, so within the 4,096 bytes that every service takes."""
+    step, run, project = gate.step, gate.step.run, gate.step.run.project.name
     message = {
-        "title": f"{_ASKS[Status(run.status)]}: {one_line(run.title)}",
-        "body": one_line(f"{run.project.name} · {run.reason}" if run.reason else run.project.name),
-        "path": run.get_absolute_url(),
+        "title": f"{_ASKS[step.kind]}: {one_line(run.title)}",
+        "body": one_line(f"{project} · {gate.question}" if gate.question else project),
+        # A notification replaces any with its path, and a branch's must not replace another's.
+        "path": run.get_absolute_url() + (f"?step={step.number}" if step.lane else ""),
     }
     return json.dumps(message, ensure_ascii=False).encode()

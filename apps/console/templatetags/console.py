@@ -8,9 +8,17 @@ from django.utils.safestring import SafeString
 register = template.Library()
 
 _TONES = {
-    "good": ["succeeded", "passed", "approved", "allowed", "live"],
+    "good": ["succeeded", "passed", "approved", "allowed", "live", "done", "received", "elapsed"],
     "busy": ["running", "nudged"],
-    "warn": ["waiting", "escalated", "blocked", "rate_limited", "out_of_budget"],
+    "warn": [
+        "waiting",
+        "escalated",
+        "paused",
+        "timeout",
+        "blocked",
+        "rate_limited",
+        "out_of_budget",
+    ],
     "bad": ["failed", "denied", "crashed", "timed_out", "setup_failed", "provider_failed"],
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states}
