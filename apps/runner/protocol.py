@@ -14,6 +14,7 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
 Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
 """
 
+import json
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -54,6 +55,15 @@ Recorded = Literal["off", "output", "output_and_input"]
 ActivityKind = Literal[
     "thought", "tool_call", "tool_result", "response", "error", "output", "steering", "usage"
 ]
+
+
+DATA_HELP = "Only if your task asks for data: a JSON object of that shape, written as text."
+"""Text, since some providers refuse a tool that takes an object with no listed properties."""
+
+
+def as_json_text(data: Any) -> str:
+    """An agent may give its data as an object, or as the text of one."""
+    return "" if data is None else data if isinstance(data, str) else json.dumps(data)
 
 
 class Wire(StrEnum):
@@ -323,3 +333,5 @@ class Report:
     """The end of what the command printed."""
     undelivered: str = ""
     """Why the work could not be delivered, if so."""
+    data: str = ""
+    """What the agent handed back with its verdict, as JSON."""

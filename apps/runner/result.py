@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from apps.runner.protocol import Verdict
+from apps.runner.protocol import Verdict, as_json_text
 
 FILE_NAME = "result.json"
 _MAX_BYTES = 2**20
@@ -19,6 +19,7 @@ class Result:
     verdict: Verdict | None = None
     summary: str = ""
     complaint: str = ""
+    data: str = ""
 
 
 def read(outbox: Path) -> Result:
@@ -46,4 +47,5 @@ def _parse(content: bytes) -> Result:
         return Result(complaint=f"The result is not JSON. {_SHAPE}")
     if not isinstance(result, dict) or result.get("verdict") not in get_args(Verdict):
         return Result(complaint=f"The result holds no verdict. {_SHAPE}")
-    return Result(result["verdict"], str(result.get("summary") or ""))
+    summary, data = str(result.get("summary") or ""), as_json_text(result.get("data"))
+    return Result(result["verdict"], summary, data=data)

@@ -86,6 +86,7 @@ class HostedSession:
             for name, value in asdict(report).items()
             if isinstance(value, str)
         }
+        texts["data"] = storable(self.redact(report.data))  # Clipped, it would be no JSON.
         self.platform.post("report", asdict(report) | texts)
 
     def _work(self) -> Report:

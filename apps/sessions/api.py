@@ -73,7 +73,7 @@ class SessionDetailSerializer(SessionSerializer):
     given = ContextSerializer(source="context")
 
     class Meta(SessionSerializer.Meta):
-        fields = [*SessionSerializer.Meta.fields, "summary", "output", "exit_code", "given"]
+        fields = [*SessionSerializer.Meta.fields, "summary", "data", "output", "exit_code", "given"]
 
 
 class ActivitySerializer(serializers.ModelSerializer):

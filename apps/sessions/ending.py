@@ -10,6 +10,7 @@ from django.utils import timezone
 from apps.audit import services as audit
 from apps.core import events
 from apps.core.actors import SYSTEM
+from apps.core.errors import Invalid
 from apps.core.text import digest, one_line
 from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
@@ -17,6 +18,7 @@ from apps.pools.services import release_work_area
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
 from apps.runner.protocol import Report
+from apps.sessions.data import data_of
 from apps.sessions.events import SessionEnded
 from apps.sessions.models import Session, State
 
@@ -65,7 +67,13 @@ def accept_report(session_id: UUID, report: Report) -> None:
     session.output, session.exit_code = report.output, report.exit_code
     if report.ending == "ungoverned":
         audit.append(SYSTEM, "session.ungoverned", session=session.id, harness=session.harness)
-    _end(session, *_reading_of(report, session))
+    state, reason = _reading_of(report, session)
+    if state == State.PASSED and report.verdict:
+        try:
+            session.data = data_of(session, report.data)
+        except Invalid as misfit:
+            state, reason = State.FAILED, f"The agent's data does not fit. {misfit.message}"
+    _end(session, state, reason)
 
 
 def _last_words(report: Report) -> str:

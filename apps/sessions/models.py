@@ -73,6 +73,7 @@ class Session(TenantModel):
 
     verdict = models.CharField(max_length=10, blank=True, help_text="The agent's own claim.")
     summary = models.TextField(blank=True)
+    data = models.JSONField(null=True, blank=True, help_text="What its step asked it to hand back.")
     reason = models.TextField(blank=True, help_text="Why it did not pass, in a line.")
     output = models.TextField(blank=True)
     exit_code = models.IntegerField(null=True, blank=True)

@@ -17,6 +17,7 @@ from apps.repos.mirror import Mirror
 from apps.runner import protocol
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Checkout, ToolCall, Verdict
 from apps.runner.redaction import Redactor
+from apps.sessions.data import data_of
 from apps.sessions.models import Activity, Ruling, Session
 from apps.sessions.selectors import SessionOver, caller_of
 
@@ -108,10 +109,12 @@ def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Rul
 
 
 @unit_of_work
-def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str) -> None:
+def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str, data: str) -> None:
+    """Refuses a pass whose data does not fit, so that the agent can correct it."""
     session = hold(session_id)
+    session.data = data_of(session, data) if verdict == "passed" else None
     session.verdict, session.summary = verdict, clip(redact(summary), MAX_SUMMARY_CHARACTERS)
-    session.save(update_fields=["verdict", "summary"])
+    session.save(update_fields=["verdict", "summary", "data"])
 
 
 def accept_delivery(session_id: UUID, bundle: IO[bytes]) -> None:

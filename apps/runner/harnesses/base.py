@@ -74,4 +74,6 @@ def with_result(stage: Stage, report: Report) -> Report:
     if report.ending != "exited":
         return report
     claim = result.read(stage.sandbox.layout.outbox)
-    return replace(report, verdict=claim.verdict, summary=claim.summary, note=claim.complaint)
+    return replace(
+        report, verdict=claim.verdict, summary=claim.summary, data=claim.data, note=claim.complaint
+    )

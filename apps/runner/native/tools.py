@@ -8,12 +8,13 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from apps.runner import process
 from apps.runner.native.platform import PlatformClient, ToolError
-from apps.runner.protocol import ToolCall, Verdict
+from apps.runner.protocol import DATA_HELP, ToolCall, Verdict, as_json_text
 
 _MAX_FILE_BYTES = 5 * 2**20
 _MAX_READ_CHARACTERS = 28_000
@@ -177,6 +178,7 @@ class Finish(Tool):
     summary: str = Field(
         description="What the next agent, and the person who signs off, will read."
     )
+    data: Annotated[str, BeforeValidator(as_json_text)] = Field(default="", description=DATA_HELP)
 
     def perform(self, platform: PlatformClient) -> str:
         return platform.call_tool("finish", self.model_dump())  # The MCP door asks for the ruling.

@@ -157,6 +157,7 @@ def _result_of(visit: Visit, session: Session, objection: str) -> Result:
             "work_type": session.work_type,
             "head_sha": visit.run.tip,
             "session": str(session.id),
+            **({"data": session.data} if session.data else {}),
         },
     )
 

@@ -10,7 +10,7 @@ from a2a.helpers import get_data_parts
 from a2a.types import Artifact, Message, Part, Role, StreamResponse, Task, TaskState, TaskStatus
 
 from apps.core.text import one_line
-from apps.runner.protocol import Report, Verdict
+from apps.runner.protocol import Report, Verdict, as_json_text
 from apps.runner.stage import Stage
 
 _ENDED = (
@@ -154,4 +154,5 @@ def _verdict_in(parts: list[Part], said: str) -> Report:
         return Report("blocked", note=note, output=said)
     rest = _text_of(part for part in parts if not _claim_in(part))
     summary = f"{claim.get('summary') or ''}\n\n{rest}".strip()
-    return Report("exited", verdict=claim["verdict"], summary=summary)
+    data = as_json_text(claim.get("data"))
+    return Report("exited", verdict=claim["verdict"], summary=summary, data=data)
