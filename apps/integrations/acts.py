@@ -225,6 +225,10 @@ class Weighing:
         vetted = intake.vet(binding.order(self.state.title), actor=person)
         with unit():
             intake.lock_intake()
+            issue.refresh_from_db(fields=["ticket"])
+            if begun := live_run_of(issue):  # By the run on its parent, just now.
+                self.run = begun
+                return self._settle(act, f"{issue} has a run already.")
             issue.ticket = ticket_for(issue, self.state, binding, actor=person)
             issue.source, issue.awaits_choice = binding.source, False
             issue.save(update_fields=["ticket", "source", "awaits_choice"])

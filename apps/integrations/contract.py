@@ -130,6 +130,18 @@ class Change:
     priority: Priority = Priority.NONE
 
 
+@dataclass(frozen=True)
+class Part:
+    """A sub-issue to file."""
+
+    key: UUID
+    """The same on every try."""
+    title: str
+    description: Message
+    """It names the parent and the blockers too, for a plan or a server that cannot link them."""
+    blocker_ids: tuple[str, ...]
+
+
 class TrackerAdapter(Protocol):
     """Every write may be repeated after a lost reply, and must then change nothing."""
 
@@ -145,6 +157,9 @@ class TrackerAdapter(Protocol):
         """None only if the service says that it is gone."""
 
     def post(self, issue: Issue, *, key: UUID, message: Message) -> None: ...
+
+    def file(self, parent: Issue, part: Part) -> str:
+        """File it beneath `parent` and behind its blockers, for nobody. Returns its id."""
 
     def statuses(self, source: Source) -> list[str] | None:
         """The names that a phase can be mapped to. None if any name will do."""

@@ -1,6 +1,6 @@
 """Reading an issue from its tracker, and bringing its ticket and its run in line with it."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.core import events
@@ -14,6 +14,7 @@ from apps.integrations.readings import Subject
 from apps.integrations.selectors import live_run_of
 from apps.integrations.tickets import facts_of
 from apps.tickets.models import Ticket
+from apps.tickets.selectors import open_predecessors
 from apps.tickets.services import mark_closed
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.outside import follow_closed_ticket
@@ -66,6 +67,8 @@ _READ_FIELDS = ["reference", "read_at", "blocker_ids"]
 def _update_ticket(issue: Issue, state: IssueState) -> None:
     """Its words are not taken from here: anyone may have edited them since it was assigned."""
     facts = facts_of(state) | ({"status": Ticket.Status.OPEN} if state.is_open else {})
+    if issue.ticket and (before := open_predecessors(issue.ticket)):  # Some cannot link them.
+        facts["blockers"] = list(dict.fromkeys([*facts["blockers"], *before]))
     stale = Ticket.objects.filter(issue=issue).exclude(**facts)
     if stale.update(**facts) and (run := live_run_of(issue)):
         events.publish(RunCanAdvance(run.id))
@@ -74,16 +77,17 @@ def _update_ticket(issue: Issue, state: IssueState) -> None:
 def _end(issue: Issue, fact: str) -> str:
     wake_dependants(issue.connection, issue.external_id)
     Issue.objects.filter(id=issue.id).update(awaits_choice=False, read_at=timezone.now())
-    cancelled = (run := live_run_of(issue)) and follow_closed_ticket(run.id)
-    if issue.ticket:
+    if issue.ticket:  # First, so that whoever hears that its run has ended finds it closed.
         mark_closed(issue.ticket)
+    cancelled = (run := live_run_of(issue)) and follow_closed_ticket(run.id)
     return f"{fact} Its run is cancelled." if cancelled else fact
 
 
 def watched(connection: Connection) -> QuerySet[Issue]:
-    """Those on which a run is under way, or a question is open."""
+    """Those on which a run is under way, a question is open, or a parent may be waiting."""
     running = connection.issues.filter(ticket__runs__isnull=False, ticket__runs__ended_at=None)
-    return connection.issues.filter(awaits_choice=True) | connection.issues.filter(id__in=running)
+    awaited = Q(ticket__parent__status=Ticket.Status.OPEN, ticket__status=Ticket.Status.OPEN)
+    return connection.issues.filter(Q(awaits_choice=True) | Q(id__in=running) | awaited)
 
 
 def reread_next(connection: Connection) -> bool:

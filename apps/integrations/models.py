@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -212,6 +213,11 @@ class Issue(TenantModel):
 
     def __str__(self) -> str:
         return self.reference
+
+    @property
+    def known_since(self) -> str:
+        """A time before anything that we filed beneath it, though clocks differ."""
+        return f"{self.created_at.astimezone(UTC) - timedelta(minutes=10):%Y-%m-%dT%H:%M:%SZ}"
 
 
 class Remote(TenantModel):

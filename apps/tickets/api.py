@@ -28,18 +28,19 @@ class TicketSerializer(serializers.ModelSerializer):
     class Meta:
         model = Ticket
         fields = ["id", "project", "tracker", "number", "headline", "status", "created_at"]
-        fields += ["reference", "url", "priority", "labels", "blockers"]
+        fields += ["reference", "url", "priority", "labels", "blockers", "parent"]
 
 
 class TicketDetailSerializer(TicketSerializer):
     comments = CommentSerializer(many=True)
+    children = TicketSerializer(many=True)
 
     class Meta(TicketSerializer.Meta):
-        fields = [*TicketSerializer.Meta.fields, "title", "body", "comments"]
+        fields = [*TicketSerializer.Meta.fields, "title", "body", "comments", "children"]
 
 
 class TicketViewSet(ReadViewSet):
-    """Tickets are filed by starting a run."""
+    """Tickets are filed by starting a run, and sub-tickets by a run's `ticket.create`."""
 
     serializer_class = TicketSerializer
     detail_serializer_class = TicketDetailSerializer

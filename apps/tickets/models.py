@@ -45,10 +45,20 @@ class Ticket(TenantModel):
     priority = models.PositiveSmallIntegerField(choices=Priority, default=Priority.NONE)
     labels = models.JSONField(default=list, blank=True)
     blockers = models.JSONField(default=list, blank=True, help_text="Those that are still open.")
+    parent = models.ForeignKey(
+        "self", models.PROTECT, null=True, blank=True, related_name="children"
+    )
+    key = models.CharField(
+        max_length=60, blank=True, db_default="", help_text="Its name among its parent's."
+    )
+    follows = models.JSONField(
+        default=list, blank=True, db_default=[], help_text="The keys that it was filed behind."
+    )
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "number"], name="one_ticket_per_number")
+            models.UniqueConstraint(fields=["project", "number"], name="one_ticket_per_number"),
+            models.UniqueConstraint(fields=["parent", "key"], name="one_sub_ticket_per_key"),
         ]
 
     def __str__(self) -> str:

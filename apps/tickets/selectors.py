@@ -11,3 +11,11 @@ def trackers_for(person: Person) -> QuerySet[Tracker]:
 
 def tickets_for(person: Person) -> QuerySet[Ticket]:
     return Ticket.objects.filter(project__in=projects_for(person)).defer("body")
+
+
+def open_predecessors(ticket: Ticket) -> list[str]:
+    """The names of the sub-tickets that it was filed behind, and that are still open."""
+    if not ticket.follows:
+        return []
+    before = Ticket.objects.filter(parent=ticket.parent_id, key__in=ticket.follows)
+    return [each.name for each in before.filter(status=Ticket.Status.OPEN).order_by("number")]

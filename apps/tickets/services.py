@@ -1,7 +1,10 @@
+from collections.abc import Sequence
+
 from django.db.models import Max
 
 from apps.audit import services as audit
-from apps.core.actors import SYSTEM
+from apps.core import events
+from apps.core.actors import SYSTEM, Actor
 from apps.core.errors import Invalid
 from apps.core.locks import lock_until_commit
 from apps.core.text import digest, storable
@@ -10,8 +13,11 @@ from apps.orgs.access import Person
 from apps.orgs.configuration import save_configuration
 from apps.projects.access import require_role
 from apps.projects.models import Environment, Project, Role
+from apps.tickets.backlog import BadBacklog, Draft, in_order
 from apps.tickets.contract import trackers
+from apps.tickets.events import TicketUnblocked
 from apps.tickets.models import MAX_TICKET_CHARACTERS, Comment, Ticket, Tracker
+from apps.tickets.selectors import open_predecessors
 
 
 @unit_of_work
@@ -54,7 +60,31 @@ def take_in_ticket(*, actor: Person, project: Project, kind: str, title: str, bo
     return _enter(tracker, actor, title=title, body=body)
 
 
-def _enter(tracker: Tracker, actor: Person, *, title: str, body: str) -> Ticket:
+def file_sub_tickets(parent: Ticket, drafts: Sequence[Draft]) -> list[Ticket]:
+    """In the parent's own tracker, each after its blockers. A key is filed only once."""
+    if drafts and parent.parent_id:
+        message = f"{parent.name} is a sub-ticket, and is not split again. Give no sub-tickets."
+        raise BadBacklog("already_split", message)
+    tracker = trackers[parent.tracker.kind]
+    return [
+        parent.children.filter(key=draft.key).first() or tracker.file(parent, draft)
+        for draft in in_order(drafts)
+    ]
+
+
+@unit_of_work
+def enter_sub_ticket(parent: Ticket, draft: Draft, *, known: Ticket | None = None) -> Ticket:
+    """`known` is our record of it, if an outside tracker's news has made one first."""
+    lock_until_commit(f"tickets:{parent.project_id}")
+    ticket = known or _enter(parent.tracker, SYSTEM, title=draft.title, body=draft.body)
+    ticket.parent, ticket.key, ticket.follows = parent, draft.key, list(draft.blocked_by)
+    ticket.priority, ticket.blockers = parent.priority, open_predecessors(ticket)
+    ticket.save(update_fields=["parent", "key", "follows", "priority", "blockers"])
+    audit.append(SYSTEM, "ticket.split", ticket=parent.id, sub_ticket=ticket.id)
+    return ticket
+
+
+def _enter(tracker: Tracker, actor: Actor, *, title: str, body: str) -> Ticket:
     last = tracker.project.tickets.aggregate(last=Max("number", default=0))["last"]
     ticket = Ticket.objects.create(
         project=tracker.project,
@@ -62,7 +92,7 @@ def _enter(tracker: Tracker, actor: Person, *, title: str, body: str) -> Ticket:
         number=last + 1,
         title=storable(title.strip()),
         body=storable(body),
-        reporter=actor.membership,
+        reporter=actor.membership if isinstance(actor, Person) else None,
     )
     audit.append(
         actor,
@@ -103,13 +133,25 @@ def is_still_open(ticket: Ticket) -> bool:
 
 def close_ticket(ticket: Ticket, *, key: str, comment: str) -> None:
     tracker = trackers[ticket.tracker.kind]
-    tracker.comment(ticket, key=key, text=comment)
+    tracker.comment(ticket, key=key, text=comment, closes=True)
     tracker.close(ticket)
     mark_closed(ticket)
 
 
 def mark_closed(ticket: Ticket) -> None:
     with unit():
+        if ticket.parent_id:  # Or two that close at once could each put the other back.
+            lock_until_commit(f"tickets:{ticket.project_id}")
         still_open = Ticket.objects.filter(id=ticket.id, status=Ticket.Status.OPEN)
         if still_open.update(status=Ticket.Status.CLOSED):
             audit.append(SYSTEM, "ticket.closed", ticket=ticket.id)
+            _clear_the_way(ticket)
+
+
+def _clear_the_way(closed: Ticket) -> None:
+    if closed.parent is None:
+        return
+    for dependant in closed.parent.children.filter(follows__contains=[closed.key]):
+        dependant.blockers = [name for name in dependant.blockers if name != closed.name]
+        dependant.save(update_fields=["blockers"])
+        events.publish(TicketUnblocked(dependant.id))

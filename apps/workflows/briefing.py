@@ -1,5 +1,6 @@
 """What an agent is told about the work, beyond what its card says."""
 
+import json
 from collections.abc import Iterator
 
 from apps.agents.models import AgentCard
@@ -8,6 +9,8 @@ from apps.profiles.models import WorkType
 from apps.sessions.dispatch import Task
 from apps.sessions.services import redact
 from apps.tickets.models import Ticket
+from apps.workflows.language.actions import Invoke
+from apps.workflows.language.shapes import Shape
 from apps.workflows.models import Step
 from apps.workflows.visit import Visit
 
@@ -26,10 +29,12 @@ def task_for(visit: Visit, card: AgentCard, *, instructions: str, place: str) ->
     sections = [
         (f"Ticket {run.ticket.name}", clip(ticket, MAX_TICKET_CHARACTERS) + rest),
         ("What people have said on the ticket, oldest first", _discussion(run.ticket)),
+        *_about_its_family(run.ticket),
         *_about_the_repository(visit),
         *_about_the_work(visit, card),
         ("Your place", place),
         ("For this step", clip(instructions, MAX_SECTION_CHARACTERS)),
+        ("The data to hand back", _data_wanted(visit.node.config)),
     ]
     prompt = "\n\n".join(f"# {heading}\n\n{text.strip()}" for heading, text in sections if text)
     delivers = card.work_type == WorkType.DEVELOPMENT
@@ -54,6 +59,27 @@ def _discussion(ticket: Ticket) -> str:
     return clip(said, MAX_SECTION_CHARACTERS)
 
 
+def _about_its_family(ticket: Ticket) -> Iterator[tuple[str, str]]:
+    if parent := ticket.parent:
+        whole = clip(f"{parent.title}\n\n{parent.body}", MAX_SECTION_CHARACTERS)
+        note = "Other sub-tickets cover the rest of this. Do only your own."
+        yield f"It is a part of ticket {parent.name}", f"{note}\n\n{fenced(whole)}"
+    parts = (parent or ticket).children.defer("body").order_by("number")
+    listed = "\n".join(f"{each.key}: {each} ({each.status})" for each in parts)
+    yield "The sub-tickets that are filed, by key", fenced(listed)
+
+
+def _data_wanted(config: Shape) -> str:
+    if not (isinstance(config, Invoke) and config.outputs):
+        return ""
+    shape = {name: port.model_dump(exclude_defaults=True) for name, port in config.outputs.items()}
+    return (
+        "With the verdict `passed`, give `data` beside your summary, in `finish` or in your "
+        "result. It is one JSON object with these keys and no others. Only a key that has a "
+        f"`default` may be left out.\n\n{fenced(json.dumps(shape, indent=1, ensure_ascii=False))}"
+    )
+
+
 def _about_the_repository(visit: Visit) -> Iterator[tuple[str, str]]:
     run = visit.run
     yield "The test command", fenced(run.test_command)
@@ -72,7 +98,7 @@ def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
     notes = [step.detail for step in history if step.kind in _GATES and step.detail]
     yield "What people have asked for, oldest first", "\n\n".join(notes)
 
-    if card.work_type in (WorkType.RESEARCH, WorkType.DEVELOPMENT):
+    if card.work_type in (WorkType.RESEARCH, WorkType.COORDINATION, WorkType.DEVELOPMENT):
         yield "Why the work came back", "\n\n".join(map(_account_of, _setbacks(visit)))
     elif run.head_sha:
         yield "The author's account", fenced(latest_summary(history, WorkType.DEVELOPMENT))

@@ -40,6 +40,7 @@ class Scope(Mapping[str, Any]):
             "number": ticket.number,
             "title": run.title,
             "labels": ticket.labels,
+            "is_sub_ticket": ticket.parent_id is not None,
         }
         name = run.trigger or run.revision.graph.trigger_for().id
         return {"id": name, "data": {**run.trigger_data, "ticket": about}}

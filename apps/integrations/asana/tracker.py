@@ -1,4 +1,5 @@
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
@@ -7,7 +8,7 @@ from apps.integrations.asana import acts
 from apps.integrations.asana.client import AsanaClient
 from apps.integrations.asana.richtext import RichText, written
 from apps.integrations.asana.shapes import Listed, Named, Placed, Project, Related, Story, Task
-from apps.integrations.contract import Act, Change, IssueState, Relative
+from apps.integrations.contract import Act, Change, IssueState, Part, Relative
 from apps.integrations.http import Rejected
 from apps.integrations.labels import has_label
 from apps.integrations.messages import Message
@@ -63,6 +64,17 @@ class AsanaTracker:
         if all(acts.marker_on(story, self.us) != marker for story in stories):
             story = {"html_text": written(message, marker=marker)}
             self.client.send("POST", f"/tasks/{issue.external_id}/stories", data=story)
+
+    def file(self, parent: Issue, part: Part) -> str:
+        marker, path = acts.marker_for(part.key), f"/tasks/{parent.external_id}/subtasks"
+        ours = (task.gid for task in self.client.each(Listed, path) if marker in task.html_notes)
+        task = {"name": part.title, "html_notes": written(part.description, marker=marker)}
+        task_id = next(ours, None) or self.client.send("POST", path, data=task)["data"]["gid"]
+        if part.blocker_ids:
+            with suppress(Rejected):  # The free plan has no dependencies.
+                blockers = {"dependencies": part.blocker_ids}
+                self.client.send("POST", f"/tasks/{task_id}/addDependencies", data=blockers)
+        return task_id
 
     def statuses(self, source: Source) -> list[str]:
         return [section.name for section in self._sections(source)]

@@ -55,6 +55,7 @@ class Label(BaseModel):
 
 
 class Issue(BaseModel):
+    id: int
     number: int
     repository_url: str
     html_url: str

@@ -7,7 +7,8 @@ from urllib.parse import quote
 from uuid import UUID
 
 from apps.core.text import digest
-from apps.integrations.contract import Act, Change, IssueState, Relative
+from apps.integrations.comments import marked
+from apps.integrations.contract import Act, Change, IssueState, Part, Relative
 from apps.integrations.github import comments, shapes
 from apps.integrations.github.client import GitHubClient
 from apps.integrations.http import Rejected
@@ -148,6 +149,31 @@ class GitHubTracker:
 
     def post(self, issue: Issue, *, key: UUID, message: Message) -> None:
         comments.post_once(self.client, _path(issue.external_id), key=key, message=message)
+
+    def file(self, parent: Issue, part: Part) -> str:
+        issue = self._filed_once(parent, part)
+        self._relate(f"{_path(parent.external_id)}/sub_issues", issue, by="sub_issue_id")
+        for blocker in filter(None, map(self._fetch, part.blocker_ids)):
+            path = f"{_path(issue.reference)}/dependencies/blocked_by"
+            self._relate(path, blocker, by="issue_id")
+        return issue.reference
+
+    def _filed_once(self, parent: Issue, part: Part) -> shapes.Issue:
+        path = _path(parent.external_id).rpartition("/")[0]
+        for issue in self.client.each(shapes.Issue, path, state="all", since=parent.known_since):
+            if comments.key_of(self.client, issue.user, issue.body or "") == str(part.key):
+                return issue
+        body = marked(part.description.markdown, part.key)
+        made = self.client.send("POST", path, title=part.title, body=body)
+        return self.client.parse(shapes.Issue, made)
+
+    def _relate(self, path: str, issue: shapes.Issue, *, by: str) -> None:
+        try:
+            if all(each.id != issue.id for each in self.client.each(shapes.Issue, path)):
+                self.client.send("POST", path, **{by: issue.id})
+        except Rejected as refusal:
+            if not self.client.lacks_endpoint(refusal):
+                raise
 
     def statuses(self, source: Source) -> None:
         """A status is a label, and GitHub makes one on first use."""

@@ -1,18 +1,21 @@
 """A project's issues. An issue's id is its full reference: `group/project#12`."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain, takewhile
 from uuid import UUID
 
 from apps.core.errors import Unavailable
 from apps.integrations import models
-from apps.integrations.contract import Change, IssueState, Relative
+from apps.integrations.comments import key_in, marked
+from apps.integrations.contract import Change, IssueState, Part, Relative
 from apps.integrations.gitlab.acts import acts_on
 from apps.integrations.gitlab.client import TOUCH_INTERVAL, GitLabClient, Role, project_path
-from apps.integrations.gitlab.markup import mentions
+from apps.integrations.gitlab.markup import inert, mentions
 from apps.integrations.gitlab.notes import is_comment, notes_on, post_once
 from apps.integrations.gitlab.shapes import Issue, LabelEvent, Note
+from apps.integrations.http import Rejected
 from apps.integrations.labels import has_label, priority_of, relabel
 from apps.integrations.messages import Message
 from apps.integrations.models import Connection, Phase, Source
@@ -29,6 +32,11 @@ query Children($id: WorkItemID!, $after: String) {
       }
     }
   }
+}
+"""
+_ADOPT = """
+mutation Adopt($id: WorkItemID!, $parent: WorkItemID!) {
+  workItemUpdate(input: {id: $id, hierarchyWidget: {parentId: $parent}}) { errors }
 }
 """
 
@@ -68,6 +76,32 @@ class GitLabTracker:
 
     def post(self, issue: models.Issue, *, key: UUID, message: Message) -> None:
         post_once(self.client, _path_of(issue.external_id), key=key, message=message)
+
+    def file(self, parent: models.Issue, part: Part) -> str:
+        """As a task, which is the only kind of child that an issue can have."""
+        key = parent.external_id.rpartition("#")[0]
+        task = self._filed_once(parent, part, f"{project_path(key)}/issues")
+        above = self.client.one(Issue, _path_of(parent.external_id))
+        self.client.graphql(_ADOPT, id=_work_item(task), parent=_work_item(above))
+        for blocker in part.blocker_ids:
+            self._link(f"{key}#{task.iid}", behind=blocker)
+        return f"{key}#{task.iid}"
+
+    def _filed_once(self, parent: models.Issue, part: Part, path: str) -> Issue:
+        ours = {"author_id": self.client.us.id, "created_after": parent.known_since}
+        for issue in self.client.each(Issue, path, order_by="created_at", sort="asc", **ours):
+            if key_in(issue.description or "") == str(part.key):
+                return issue
+        text = marked(inert(part.description.markdown), part.key)
+        made = self.client.send("POST", path, title=part.title, description=text, issue_type="task")
+        return self.client.parse(Issue, made)
+
+    def _link(self, issue_id: str, *, behind: str) -> None:
+        project, _, number = behind.rpartition("#")
+        link = {"target_project_id": project, "target_issue_iid": number}
+        with suppress(Rejected):  # It is linked already, or the plan has no blocking links.
+            path = f"{_path_of(issue_id)}/links"
+            self.client.send("POST", path, link_type="is_blocked_by", **link)
 
     def statuses(self, source: Source) -> None:
         """A status is a label, and GitLab makes a label on its first use."""
@@ -142,9 +176,7 @@ class GitLabTracker:
         """The REST API does not have them."""
         after = None
         for _ in self.client.page_numbers():
-            found = self.client.graphql(
-                _CHILDREN, id=f"gid://gitlab/WorkItem/{issue.id}", after=after
-            )
+            found = self.client.graphql(_CHILDREN, id=_work_item(issue), after=after)
             widgets = (found["workItem"] or {}).get("widgets") or []
             page = next((each["children"] for each in widgets if each.get("children")), None)
             if page is None:
@@ -160,3 +192,7 @@ class GitLabTracker:
 def _path_of(issue_id: str) -> str:
     key, _, number = issue_id.rpartition("#")
     return f"{project_path(key)}/issues/{int(number)}"
+
+
+def _work_item(issue: Issue) -> str:
+    return f"gid://gitlab/WorkItem/{issue.id}"

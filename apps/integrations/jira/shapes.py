@@ -116,6 +116,10 @@ class IssueType(Shape):
     hierarchy_level: int = 0
 
 
+class Offered(IssueType, Named):
+    """A type that the account may create in a project."""
+
+
 class Fields(Summary):
     """A project may hide any of those that have a default."""
 

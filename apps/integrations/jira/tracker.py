@@ -1,15 +1,17 @@
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from apps.core.errors import Unavailable
-from apps.integrations.contract import Change, IssueState
+from apps.core.errors import Problem, Unavailable
+from apps.integrations.contract import Change, IssueState, Part
+from apps.integrations.http import Rejected
 from apps.integrations.jira import jql, transitions
 from apps.integrations.jira.acts import Record, comment_acts
 from apps.integrations.jira.adf import mentioned_in
 from apps.integrations.jira.client import API, PAGE_SIZE, JiraClient
 from apps.integrations.jira.from_adf import to_markdown
-from apps.integrations.jira.shapes import Brief, Comment, Found, History
+from apps.integrations.jira.shapes import Brief, Comment, Found, History, Offered
 from apps.integrations.jira.to_adf import from_markdown
 from apps.integrations.labels import has_label
 from apps.integrations.messages import Message
@@ -87,6 +89,45 @@ class JiraTracker:
                 body=from_markdown(message.markdown),
                 properties=[{"key": _MARKER, "value": marker}],
             )
+
+    def file(self, parent: Issue, part: Part) -> str:
+        above = self._fetch(parent.external_id)
+        marker = f"rensei:{part.key.hex[:12]}"
+        namesakes = (it.id for it in self._children(above) if it.fields.summary == part.title)
+        ours = (it for it in namesakes if marker in str(self._fetch(it).fields.description))
+        issue_id = next(ours, None) or self._create(above, part, marker)
+        for blocker in part.blocker_ids:
+            # In a request, the inward issue is the one that blocks. A repeat adds no second link.
+            ends = {"inwardIssue": {"id": blocker}, "outwardIssue": {"id": issue_id}}
+            with suppress(Rejected):  # A site can turn links off, or rename their types.
+                link = {"type": {"name": "Blocks"}, **ends}
+                self.client.request("POST", f"{API}/issueLink", json=link)
+        return issue_id
+
+    def _fetch(self, issue_id: str) -> Found:
+        return self.client.one(Found, f"{API}/issue/{issue_id}", fields=",".join(_READ))
+
+    def _create(self, parent: Found, part: Part, marker: str) -> str:
+        fields = {
+            "project": {"id": parent.fields.project.id},
+            "parent": {"id": parent.id},
+            "issuetype": {"id": self._type_beneath(parent)},
+            "summary": part.title,
+            "description": from_markdown(f"{part.description.markdown}\n\n`{marker}`"),
+        }
+        return self.client.send("POST", f"{API}/issue", fields=fields)["id"]
+
+    def _type_beneath(self, parent: Found) -> str:
+        level = parent.fields.issuetype.hierarchy_level
+        path = f"{API}/issue/createmeta/{parent.fields.project.id}/issuetypes"
+        offered = self.client.each(Offered, path, under="issueTypes")
+        if fitting := [each for each in offered if each.hierarchy_level == level - 1]:
+            return min(fitting, key=lambda each: each.name not in ("Task", "Story")).id
+        raise Problem(
+            "no_issue_type",
+            f"Jira offers no issue type to file beneath {parent.key}. "
+            "Add a sub-task type to the project, or give the issue a higher type, then retry.",
+        )
 
     def statuses(self, source: Source) -> list[str]:
         issue_types = self.client.get(f"{API}/project/{source.key}/statuses")

@@ -144,3 +144,13 @@ mutation UpdateSession($id: String!, $input: AgentSessionUpdateInput!) {
   agentSessionUpdate(id: $id, input: $input) { success }
 }
 """
+
+CREATE_ISSUE = """
+mutation CreateIssue($input: IssueCreateInput!) { issueCreate(input: $input) { success } }
+"""
+
+CREATE_RELATION = """
+mutation CreateRelation($input: IssueRelationCreateInput!) {
+  issueRelationCreate(input: $input) { success }
+}
+"""

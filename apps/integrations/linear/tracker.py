@@ -3,7 +3,7 @@ from datetime import datetime
 from uuid import UUID
 
 from apps.core.errors import Unavailable
-from apps.integrations.contract import Change, IssueState
+from apps.integrations.contract import Change, IssueState, Part
 from apps.integrations.linear import issues, polling, queries, threads
 from apps.integrations.linear.client import LinearClient, Missing
 from apps.integrations.linear.hooks import CLOSED_TYPES
@@ -40,6 +40,21 @@ class LinearTracker:
             issueId=issue.external_id,
             body=message.markdown,
         )
+
+    def file(self, parent: Issue, part: Part) -> str:
+        issue_id = own_id(part.key)
+        self.client.create(
+            queries.CREATE_ISSUE,
+            id=issue_id,
+            teamId=parent.source.key,
+            parentId=parent.external_id,
+            title=part.title,
+            description=part.description.markdown,
+        )
+        for blocker in part.blocker_ids:
+            link = {"type": "blocks", "issueId": blocker, "relatedIssueId": issue_id}
+            self.client.create(queries.CREATE_RELATION, id=own_id(part.key, blocker), **link)
+        return issue_id
 
     def statuses(self, source: Source) -> list[str]:
         data = self.client.gather(queries.TEAM_STATES, ["states"], under=["team"], id=source.key)

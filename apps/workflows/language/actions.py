@@ -104,6 +104,46 @@ class Remark(Close):
     comment: Text = Field(min_length=1)
 
 
+class SubTicket(Shape):
+    key: Text = Field(description="Its name in this list.")
+    title: Text
+    body: Text = ""
+    blocked_by: list[Text] = Field(default=[], alias="blocked_by", description="Keys of others.")
+
+
+class Split(Shape):
+    tracker: TrackerRef | None = None
+    tickets: list[SubTicket]
+
+    templated = ("tickets",)
+
+
+class FiledTicket(Output):
+    id: str
+    key: str
+    name: str
+    title: str
+    url: str
+
+
+class Filed(Output):
+    tickets: list[FiledTicket]
+    fault: str
+
+
+class StartPart(Shape):
+    ticket: str = Field(description="The id of one of the ticket's sub-tickets.")
+    budget_usd: float | None = Field(
+        default=None, gt=0, description="By default, an equal share of what this run has left."
+    )
+
+    templated = ("ticket",)
+
+
+class Started(Output):
+    run: str
+
+
 class Values(Shape):
     values: dict[Name, Any] = Field(description="They become the step's output.")
 
@@ -155,4 +195,10 @@ ACTIONS = {
     "signal.send": Signature(Send, ("sent", BLOCKED), summary="Send a signal."),
     "ticket.close": Signature(Close, ("closed", BLOCKED), summary="Close the ticket."),
     "ticket.comment": Signature(Remark, ("posted", BLOCKED), summary="Comment on the ticket."),
+    "ticket.create": Signature(
+        Split, ("filed", "failed", BLOCKED), Filed, "File sub-tickets, with their blockers."
+    ),
+    "ticket.start": Signature(
+        StartPart, ("started", "closed", BLOCKED), Started, "Run this workflow on a sub-ticket."
+    ),
 }

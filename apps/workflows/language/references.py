@@ -21,7 +21,13 @@ Names = Mapping[str, Type]
 
 _RUN_FIELDS = ("id", "url", "project", "environment", "branch", "base_branch", "head_sha")
 _RUN = record(**dict.fromkeys(_RUN_FIELDS, STRING))
-_TICKET = record(id=STRING, number=INTEGER, title=STRING, labels=Type("list", items=STRING))
+_TICKET = record(
+    id=STRING,
+    number=INTEGER,
+    title=STRING,
+    labels=Type("list", items=STRING),
+    is_sub_ticket=types.BOOLEAN,
+)
 _LITERALS = {bool: types.BOOLEAN, int: INTEGER, float: types.NUMBER}
 
 

@@ -164,6 +164,20 @@ class StandIn(Workspace):
         parent = self._get("task", gid)
         return page_of(call, [task for task in self.all("task") if task["parent"] is parent])
 
+    @route("POST", f"{API}/tasks/([^/]+)/subtasks")
+    def create_subtask(self, call, gid):
+        parent, given = self._get("task", gid), call.json["data"]
+        assert is_a_comment(given["html_notes"])
+        task = self.file(given["name"], given["html_notes"], by="rensei", parent=parent["gid"])
+        return Reply(data(call, self.things[task]), 201)
+
+    @route("POST", f"{API}/tasks/([^/]+)/addDependencies")
+    def add_dependencies(self, call, gid):
+        known = [each["gid"] for each in self._get("task", gid)["dependencies"]]
+        for blocker in set(call.json["data"]["dependencies"]) - set(known):
+            self.block(gid, blocker)
+        return {"data": {}}
+
     @route("GET", f"{API}/tasks/([^/]+)/stories")
     def get_stories(self, call, gid):
         return page_of(call, self.all("story", target=self._get("task", gid)["gid"]))

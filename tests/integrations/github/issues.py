@@ -7,6 +7,7 @@ from tests.integrations.github.server import REPO, Server, refuse, stamp
 from tests.integrations.standins import Refuse, Reply, route
 
 ISSUE = rf"{REPO}/issues/(\d+)"
+_FIRST_ID = 7000
 _PRIORITY_LABELS = {1: "P0", 2: "priority: high", 3: "Priority/Medium", 5: "low-priority"}
 _EVENTS = {
     "labeled": "labeled-issue-event",
@@ -168,6 +169,7 @@ class Issues(Server):
             extras["issue_dependencies_summary"] = {"total_blocked_by": len(issue.blockers)}
         return self.make(
             "issue",
+            id=_FIRST_ID + issue.number,
             number=issue.number,
             title=issue.title,
             body=issue.body or None,
@@ -210,6 +212,12 @@ class Issues(Server):
                 raise refuse(422, "Validation Failed")
             found = [each for each in found if assignee in each.assignees]
         return self.page(call, found, self.issue_json, most=50)
+
+    @route("POST", f"{REPO}/issues")
+    def create_issue(self, call):
+        self.require_short(call.json["body"])
+        issue = self.file(call.json["title"], call.json["body"], by=self.login)
+        return Reply(self.issue_json(self.find(issue)), 201)
 
     @route("GET", ISSUE)
     def get_issue(self, call, number):
@@ -271,6 +279,23 @@ class Issues(Server):
     @route("GET", f"{ISSUE}/dependencies/blocked_by")
     def list_blockers(self, call, number):
         return self._relatives(call, self.existing(number).blockers)
+
+    @route("POST", f"{ISSUE}/sub_issues")
+    def create_child(self, call, number):
+        child = self._unrelated(call.json["sub_issue_id"], self.existing(number).children)
+        self.add_child(number, child)
+        return Reply(self.get_issue(call, number), 201)
+
+    @route("POST", f"{ISSUE}/dependencies/blocked_by")
+    def create_blocker(self, call, number):
+        self.block(number, self._unrelated(call.json["issue_id"], self.existing(number).blockers))
+        return Reply(self.get_issue(call, number), 201)
+
+    def _unrelated(self, issue_id, relatives):
+        issue = self.existing(issue_id - _FIRST_ID)
+        if any(each is issue for each in relatives):
+            raise self.invalid("Target issue has already been taken")
+        return issue.number
 
     def _relatives(self, call, issues):
         return self.page(call, [it for it in issues if it.state != "deleted"], self.issue_json)

@@ -5,7 +5,7 @@ import graphql
 from apps.tickets.models import Priority
 from tests.integrations.gitlab.records import Issue, now, stamp
 from tests.integrations.gitlab.site import GUEST, PROJECT, Site, locked, refusal
-from tests.integrations.standins import Refuse, route
+from tests.integrations.standins import Refuse, Reply, route
 
 ISSUE = rf"{PROJECT}/issues/(\d+)"
 WORK_ITEMS = graphql.build_schema("""
@@ -26,6 +26,13 @@ WORK_ITEMS = graphql.build_schema("""
         widgets: [WorkItemWidget!]
     }
     type Query { workItem(id: WorkItemID!): WorkItem }
+    input WorkItemWidgetHierarchyUpdateInput { parentId: WorkItemID }
+    input WorkItemUpdateInput {
+        id: WorkItemID!
+        hierarchyWidget: WorkItemWidgetHierarchyUpdateInput
+    }
+    type WorkItemUpdatePayload { errors: [String!]! }
+    type Mutation { workItemUpdate(input: WorkItemUpdateInput!): WorkItemUpdatePayload }
 """)
 
 
@@ -175,12 +182,37 @@ class Issues(Site):
 
     @route("GET", f"{PROJECT}/issues")
     def get_issues(self, call):
-        found = self.listed(call, self.visible(), filters=["labels", "assignee_id"])
+        filters = ["labels", "assignee_id", "author_id", "created_after"]
+        found = self.listed(call, self.visible(), filters=filters)
+        if author := call.query.get("author_id"):
+            found = [issue for issue in found if issue.author["id"] == int(author)]
         wanted = set(names_in(call.query.get("labels", "")))
         found = [issue for issue in found if wanted <= set(issue.labels)]
         if assignee := call.query.get("assignee_id"):
             found = [i for i in found if int(assignee) in [user["id"] for user in i.assignees]]
         return self.page(call, [self.issue_json(issue) for issue in found], most=50)
+
+    @route("POST", f"{PROJECT}/issues")
+    def post_issue(self, call):
+        asked = call.json
+        assert asked["issue_type"] == "task", "Only a task can be an issue's child."
+        assert "\n/" not in asked["description"], "That is a quick action."
+        issue = self.file(asked["title"], asked["description"], by=self.us["username"])
+        return Reply(self.issue_json(self.issue(issue)), 201)
+
+    @route("POST", f"{ISSUE}/links")
+    def post_link(self, call, number):
+        issue, other = self.found_issue(number), self.found_issue(call.json["target_issue_iid"])
+        assert (call.json["link_type"], call.json["target_project_id"]) == (
+            "is_blocked_by",
+            self.team,
+        )
+        if not self.is_paid:
+            raise refusal(403, "Blocked issues not available for current license")
+        if other in issue.blockers:
+            raise refusal(409, "Issue(s) already assigned")
+        self.block(number, str(other.number))
+        return Reply({"link_type": "is_blocked_by"}, 201)
 
     @route("GET", ISSUE)
     def get_issue(self, call, number):
@@ -224,10 +256,17 @@ class Issues(Site):
     def post_graphql(self, call):
         by_id = {f"gid://gitlab/WorkItem/{issue.id}": issue for issue in self.visible()}
         root = {"workItem": lambda _, **given: self.work_item(by_id[given["id"]])}
+        root["workItemUpdate"] = lambda _, **given: self.adopt(by_id, given["input"])
         query, variables = call.json["query"], call.json["variables"]
         result = graphql.graphql_sync(WORK_ITEMS, query, root, variable_values=variables)
         assert not result.errors, result.errors
         return result.formatted
+
+    def adopt(self, by_id, given):
+        parent, child = by_id[given["hierarchyWidget"]["parentId"]], by_id[given["id"]]
+        if child not in parent.children:
+            self.add_child(str(parent.number), str(child.number))
+        return {"errors": []}
 
     def work_item(self, issue):
         def children(_, first, after=None):

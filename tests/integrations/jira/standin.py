@@ -16,6 +16,10 @@ PAGE = 50
 LOGIN_FAILED = {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"}
 PERMISSIONS = {"BROWSE_PROJECTS", "ADD_COMMENTS", "TRANSITION_ISSUES", "USER_PICKER"}
 RESOLUTIONS = [{"id": "10001", "name": "Won't Do"}, {"id": "10000", "name": "Done"}]
+ISSUE_TYPES = [
+    {"id": str(number), "name": name, "subtask": level < 0, "hierarchyLevel": level}
+    for number, (name, level) in enumerate({"Epic": 1, "Bug": 0, "Task": 0, "Sub-task": -1}.items())
+]
 CATEGORY_NAMES = {"new": "To Do", "indeterminate": "In Progress", "done": "Done"}
 SEARCHABLE = {
     "project": lambda work: [Site.team, "ENG"],
@@ -169,6 +173,28 @@ class StandIn(Site):
     @route("GET", rf"{API}/issue/(\w+)")
     def get_issue(self, call, issue):
         return self.issue_json(self._work(call, issue), call.query["fields"].split(","))
+
+    @route("GET", rf"{API}/issue/createmeta/{Site.team}/issuetypes")
+    def get_issue_types(self, call):
+        return page_of(call, ISSUE_TYPES, under="issueTypes")
+
+    @route("POST", f"{API}/issue")
+    def create_issue(self, call):
+        fields = call.json["fields"]
+        parent = self._work(call, fields["parent"]["id"])
+        [kind] = (each for each in ISSUE_TYPES if each["id"] == fields["issuetype"]["id"])
+        assert (kind["hierarchyLevel"], fields["project"]) == (parent.level - 1, {"id": self.team})
+        assert is_adf(fields["description"])
+        issue = self.file(fields["summary"], fields["description"], by="rensei")
+        self.add_child(parent.id, issue)
+        return Reply({"id": issue, "key": self.issues[issue].key}, 201)
+
+    @route("POST", f"{API}/issueLink")
+    def create_link(self, call):
+        blocker, issue = (call.json[end]["id"] for end in ("inwardIssue", "outwardIssue"))
+        if ((kind := call.json["type"]["name"]), blocker, issue) not in self.links:
+            self.block(issue, blocker, kind=kind)
+        return Reply(b"", 201)
 
     @route("GET", rf"{API}/issue/(\w+)/changelog")
     def get_changelog(self, call, issue):

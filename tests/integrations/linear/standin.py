@@ -180,6 +180,8 @@ class StandIn(Workspace):
             "issue": lambda **given: _find("Issue", issues, given["id"]),
             "agentSession": lambda **given: _find("AgentSession", self.sessions, given["id"]),
             "issueUpdate": _mutation(self._update_issue),
+            "issueCreate": _mutation(self._create_issue),
+            "issueRelationCreate": _mutation(self._create_relation),
             "commentCreate": _mutation(self._create_comment),
             "agentActivityCreate": _mutation(self._create_activity),
             "agentSessionCreateOnIssue": _mutation(self._create_session),
@@ -192,6 +194,18 @@ class StandIn(Workspace):
         self.move(
             issue["id"], _find("WorkflowState", states, given["stateId"])["name"], by="rensei"
         )
+
+    def _create_issue(self, given):
+        parent = _find("Issue", self.issues, given["parentId"])
+        _require_new("Issue", self.issues, given["id"])
+        words = given["title"], given["description"]
+        issue = self.file(*words, by="rensei", team=given["teamId"], id=given["id"])
+        self.add_child(parent["id"], issue)
+
+    def _create_relation(self, given):
+        issue = _find("Issue", self.issues, given["relatedIssueId"])
+        _require_new("IssueRelation", [it["id"] for it in issue["inverseRelations"]], given["id"])
+        self.block(issue["id"], given["issueId"], kind=given["type"], id=given["id"])
 
     def _create_comment(self, given):
         issue = _find("Issue", self.issues, given["issueId"])

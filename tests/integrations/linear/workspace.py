@@ -96,7 +96,7 @@ class Workspace(Hosted):
         return handle
 
     @locked
-    def file(self, title, body="", *, by, labels=(), priority=None, team=None):
+    def file(self, title, body="", *, by, labels=(), priority=None, team=None, **given):
         team, number = self.teams[team or self.team], len(self.issues) + 1
         issue = self._new(
             title=title,
@@ -111,11 +111,12 @@ class Workspace(Hosted):
             labels=[self._label(name) for name in labels],
             **{name: [] for name in ("children", "inverseRelations", "history", "comments")},
             **_UNUSED,
+            **given,
         )
         issue["state"] = self._state(issue, "Todo")
         self.issues[issue["id"]] = issue
         self._announce("Issue", "create", issue)
-        if "@rensei" in body:
+        if "@rensei" in body.partition("```")[0]:
             self._call_on_us(issue, self._user(by))
         return issue["id"]
 
@@ -250,8 +251,8 @@ class Workspace(Hosted):
         self._announce("Issue", "remove", self.issues[issue])
 
     @locked
-    def block(self, issue, blocker, *, kind="blocks"):
-        relation = self._new(type=kind, issue=self.issues[blocker])
+    def block(self, issue, blocker, *, kind="blocks", **given):
+        relation = self._new(type=kind, issue=self.issues[blocker], **given)
         self.issues[issue]["inverseRelations"].append(relation)
         self._change(self.issues[issue], None, {})
 
