@@ -21,6 +21,7 @@ def describe_change(visit: Visit) -> str:
         "Plan": said(WorkType.RESEARCH),
         "Tests": _test_result(visit),
         "Review": said(WorkType.QA),
+        "Acceptance": said(WorkType.ACCEPTANCE),
         "Cost": run.budget.cost,
     }
     ticket = f"<{run.ticket.url}>" if run.ticket.url else f"ticket {run.ticket.number}"

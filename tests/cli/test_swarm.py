@@ -17,7 +17,7 @@ def test_a_template_is_named_in_place_of_a_file_unless_a_file_has_its_name(stack
     assert check("swarm").stdout.startswith("swarm is valid")
     assert check("ticket").stdout.startswith("short is valid")
     assert (
-        "There is no template 'swam'. Use one of: interactive, swarm, ticket"
+        "There is no template 'swam'. Use one of: grooming, impact, interactive, question,"
         in check("swam").complaint
     )
 

@@ -8,14 +8,14 @@ from itertools import pairwise
 PYTHON = shlex.quote(sys.executable)
 
 
-def verdict(word, summary="Done."):
-    result = json.dumps({"verdict": word, "summary": summary})
+def verdict(word, summary="Done.", **data):
+    result = json.dumps({"verdict": word, "summary": summary} | ({"data": data} if data else {}))
     return f'printf %s {shlex.quote(result)} > "$RENSEI_RESULT"; exit'
 
 
-def agent(*, plan=":", develop="echo fixed >> fix.txt", review=":"):
+def agent(*, plan=":", develop="echo fixed >> fix.txt", review=":", **other_work):
     """Each stage passes, unless its script gives another verdict or exits."""
-    stages = {"research": plan, "development": develop, "qa": review}
+    stages = {"research": plan, "development": develop, "qa": review, **other_work}
     cases = "".join(f"{work_type})\n{script}\n;;\n" for work_type, script in stages.items())
     return f'case "$RENSEI_WORK_TYPE" in\n{cases}esac\n{verdict("passed")}'
 
