@@ -4,7 +4,9 @@ from pathlib import Path
 import typer.main
 
 from apps.policy.judge import mistakes_in
+from apps.workflows.language.actions import ACTIONS
 from apps.workflows.language.compiler import compile_workflow
+from apps.workflows.language.controls import GATES, Timed
 from rensei.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +49,22 @@ def test_every_command_is_in_the_manual():
 
 
 def test_the_examples_compile():
-    assert compile_workflow(example("workflows.md", "yaml")).name == "fix-until-green"
+    pages = "".join(page.read_text() for page in (ROOT / "README.md", *DOCS.glob("*.md")))
+    blocks = re.findall("```yaml\n(.*?)```", pages, re.DOTALL)
+    names = [compile_workflow(text).name for text in blocks if "WorkflowDefinition" in text]
+
+    assert {"fix-until-green", "triage", "two-reviews", "smoke-tests"} <= set(names)
     for page in ("security.md", "harnesses.md", "environments.md", "swarm.md"):
         assert mistakes_in(example(page, "cedar")) == []
+
+
+def test_the_manual_has_every_setting_outcome_and_output_of_every_verb_and_gate():
+    rows = re.findall(r"^\| \[?`([\w.]+)`(.*)$", (DOCS / "workflows.md").read_text(), re.MULTILINE)
+    said = {name: set(re.findall(r"`(\w+)`", rest)) for name, rest in rows}
+    said["agent.dispatch"] |= said["agent.invoke"]
+    said_once_for_all = {"repo", "tracker", "blocked", *Timed.model_json_schema()["properties"]}
+
+    for name, each in (ACTIONS | GATES).items():
+        settings = each.config.model_json_schema()["properties"]
+        named = {*settings, *each.outcomes, *each.output.model_fields} - said_once_for_all
+        assert named - said[name] == set(), name

@@ -12,6 +12,8 @@ from django.utils import timezone
 
 from apps.core.tenancy import OWNER_DATABASE, across_orgs, tenant
 from apps.swarm import delivery, selectors
+from apps.workflows.models import Gate
+from apps.workflows.selectors import runs_with_a_step_due
 from rensei.stack import programs
 
 BEFORE_MAILBOXES = [
@@ -77,6 +79,17 @@ class OldRun:
         number = 1 + self.row.steps.count()
         return self.add("workflows.Step", run=self.row, node=node, number=number, **ending)
 
+    def escalated_twice(self):
+        """Another run of the same ticket."""
+        same = {name: getattr(self.row, name) for name in ("ticket", "revision", "environment")}
+        place = self.place | {"budget": self.add("profiles.Budget", limit_usd=5)}
+        row = self.add("workflows.Run", status="escalated", reason="Stuck.", **same, **place)
+        for number, kind in enumerate(["loop", "escalation", "loop", "escalation"], 1):
+            ended_at = timezone.now() if number < 4 else None
+            step = self.add("workflows.Step", run=row, kind=kind, number=number, ended_at=ended_at)
+        self.add("workflows.Gate", step=step)
+        return row
+
     def session(self, step, state, *, harness="native", heard=(), unheard=()):
         given = {"origin": step.id, "harness": harness, "sandboxed": True, "timeout_seconds": 60}
         session = self.add(
@@ -103,6 +116,7 @@ def test_stages_become_agents_and_their_steering_becomes_mail(stack, scratch):
         run.session(run.step("fix-2", "passed"), "passed")
         run.session(at_work := run.step("Fix"), "crashed", heard=["Keep it short."])
         live = run.session(at_work, "running", unheard=["And add a test."])
+        stuck = run.escalated_twice()
 
     upgrade = MigrationExecutor(scratch)
     upgrade.migrate(upgrade.loader.graph.leaf_nodes())
@@ -111,6 +125,10 @@ def test_stages_become_agents_and_their_steering_becomes_mail(stack, scratch):
         agents = list(selectors.agents())
         mail = list(selectors.messages().order_by("created_at"))
         due = delivery.push(agents[-1].session, held=[])
+        gate = Gate.objects.select_related("step__run").get(step__run=stuck.id)
+        is_due = list(runs_with_a_step_due())
+    assert (gate.question, gate.step.came_from, gate.step.run.counted_from) == ("Stuck.", 3, 3)
+    assert is_due == []
     assert [(each.name, each.state, each.messages_received) for each in agents] == [
         ("fix", "failed", 2),
         ("fix-2", "passed", 0),

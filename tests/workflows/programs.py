@@ -121,7 +121,8 @@ class Writer:
         out = {"type": "integer", "value": f"{{{{ nodes.{name}a_out.output.n }}}}"}
         self.groups[name] = {"inputs": {"n": "integer"}, "outputs": {"n": out}, "steps": inside}
         call = step(name, "group", ref=name, inputs={"n": f"{{{{ {n} }}}}"})
-        steps.append(call | {"branches": {"failed" if kind == "failing" else "done": then}})
+        branches = {"done": "fail", "failed": then} if kind == "failing" else {"done": then}
+        steps.append(call | {"branches": branches})
         if kind == "each":
             call["config"] |= {"forEach": [0, 1], "inputs": {"n": f"{{{{ {n} + item }}}}"}}
             results = f"nodes.{name}.output.results"

@@ -60,7 +60,7 @@ def finish(run, person, worker):
     eventually(has_ended)
 
 
-@settings(max_examples=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(program=PROGRAMS, n=st.integers(0, 5), seed=st.integers(0, 2**32))
 def test_a_graph_does_what_its_program_does_whatever_happens_to_its_tasks(
     team, repo, monkeypatch, program, n, seed

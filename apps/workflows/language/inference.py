@@ -79,6 +79,7 @@ def _joined(operator: str, left: Type, right: Type) -> Type:
         return BOOLEAN
     if operator == "in":
         _require(right, ("list", "object"), operator)
+        _require(left, ("string",) if right.kind == "object" else (), operator)
         return BOOLEAN
     compares, kinds = operator in _LEVELS[2], {left.kind, right.kind} - {"any", "null"}
     if len(kinds) > 1 and not (compares and kinds == set(_NUMERIC)):
