@@ -107,14 +107,17 @@ def vet(order: Order, *, actor: Person) -> Vetted:
 def _deployed_revision(order: Order, actor: Person) -> Revision:
     if order.workflow is not None:
         raise Invalid("invalid", "Give a workflow's text or a deployed one's name, not both.")
-    environment = _known_environment(order, actor)
+    return revision_deployed_to(_known_environment(order, actor), order.deployed)
+
+
+def revision_deployed_to(environment: Environment | None, name: str) -> Revision:
     active = environment.deployments.filter(is_active=True) if environment else []
     known = {each.workflow.name: each for each in active}
-    if order.deployed not in known:
-        advice = suggest(order.deployed, known, otherwise="Deploy it first.")
-        message = f"No workflow `{one_line(order.deployed, 100)}` is deployed there. {advice}"
+    if name not in known:
+        advice = suggest(name, known, otherwise="Deploy it first.")
+        message = f"No workflow `{one_line(name, 100)}` is deployed there. {advice}"
         raise Invalid("not_deployed", message)
-    return known[order.deployed].revision
+    return known[name].revision
 
 
 def _as_triggered(order: Order, graph: Graph, trigger: Start) -> Order:
