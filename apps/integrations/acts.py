@@ -16,6 +16,7 @@ from apps.integrations.hosted_tracker import say
 from apps.integrations.http import Rejected
 from apps.integrations.messages import Message, Tone
 from apps.integrations.models import Binding, Issue, Receipt, Source
+from apps.integrations.ordering import order_for, trigger_of
 from apps.integrations.reports import report_soon
 from apps.integrations.selectors import live_run_of, person_behind
 from apps.integrations.tickets import ticket_for, words_of
@@ -25,6 +26,7 @@ from apps.projects.models import Role
 from apps.swarm.steering import MAX_CHARACTERS
 from apps.tickets.services import add_comment, reword_ticket
 from apps.workflows import intake
+from apps.workflows.language.graph import ASSIGNED
 from apps.workflows.models import Run, Status
 from apps.workflows.replies import reply_to_run
 from apps.workflows.services import cancel_run
@@ -222,7 +224,7 @@ class Weighing:
 
     def _begin(self, act: Act, binding: Binding) -> str:
         person, issue = self._person(act, {binding.environment.project_id}), self.issue
-        vetted = intake.vet(binding.order(self.state.title), actor=person)
+        vetted = intake.vet(self._order(binding), actor=person)
         with unit():
             intake.lock_intake()
             issue.refresh_from_db(fields=["ticket"])
@@ -239,6 +241,17 @@ class Weighing:
             self._settle(act, outcome)
         self.run = run
         return outcome
+
+    def _order(self, binding: Binding) -> intake.Order:
+        state = self.state
+        facts = {
+            "service": self.connection.service,
+            "reference": state.reference,
+            "url": state.url,
+            "labels": list(state.labels),
+            "components": list(state.components),
+        }
+        return order_for(binding, trigger_of(binding, ASSIGNED), facts, title=state.title)
 
     def _keep_discussion(self, binding: Binding, *, until: Act) -> None:
         """What was said before the run, by those who could have steered it."""

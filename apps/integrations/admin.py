@@ -71,7 +71,7 @@ class SourceAdmin(_MadeOnTheConnectPage):
 
 @register(Binding)
 class BindingAdmin(_MadeOnTheConnectPage):
-    list_display = ["source", "environment", "labels", "components", "org"]
+    list_display = ["source", "environment", "deployed", "labels", "components", "org"]
     readonly_fields = ["org", "source", "environment", "bound_by"]
     save_with = services.save_binding
     delete_with = unbinding.unbind

@@ -24,6 +24,7 @@ _SET_UP_BY_A_BINDING = [
     "harness",
     "agent_command",
     "workflow",
+    "deployed",
 ]
 
 

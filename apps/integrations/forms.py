@@ -101,6 +101,9 @@ class BindForm(_PlaceForm):
     test_command = _text("Empty leaves it as it is.")
     labels = _text("Only tickets with one of these labels, separated by commas.", max_length=2000)
     components = _text("Only tickets with one of these components.", max_length=2000)
+    deployed = _text(
+        "Its name. Empty leaves it as it is.", label="Deployed workflow", max_length=100
+    )
 
     def __init__(self, connection: Connection, data: Any = None) -> None:
         super().__init__(connection, data)
@@ -112,6 +115,8 @@ class BindForm(_PlaceForm):
             del self.fields["use"]
         if not self.service.tracker:
             del self.fields["test_command"], self.fields["labels"], self.fields["components"]
+        if not self.service.starts_runs:
+            del self.fields["deployed"]
 
     def carry_out(self, actor: Person) -> list[str]:
         given = self.cleaned_data
@@ -120,6 +125,7 @@ class BindForm(_PlaceForm):
             project=given["project"],
             environment=given["environment"],
             test_command=given.get("test_command") or None,
+            deployed=given.get("deployed", ""),
         )
         labels, components = (
             [name.strip() for name in given.get(field, "").split(",") if name.strip()] or None

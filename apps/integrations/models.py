@@ -19,7 +19,6 @@ from apps.projects.models import Environment
 from apps.repos.contract import Standing
 from apps.repos.models import Repository
 from apps.tickets.models import Priority, Ticket
-from apps.workflows.intake import Order
 from apps.workflows.models import Run
 
 DEFAULT_LABEL = "rensei"
@@ -161,6 +160,11 @@ class Binding(TenantModel):
         default=list, blank=True, validators=[validate_names], help_text="Any one of them."
     )
     workflow = models.TextField(blank=True, help_text="YAML. Empty is the `ticket` template.")
+    deployed = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="The name of a workflow that is deployed to the environment, in place of YAML.",
+    )
     budget_usd = models.DecimalField(
         max_digits=14, decimal_places=6, default=5, validators=[MinValueValidator(0)]
     )
@@ -176,16 +180,6 @@ class Binding(TenantModel):
     @property
     def has_rule(self) -> bool:
         return bool(self.labels or self.components)
-
-    def order(self, title: str, body: str = "") -> Order:
-        return Order(
-            title,
-            body,
-            project=self.environment.project.slug,
-            environment=self.environment.name,
-            workflow=self.workflow or None,
-            budget_usd=self.budget_usd,
-        )
 
 
 class Issue(TenantModel):

@@ -14,6 +14,7 @@ from apps.integrations import hosted_tracker, pulls
 from apps.integrations.connections import poll_now, require_installed
 from apps.integrations.contract import Hosting, Place, Service, services
 from apps.integrations.models import Binding, Connection, Remote, Source
+from apps.integrations.ordering import graph_hearing, workflow_of
 from apps.integrations.places import place_named
 from apps.integrations.wording import Missing, listed
 from apps.orgs.access import Person, require_org_admin
@@ -23,7 +24,6 @@ from apps.projects.services import create_project_named, save_environment, save_
 from apps.repos.models import Repository
 from apps.workflows import intake
 from apps.workflows.intake import Order
-from apps.workflows.language.compiler import compile_workflow
 
 USUAL_CONCURRENCY = 4
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -87,14 +87,15 @@ def bind(connection: Connection, wish: Wish, *, actor: Person) -> Bound:
     warnings = list(_surprises(remote, environment, wish, repository_before=before))
     warnings += _subscribe(binding.source) if binding else []
     if service.signals and binding:
-        warnings += intake.what_is_missing(environment, binding.workflow or None)
+        warnings += intake.what_is_missing(environment, workflow_of(binding))
     return Bound(place, environment, binding, remote.obstacles, warnings)
 
 
 def _require_sense(wish: Wish, service: Service) -> None:
     """What would be dropped without a word is refused."""
     of_tickets = (wish.label, wish.statuses, wish.components)
-    of_a_source = (*of_tickets, wish.labels, wish.order.workflow, wish.budget_usd)
+    of_runs = (wish.labels, wish.order.workflow, wish.order.deployed, wish.budget_usd)
+    of_a_source = (*of_tickets, *of_runs)
     if not wish.as_source and not (service.forge and wish.as_repository):
         raise Invalid("invalid", "That would bind nothing. Leave --no-issues out.")
     if not wish.as_source and any(of_a_source):
@@ -103,10 +104,11 @@ def _require_sense(wish: Wish, service: Service) -> None:
             "Labels, components, statuses, a workflow and a budget go with the issues. "
             "Give them when you bind the tracker.",
         )
-    if not service.starts_runs and any((wish.labels, wish.order.workflow, wish.budget_usd)):
+    if not service.starts_runs and any(of_runs):
         raise Invalid(
             "invalid",
-            f"{service.title} starts no runs. Leave --when-label, --workflow and --budget out.",
+            f"{service.title} starts no runs. "
+            "Leave --when-label, --workflow, --deployed and --budget out.",
         )
     if not service.tracker and any(of_tickets):
         raise Invalid(
@@ -197,12 +199,13 @@ def _bind_source(
     wanted = {
         "labels": wish.labels,
         "components": wish.components,
-        "workflow": wish.order.workflow,
         "budget_usd": wish.budget_usd,
     }
     for name, value in wanted.items():
         if value is not None:
             setattr(binding, name, value)
+    if wish.order.workflow is not None or wish.order.deployed:  # Either replaces the other.
+        binding.workflow, binding.deployed = wish.order.workflow or "", wish.order.deployed
     return save_binding(binding, actor=actor)
 
 
@@ -266,12 +269,7 @@ def save_source(source: Source, *, actor: Person) -> Source:
 @unit_of_work
 def save_binding(binding: Binding, *, actor: Person) -> Binding:
     require_org_admin(actor, "change a binding")
-    signals = services[binding.source.connection.service].signals
-    if binding.workflow:
-        graph = compile_workflow(binding.workflow)
-        if signals and graph.signals.isdisjoint(signals):
-            raise Invalid(
-                "no_trigger",
-                f"The workflow has no `signal` trigger for {' or '.join(signals)}. Add one.",
-            )
+    if binding.workflow and binding.deployed:
+        raise Invalid("invalid", "Give a workflow's text or a deployed one's name, not both.")
+    graph_hearing(binding, *services[binding.source.connection.service].signals)
     return save_configuration(binding, actor=actor)

@@ -46,6 +46,7 @@ def connect(
     harness: Annotated[str, option("NAME", "The program that acts as the agent.")] = "",
     agent_command: Annotated[str, option("CMD", "Any program, as the agent.")] = "",
     workflow: Annotated[Path | None, option("FILE", "Or a built-in template's name.")] = None,
+    deployed: Annotated[str, option("NAME", "A deployed workflow, in place of a file.")] = "",
     budget: Annotated[str | None, option("USD", "The cap on each run.")] = None,
     people: Annotated[
         Texts, Option("--map", metavar="HANDLE[=MEMBER]", help="Who they are here; you if unsaid.")
@@ -74,6 +75,7 @@ def connect(
         harness=harness or None,
         agent_command=agent_command or None,
         workflow=workflow and orders.checked_workflow(workflow),
+        deployed=deployed or None,
         budget_usd=orders.amount(budget),
     )
     if sum(map(bool, (bind or people or read, unbind or unmap, remove))) > 1:
