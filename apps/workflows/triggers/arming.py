@@ -1,5 +1,7 @@
 """Keeping a deployment's triggers as its revision has them."""
 
+from datetime import datetime
+
 from django.utils import timezone
 
 from apps.core.signatures import new_standard_secret
@@ -14,6 +16,7 @@ from apps.workflows.triggers.firings import fire_if_due
 @unit()
 def arm(deployment: Deployment) -> None:
     """Call this in the unit that deploys or withdraws, so that nothing falls between the two."""
+    now = timezone.now()  # First, so that a new schedule begins no later than the old one ends.
     starts = deployment.revision.graph.triggers if deployment.is_active else {}
     known = {each.name: each for each in deployment.triggers.all()}
     for trigger in known.values():
@@ -21,11 +24,11 @@ def arm(deployment: Deployment) -> None:
     gone = deployment.triggers.exclude(name__in=list(starts))
     gone.update(armed_at=None, next_due_at=None)
     for name, start in starts.items():
-        _follow(known.get(name) or DeployedTrigger(deployment=deployment, name=name), start)
+        _follow(known.get(name) or DeployedTrigger(deployment=deployment, name=name), start, now)
 
 
-def _follow(trigger: DeployedTrigger, start: Start) -> None:
-    config, now = start.config, timezone.now()
+def _follow(trigger: DeployedTrigger, start: Start, now: datetime) -> None:
+    config = start.config
     wanted = (
         start.kind,
         config.signal_event_type if isinstance(config, SignalTrigger) else "",
