@@ -21,6 +21,13 @@ def publish_card(card: AgentCard, *, actor: Person) -> AgentCard:
     """Add a card, or the next version of one. Sessions from now on use it."""
     require_org_admin(actor, "publish a card")
     validate(card, uniqueness=False)
+    make_whole(card)
+    card.version = _next_version(card)
+    return save_configuration(card, actor=actor)
+
+
+def make_whole(card: AgentCard) -> None:
+    """Fold in what it extends or was forked from, and fill in what every card has."""
     asks_for_ours = bool(card.profile or set(card.tools) - {"finish"})
     if card.extends:
         _add_to(card, card.extends)
@@ -36,8 +43,6 @@ def publish_card(card: AgentCard, *, actor: Person) -> AgentCard:
         raise Invalid("invalid", "a2a_secret_name is for an outside agent. Give its a2a_url too.")
     card.runtime = card.runtime or AgentCard.Runtime.ANY
     card.tools = list(dict.fromkeys([*card.tools, "finish"]))
-    card.version = _next_version(card)
-    return save_configuration(card, actor=actor)
 
 
 def _add_to(card: AgentCard, parent: AgentCard) -> None:
