@@ -27,6 +27,17 @@ class Unreachable(Problem):
         super().__init__("unreachable", message)
 
 
+class Answered(Problem):
+    """The host's own error, with whatever else it said, such as a file's mistakes."""
+
+    def __init__(self, body: dict[str, Any]) -> None:
+        super().__init__(body["code"], body["message"])
+        self._body = body
+
+    def as_json(self) -> dict[str, Any]:
+        return self._body
+
+
 def names_another_host() -> bool:
     return bool(os.environ.get("RENSEI_URL"))
 
@@ -123,5 +134,5 @@ class Api:
             body = json.load(reply)
             if reply.code == 503:
                 return Unreachable(body["message"])
-            return Problem(body["code"], body["message"])
+            return Answered(body)
         return Problem("server_error", f"{self.url} answered {reply.code}. See its logs/web.log.")

@@ -63,17 +63,22 @@ def opened(path: Path) -> BinaryIO:
 
 def read_text(path: Path, *, limit: int) -> str:
     """A text file as any editor saves it."""
+    return read_as_saved(path, limit=limit).removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def read_as_saved(path: Path, *, limit: int) -> str:
+    """With its line ends, and with its byte order mark if it is in UTF-8."""
     with opened(path) as file:
         content = file.read(4 * limit + 1)
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode("utf-16" if wide else "utf-8")
     except UnicodeDecodeError:
         say(f"{path} is not all UTF-8. The rest is read as Windows-1252.")
-        text = content.decode("utf-8-sig", errors="rensei-windows")
+        text = content.decode("utf-8", errors="rensei-windows")
     if len(text) > limit or len(content) > 4 * limit:
         raise Problem("too_large", f"{path} holds more than {limit:,} characters. Shorten it.")
-    return text.replace("\r\n", "\n")
+    return text
 
 
 def _as_windows_text(error: Any) -> tuple[str, int]:
