@@ -36,6 +36,7 @@ from apps.tickets.api import TicketViewSet, TrackerViewSet
 from apps.usage.admin import usage_page
 from apps.usage.api import UsageViewSet
 from apps.workflows.api import RunViewSet
+from apps.workflows.folders.api import FolderViewSet
 from apps.workflows.library_api import DeploymentViewSet, WorkflowViewSet
 from apps.workflows.schema_view import published_schema
 from apps.workflows.triggers.api import FiringViewSet, SignalViewSet, TriggerViewSet
@@ -56,6 +57,7 @@ for prefix, viewset in {
     "deployments": DeploymentViewSet,
     "environments": EnvironmentViewSet,
     "firings": FiringViewSet,
+    "folder": FolderViewSet,
     "identities": IdentityViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,

@@ -76,10 +76,12 @@ def revisions_to_compare(
 
 
 def diff_between(old: Revision, new: Revision) -> str:
-    lines = (each.source.removeprefix("\ufeff").splitlines() for each in (old, new))
-    return "\n".join(
-        difflib.unified_diff(next(lines), next(lines), str(old), str(new), lineterm="")
-    )
+    return diff_of_texts(old.source, new.source, str(old), str(new))
+
+
+def diff_of_texts(old: str, new: str, old_name: str, new_name: str) -> str:
+    before, after = (text.removeprefix("\ufeff").splitlines() for text in (old, new))
+    return "\n".join(difflib.unified_diff(before, after, old_name, new_name, lineterm=""))
 
 
 @unit_of_work

@@ -15,6 +15,7 @@ from rensei.cli import (
     coordinator,
     demo,
     environments,
+    folders,
     harness,
     keys,
     offline,
@@ -23,6 +24,7 @@ from rensei.cli import (
     swarm,
     terminal,
     triggers,
+    workflows,
 )
 from rensei.cli.terminal import Json
 
@@ -54,7 +56,17 @@ def _common(
 
 
 _AT_WORK = (demo, stack, runs, swarm, casts, coordinator, triggers)
-for module in (*_AT_WORK, environments, connect, harness, account, keys, offline):
+for module in (
+    *_AT_WORK,
+    workflows,
+    folders,
+    environments,
+    connect,
+    harness,
+    account,
+    keys,
+    offline,
+):
     app.add_typer(module.commands)
 
 

@@ -1,22 +1,26 @@
 """`rensei workflow`, `webhook` and `verify`, which need no server and no settings."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
-from json import JSONDecodeError, loads
+from json import JSONDecodeError, dumps, loads
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import unquote_plus
 
 import typer
 
 from apps.core.errors import Problem
-from rensei.cli import orders, terminal
+from apps.workflows.language.mistakes import BadFile, suggest
+from rensei.cli import mistakes, orders, terminal
 from rensei.cli.terminal import Json
+
+if TYPE_CHECKING:
+    from apps.workflows.language.graph import Graph
 
 _MAX_KEY_SET_CHARACTERS = 1_000_000
 
 commands = typer.Typer()
-workflow = typer.Typer(help="Workflow definitions.", no_args_is_help=True)
-commands.add_typer(workflow, name="workflow")
+workflow = typer.Typer(help="Check, save, deploy and run workflows.", no_args_is_help=True)
 webhook = typer.Typer(help="Payloads from outside services.", no_args_is_help=True)
 commands.add_typer(webhook, name="webhook")
 
@@ -31,12 +35,86 @@ def template(name: Annotated[str, typer.Argument()] = "ticket", json: Json = Fal
 
 
 @workflow.command()
-def check(file: Path, json: Json = False) -> None:
-    """Compile a workflow. With --json, print its graph."""
+def check(
+    files: Annotated[list[Path], typer.Argument(help="Or built-in templates' names; - is stdin.")],
+    json: Json = False,
+) -> None:
+    """Compile workflows. With --json, print the graph of one, or the mistakes."""
+    if len(files) == 1:
+        graph = compiled(files[0], orders.workflow_text(files[0]))
+        terminal.result(graph.as_json(), _verdict(graph))
+        return
+    results = [_checked(file) for file in files]
+    terminal.result(results, "\n".join(f"{each['file']}: {each['message']}" for each in results))
+    raise typer.Exit(0 if all(each["valid"] for each in results) else 1)
+
+
+def _verdict(graph: "Graph") -> str:
+    return f"{graph.name} is valid: {len(graph.nodes)} steps."
+
+
+def _checked(file: Path) -> dict[str, Any]:
+    result = {"file": str(file), "valid": False, "mistakes": []}
+    try:
+        return result | {
+            "valid": True,
+            "message": _verdict(compiled(file, orders.workflow_text(file))),
+        }
+    except Problem as problem:
+        return result | problem.as_json()
+
+
+def compiled(file: Path, text: str) -> "Graph":
+    """Or show each mistake, and raise a problem that only counts them."""
     from apps.workflows.language.compiler import compile_workflow
 
-    graph = compile_workflow(orders.checked_workflow(file))
-    terminal.result(graph.as_json(), f"{graph.name} is valid: {len(graph.nodes)} steps.")
+    try:
+        return compile_workflow(text)
+    except BadFile as bad:
+        mistakes.show(file, text, map(asdict, bad.mistakes))
+        count = len(bad.mistakes)
+        bad.message = f"The workflow has {'a mistake' if count == 1 else f'{count} mistakes'}."
+        raise
+
+
+@workflow.command()
+def schema(json: Json = False) -> None:
+    """Print the JSON Schema of a workflow, for an editor. It has the verbs installed here."""
+    from apps.workflows.language.schema import workflow_schema
+
+    terminal.result(whole := workflow_schema(), dumps(whole, indent=2))
+
+
+@workflow.command()
+def verbs(
+    name: Annotated[str, typer.Argument(help="Only this verb or gate.")] = "", json: Json = False
+) -> None:
+    """Print each verb's and each gate's settings, outputs and outcomes."""
+    from apps.workflows.language import manual
+
+    known = manual.entries()
+    if not (wanted := [each for each in known if name in ("", each["name"])]):
+        advice = suggest(name, (each["name"] for each in known))
+        raise terminal.WrongCall(f"There is no verb or gate {name}. {advice}")
+    terminal.result(wanted, "\n\n".join("\n".join(_entry(each)) for each in wanted))
+
+
+def _entry(verb: dict[str, Any]) -> Iterator[str]:
+    yield f"{verb['name']} ({verb['type']}): {verb['summary']}"
+    for each in verb["settings"]:
+        traits = [
+            each["type"],
+            each["required"] and "required",
+            each["default"] not in (None, "", [], {}) and f"{dumps(each['default'])} by default",
+            each["takes_expressions"] and "takes {{ }}",
+        ]
+        said = f"{', '.join(filter(None, traits))}. {each['description']}"
+        yield f"  {each['name']:<16} {said}".rstrip()
+    outputs = [f"{name} ({kind})" for name, kind in verb["outputs"].items()]
+    yield f"  Outputs: {', '.join(['outcome', 'summary', *outputs])}"
+    yield f"  Outcomes: {', '.join(verb['outcomes'])}"
+    if verb["needs"]:
+        yield f"  Comes after: {', '.join(verb['needs'])}"
 
 
 @webhook.command()

@@ -91,11 +91,11 @@ def count(tokens: str | None) -> int | None:
 def checked_workflow(path: Path) -> str:
     from apps.workflows.language.compiler import compile_workflow
 
-    compile_workflow(text := _workflow_text(path))
+    compile_workflow(text := workflow_text(path))
     return text
 
 
-def _workflow_text(path: Path) -> str:
+def workflow_text(path: Path) -> str:
     """A bare name that no file has is a built-in template's."""
     from apps.workflows.language import source
 

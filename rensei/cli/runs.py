@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from apps.core.errors import NotFound, Problem
 from apps.pools.diagnosis import EXPOSURE
-from rensei.cli import orders, progress, terminal
+from rensei.cli import inputs, orders, progress, terminal
 from rensei.cli.client import Api
 from rensei.cli.progress import Follower, Run
 from rensei.cli.stack import started_api
@@ -37,6 +37,8 @@ def run(
     harness: Annotated[str, option("NAME", "The program that acts as the agent.")] = "",
     agent_command: Annotated[str, option("CMD", "Any program, as the agent of every stage.")] = "",
     workflow: Annotated[Path | None, option("FILE", "Or a built-in template's name.")] = None,
+    trigger: inputs.Trigger = "",
+    given: inputs.Inputs = None,
     budget: Budget = None,
     budget_tokens: BudgetTokens = None,
     base: Annotated[str, option("BRANCH", "Merge into this, not the default branch.")] = "",
@@ -60,11 +62,12 @@ def run(
         "model": orders.model_choice(model, base_url=base_url),
         "harness": harness,
         "agent_command": agent_command,
-        "workflow": workflow and orders.checked_workflow(workflow),
+        "workflow": (text := orders.checked_workflow(workflow) if workflow else None),
         "budget_usd": orders.amount(budget),
         "budget_tokens": orders.count(budget_tokens),
         "unsandboxed": unsandboxed,
     }
+    order |= inputs.for_trigger(trigger, given, workflow=text)
     api = started_api()
     order["toolchain"] = orders.toolchain(
         api, order, mounts=mount or [], variables=env or [], registries=registry or []

@@ -14,6 +14,7 @@ TENANT_TABLES = [each._meta.db_table for each in apps.get_models() if issubclass
 WITHOUT_ROWS_HERE = {"audit", "pauses", "providers", "services", "sign-in-links", "usage"}
 WITHOUT_ROWS_HERE |= {"bindings", "connections", "deliveries", "identities", "pairings", "sources"}
 WITHOUT_ROWS_HERE |= {"firings", "signals", "triggers"}  # See tests/workflows/test_triggers.py.
+WITHOUT_ROWS_HERE |= {"folder"}
 
 
 def orgs_seen_in(table):

@@ -1,0 +1,1 @@
+"""Workflows, cards, profiles and the policy as files in a repository: applied, and exported."""
