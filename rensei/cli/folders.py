@@ -97,19 +97,18 @@ def _is_ours(name: str) -> bool:
     return layout.place_of(name).kind != layout.Kind.STRAY
 
 
-def _paths_in(root: Path, *folders: str) -> Iterator[str]:
-    """Hidden files, such as an editor's, and those of other types are not ours."""
-    for name in folders:
-        if os.path.isdir(path := root / name):
-            _require_inside(root, path)
-            if path.is_symlink():
-                raise Problem("is_a_link", f"{path} is a link. Put the folder itself there.")
+def _paths_in(root: Path, *names: str) -> Iterator[str]:
+    """Files of other types are not ours. A link to a folder is listed, and not entered."""
+    for name in names:
+        is_a_folder = os.path.isdir(path := root / name)
+        if is_a_folder and not path.is_symlink():
             yield from _paths_in(root, *(f"{name}/{each}" for each in _names_in(path)))
-        elif name.lower().endswith(layout.SUFFIXES):
+        elif is_a_folder or name.lower().endswith(layout.SUFFIXES):
             yield name
 
 
 def _names_in(path: Path) -> list[str]:
+    """Without hidden ones, such as an editor's."""
     try:
         return sorted(name for name in os.listdir(path) if not name.startswith("."))
     except OSError as error:
@@ -123,7 +122,7 @@ def _read(root: Path, names: list[str]) -> dict[str, str]:
     for name in names:
         _require_inside(root, root / name)
         if not os.path.isfile(root / name):
-            raise Problem("not_a_file", f"{root / name} is no ordinary file. Remove it.")
+            raise Problem("not_a_file", f"{root / name} is no plain file or folder. Replace it.")
     limit = layout.MAX_FOLDER_CHARACTERS
     return {name: terminal.read_as_saved(root / name, limit=limit) for name in names}
 

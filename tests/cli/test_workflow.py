@@ -92,7 +92,8 @@ def test_the_published_schema_takes_every_template_and_refuses_misspellings(stac
         return [each.message for each in found]
 
     assert json.loads(stack.cli("workflow", "schema").stdout) == schema
-    for text in (RELEASE, *map(source.template, source.templates())):
+    pinned = RELEASE.replace("data.set", "data@1:set", 1).replace(" data.set", " rensei@1:data.set")
+    for text in (RELEASE, pinned, *map(source.template, source.templates())):
         assert errors(text) == []
     ticket = source.template("ticket")
     for text, right, wrong in [
@@ -101,6 +102,8 @@ def test_the_published_schema_takes_every_template_and_refuses_misspellings(stac
         (RELEASE, "next:", "nxt:"),
         (RELEASE, "values:", "vales:"),
         (RELEASE, "data.set", "data.sett"),
+        (pinned, "@1:set", "@1:sett"),
+        (pinned, "values:", "vales:"),
         (RELEASE, "kind: manual", "kind: manuel"),
         (RELEASE, "count: integer", "count: int"),
         (ticket, "maxRetries", "maxRetry"),

@@ -53,7 +53,9 @@ def export(team, files=None):
 def test_a_team_rehearses_applies_and_exports_its_folder(team, repo, tmp_path):
     project = with_two_environments(team, repo)
     save(team, project, SHIP.replace("name: ship", "name: by-hand"))
-    windows = {"cards/house.yaml": FILES["cards/house.yaml"].replace("\n", "\r\n").encode("utf-16")}
+    encodings = {"cards/house.yaml": "utf-16", "profiles/quick.yaml": "utf-8-sig"}
+    encodings |= {"policies/network.cedar": "utf-16", "policies/shell.cedar": "utf-8-sig"}
+    windows = {n: FILES[n].replace("\n", "\r\n").encode(each) for n, each in encodings.items()}
     folder = write(tmp_path / "rensei", FILES | windows | {"README.md": "Ours.\n"})
     chain, before = team.chain(), export(team)
 

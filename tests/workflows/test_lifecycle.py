@@ -1,5 +1,7 @@
+from apps.workflows.language.compiler import compile_workflow
 from tests.support.repos import Repo
 from tests.support.workflows import bind, deploy, project_on, save, start
+from tests.test_docs import example
 
 SHIP = """\
 # How we ship.
@@ -83,3 +85,10 @@ def test_only_a_projects_admins_change_its_workflows_and_none_overwrites_another
     assert team.colleague().refusal(path, method="GET")["status"] == 404
     admin.post(f"deployments/{deployment['id']}/withdraw")
     assert member.refusal(f"{path}/run")["code"] == "not_deployed"
+
+
+def test_the_manuals_examples_are_sound(team):
+    card = {"cards/careful.yaml": example("lifecycle.md", "yml")}
+
+    assert compile_workflow(example("lifecycle.md", "yaml")).name == "ship"
+    assert team.post("folder/apply", files=card)["changes"][0]["name"] == "careful"

@@ -27,12 +27,13 @@ class Kind(StrEnum):
 
 
 _PROJECT = r"projects/(?P<project>[\w-]+)"
+_YAML = r"\.(?i:ya?ml)"
 _PATHS = {
     Kind.POLICY: rf"policies/(?P<stem>{POLICY_STEM})\.cedar",
-    Kind.PROFILE: r"profiles/(?P<stem>[^/]+)\.ya?ml",
-    Kind.CARD: r"cards/(?P<stem>[^/]+)\.ya?ml",
-    Kind.WORKFLOW: rf"{_PROJECT}/workflows/(?P<stem>[^/@]+)(@(?P<environment>[\w-]+))?\.ya?ml",
-    Kind.DEPLOYMENT: rf"{_PROJECT}/deployments\.ya?ml",
+    Kind.PROFILE: rf"profiles/(?P<stem>[^/]+){_YAML}",
+    Kind.CARD: rf"cards/(?P<stem>[^/]+){_YAML}",
+    Kind.WORKFLOW: rf"{_PROJECT}/workflows/(?P<stem>[^/@]+)(@(?P<environment>[\w-]+))?{_YAML}",
+    Kind.DEPLOYMENT: rf"{_PROJECT}/deployments{_YAML}",
 }
 
 

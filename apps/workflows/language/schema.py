@@ -6,8 +6,10 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from apps.workflows.language import grammar, registry
+from apps.workflows.language.actions import ACTIONS
 from apps.workflows.language.controls import CONTROLS, GATES
 from apps.workflows.language.shapes import Port, Shape
+from apps.workflows.language.signatures import Signature
 
 Json = dict[str, Any]
 
@@ -29,6 +31,13 @@ def _when(path: list[str], value: Json, then: Json) -> Json:
     for key in reversed(path):
         value = {"properties": {key: value}, "required": [key]}
     return {"if": value, "then": {"properties": then}}
+
+
+def _spellings_of(verb: str) -> str:
+    """A pattern for its name, with or without the version that `registry.unpinned` takes off."""
+    plugin, _, own = (part.replace(".", r"\.") for part in verb.partition("."))
+    ours = rf"({registry.OURS}@\d+:)?" if verb in ACTIONS else ""
+    return rf"^({ours}{plugin}\.|{plugin}@\d+:({plugin}\.)?){own}$"
 
 
 class _Writer:
@@ -85,26 +94,37 @@ class _Writer:
         }
 
     def _kinds_of_step(self) -> list[Json]:
-        verb = {"anyOf": [{"enum": list(self.verbs)}, {"type": "string", "pattern": r"@\d+:"}]}
+        pinned = {"type": "string", "pattern": "|".join(map(_spellings_of, self.verbs))}
+        verb, gate = {"anyOf": [{"enum": list(self.verbs)}, pinned]}, {"enum": list(GATES)}
         conditions = [self._settings(CONTROLS[kind].config) for kind in ("boolean", "switch")]
         by_type: dict[str, Json] = {
             "action": {"config": {"properties": {"action": verb}, "required": ["action"]}},
-            "gate": {"gateConfig": {"properties": {"gateType": {"enum": list(GATES)}}}},
+            "gate": {"gateConfig": {"properties": {"gateType": gate}, "required": ["gateType"]}},
             "condition": {"config": {"anyOf": conditions}},
             **{
                 k: {"config": self._settings(CONTROLS[k].config)}
                 for k in ("trigger", "loop", "group")
             },
         }
-        rules = [_when(["type"], {"const": name}, then) for name, then in by_type.items()]
-        for section, key, known in [
-            ("config", "action", self.verbs),
-            ("gateConfig", "gateType", GATES),
-        ]:
-            for name, each in known.items():
-                settings = self._settings(each.config, **{key: {"description": each.summary}})
-                rules.append(_when([section, key], {"const": name}, {section: settings}))
-        return rules
+        return [
+            *(_when(["type"], {"const": name}, then) for name, then in by_type.items()),
+            *(self._verb(name, each) for name, each in self.verbs.items()),
+            *(self._gate(name, each) for name, each in GATES.items()),
+        ]
+
+    def _verb(self, name: str, verb: Signature) -> Json:
+        spelt = {"type": "string", "pattern": _spellings_of(name)}
+        settings = self._settings(verb.config, action={"description": verb.summary})
+        return _when(["config", "action"], spelt, {"config": settings})
+
+    def _gate(self, name: str, gate: Signature) -> Json:
+        """Its settings may stand under either key, so neither is held to those that it needs."""
+        described = {"gateType": {"description": gate.summary}}
+        sections = {
+            key: self._settings(gate.config, **described) | {"required": []}
+            for key in ("gateConfig", "config")
+        }
+        return _when(["gateConfig", "gateType"], {"const": name}, sections)
 
 
 def _about(schema: Json) -> Json:
