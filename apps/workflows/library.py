@@ -138,8 +138,8 @@ def run_deployed(
     """Start a run of what the environment has deployed, by default with that budget."""
     if deployment := workflow.deployments.filter(environment__name=environment).first():
         order.setdefault("budget_usd", deployment.budget_usd)
-    place = {"project": workflow.project.slug, "environment": environment}
-    return start_run(Order(**order, **place, deployed=workflow.name), actor=actor)
+    order |= {"project": workflow.project.slug, "environment": environment}
+    return start_run(Order(**order, deployed=workflow.name), actor=actor)
 
 
 def _keep(deployment: Deployment, entry_type: str, actor: Person) -> Deployment:

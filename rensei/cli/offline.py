@@ -102,7 +102,7 @@ def verbs(
 def _entry(verb: dict[str, Any]) -> Iterator[str]:
     yield f"{verb['name']} ({verb['type']}): {verb['summary']}"
     for each in verb["settings"]:
-        traits = [
+        traits: list[Any] = [
             each["type"],
             each["required"] and "required",
             each["default"] not in (None, "", [], {}) and f"{dumps(each['default'])} by default",

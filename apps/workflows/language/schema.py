@@ -120,7 +120,7 @@ class _Writer:
     def _gate(self, name: str, gate: Signature) -> Json:
         """Its settings may stand under either key, so neither is held to those that it needs."""
         described = {"gateType": {"description": gate.summary}}
-        sections = {
+        sections: Json = {
             key: self._settings(gate.config, **described) | {"required": []}
             for key in ("gateConfig", "config")
         }
