@@ -40,6 +40,12 @@ def _registry_url(url: str) -> str:
     return url
 
 
+def _not_blank(command: str) -> str:
+    if not command.strip():
+        raise ValueError("give a command, or `true` if these paths need no test")
+    return command
+
+
 def _pattern(pattern: str) -> str:
     if pattern.startswith("/") or ".." in pattern.split("/"):
         raise ValueError("give a path inside the repository, such as **/package-lock.json")
@@ -73,6 +79,12 @@ class Service(_Strict):
         return self
 
 
+class Suite(_Strict):
+    name: str = Field(pattern=r"^[-a-zA-Z0-9_]{1,50}$")
+    paths: list[Pattern] = Field(min_length=1, max_length=50)
+    command: Annotated[Command, AfterValidator(_not_blank)]
+
+
 class Registry(_Strict):
     url: Annotated[str, Field(max_length=1000), AfterValidator(_registry_url)]
     secret: SecretName = ""
@@ -88,13 +100,14 @@ class Declaration(_Strict):
     hosts: list[Host] = Field(default=[], max_length=100)
     private_addresses: list[PrivateAddress] = Field(default=[], max_length=100)
     lock_files: list[Pattern] = Field(default=[], max_length=50)
+    suites: list[Suite] = Field(default=[], max_length=20)
 
-    @field_validator("services")
+    @field_validator("services", "suites")
     @classmethod
-    def _named_apart(cls, services: list[Service]) -> list[Service]:
-        if len({service.name for service in services}) < len(services):
-            raise ValueError("give each service a name of its own")
-        return services
+    def _named_apart(cls, entries: list[Service | Suite]) -> list[Service | Suite]:
+        if len({entry.name for entry in entries}) < len(entries):
+            raise ValueError(f"give each {type(entries[0]).__name__.lower()} a name of its own")
+        return entries
 
     @property
     def secret_uses(self) -> set[tuple[str, str]]:

@@ -79,6 +79,11 @@ class Environment(TenantModel):
     )
     setup_command = models.TextField(blank=True, validators=[_fits_a_command_line])
     test_command = models.TextField(blank=True, validators=[_fits_a_command_line])
+    suites = models.JSONField(
+        default=list,
+        blank=True,
+        help_text="Tests for parts of the repository. Each has a name, paths and a command.",
+    )
     toolchain = models.JSONField(
         default=dict,
         blank=True,

@@ -23,7 +23,7 @@ commands = typer.Typer()
 
 Fields = dict[str, Any]
 
-_FIELDS = ["setup_command", "test_command", "variables", "test_secrets", "services"]
+_FIELDS = ["setup_command", "test_command", "suites", "variables", "test_secrets", "services"]
 _FIELDS += ["registries", "hosts", "private_addresses", "lock_files"]
 _MAX_FILE_CHARACTERS = 1_000_000
 
