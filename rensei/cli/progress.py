@@ -60,7 +60,10 @@ class Follower:
         """A reason is one line, and a tool's last line is seldom the one that explains."""
         stages = [step for step in _stages(self.run) if step["reason"] and step["kind"] != "group"]
         if self.run["status"] in ("failed", "escalated") and stages and stages[-1]["sessions"]:
-            output = self._api.get(f"sessions/{stages[-1]['sessions'][-1]['id']}")["output"]
+            # A test step's last session may be one on the base.
+            named = stages[-1].get("output", {}).get("session")
+            session = named or stages[-1]["sessions"][-1]["id"]
+            output = self._api.get(f"sessions/{session}")["output"]
             for line in output.strip().splitlines()[-_SHOWN_LINES:]:
                 if not line.startswith("Traceback"):  # It would read as though we had crashed.
                     terminal.say(f"    | {line[:200]}")
