@@ -15,6 +15,15 @@ from apps.workflows.briefing import latest_summary
 from apps.workflows.models import Run, Step
 from apps.workflows.rewinding import way_so_far
 from apps.workflows.selectors import Stage, diff_of, stages_of
+from apps.workflows.testgate.flags import flags_of
+from apps.workflows.testgate.wording import (
+    IN_A_LIST,
+    flags_in_words,
+    flakes_in_words,
+    scope_in_words,
+)
+
+_TESTS = ("repo.test", "ci")
 
 
 @dataclass
@@ -47,7 +56,18 @@ class Dossier:
 
     @property
     def test(self) -> Step | None:
-        return next((s for s in reversed(self._ended_steps) if s.kind == "repo.test"), None)
+        return next((s for s in reversed(self._ended_steps) if s.kind in _TESTS), None)
+
+    @property
+    def test_notes(self) -> list[str]:
+        if (step := self.test) is None:
+            return []
+        flakes = flakes_in_words(self._ended_steps, step.output.get("head_sha", ""), IN_A_LIST)
+        return [*filter(None, [step.reason]), *scope_in_words(step), *flakes]
+
+    @cached_property
+    def flags(self) -> list[str]:
+        return flags_in_words(flags_of(self.run), IN_A_LIST)
 
     @property
     def review(self) -> Step | None:

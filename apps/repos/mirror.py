@@ -2,7 +2,9 @@
 
 import re
 import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +17,9 @@ from apps.repos.models import Repository
 from apps.runner.git import check_out, start_merge
 
 _DIFF = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames"]
+_TREE_DIFF = ["diff-tree", "-r", "-z", "--ignore-submodules=none"]
+"""It compares ids, so no attribute that a repository sets can hide a file from it."""
+_BLOB_MODES = ("100644", "100755", "120000")
 _BUNDLE_HEADER_LINES = 10
 _CHUNK = 2**20
 
@@ -28,6 +33,43 @@ class Conflict(Exception):
 class Diff:
     text: str
     complete: bool
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """The old path is empty if the file is new, and the new one if it was deleted."""
+
+    old_path: str
+    new_path: str
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path
+
+
+def _fields_in(stream: IO[bytes]) -> Iterator[str]:
+    rest = b""
+    while chunk := stream.read(65536):
+        *whole, rest = (rest + chunk).split(b"\0")
+        yield from (field.decode(errors="replace") for field in whole)
+
+
+def _changes_in(fields: Iterator[str]) -> Iterator[FileChange]:
+    for record in fields:
+        old_mode, new_mode, old_blob, new_blob, status = record.removeprefix(":").split()
+        path = next(fields)
+        yield FileChange(
+            "" if status == "A" else path,
+            "" if status == "D" else next(fields) if status.startswith("R") else path,
+            old_mode,
+            new_mode,
+            old_blob if old_mode in _BLOB_MODES else "",
+            new_blob if new_mode in _BLOB_MODES else "",
+        )
 
 
 class Mirror:
@@ -105,6 +147,22 @@ class Mirror:
         with streamed(self.path, *arguments) as output:
             content = output.read(limit + 1)
         return Diff(content[:limit].decode(errors="replace"), complete=len(content) <= limit)
+
+    def changed_files(self, base: str, head: str, *, limit: int) -> list[FileChange]:
+        with streamed(self.path, *_TREE_DIFF, "--find-renames", base, head) as output:
+            return list(islice(_changes_in(_fields_in(output)), limit))
+
+    def touches(
+        self, base: str, head: str, *, within: Sequence[str] = (), outside: Sequence[str] = ()
+    ) -> bool:
+        """By git's globs. A file that was moved counts under both of its names."""
+        paths = [f":(glob){each}" for each in within] + [f":(glob,exclude){p}" for p in outside]
+        with streamed(self.path, *_TREE_DIFF, "--no-renames", base, head, "--", *paths) as output:
+            return bool(output.read(1))
+
+    def blob(self, blob_id: str, limit: int) -> bytes:
+        with streamed(self.path, "cat-file", "blob", blob_id) as content:
+            return content.read(limit)
 
     def adds_text(self, base: str, head: str, pattern: re.Pattern[str]) -> bool:
         """Whether any added line matches. A very long line is searched in overlapping pieces."""

@@ -12,6 +12,9 @@ from apps.tickets.models import Ticket
 from apps.workflows.language.actions import Invoke
 from apps.workflows.language.shapes import Shape
 from apps.workflows.models import Step
+from apps.workflows.testgate.flags import flags_of
+from apps.workflows.testgate.suites import suites_of
+from apps.workflows.testgate.wording import IN_A_LIST, flags_in_words
 from apps.workflows.visit import Visit
 
 MAX_TICKET_CHARACTERS = 40_000
@@ -83,6 +86,8 @@ def _data_wanted(config: Shape) -> str:
 def _about_the_repository(visit: Visit) -> Iterator[tuple[str, str]]:
     run = visit.run
     yield "The test command", fenced(run.test_command)
+    suites = (f"{each.name} ({', '.join(each.paths)}): {each.command}" for each in suites_of(run))
+    yield "The suites that test a change to their paths, in its place", fenced("\n".join(suites))
     # From the base, so that a change cannot rewrite the rules that it is reviewed by.
     guide = visit.mirror.read(run.base_sha, "AGENTS.md", limit=MAX_SECTION_CHARACTERS)
     yield "The repository's AGENTS.md", guide
@@ -104,6 +109,7 @@ def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
         yield "The author's account", fenced(latest_summary(history, WorkType.DEVELOPMENT))
         diff = visit.mirror.diff(run.base_sha, run.head_sha, limit=MAX_DIFF_BYTES)
         rest = "" if diff.complete else "\n\nThat is only its start. Run `git diff base` for all."
+        yield "What the change does to the tests", _about_the_tests(visit)
         yield "The change", fenced(diff.text) + rest
 
     if run.conflicting_base_sha and card.work_type == WorkType.DEVELOPMENT:
@@ -112,6 +118,15 @@ def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
             f"{run.base_branch} has moved and is being merged into your tree. `git status` lists "
             "the conflicts. Resolve each so that both changes keep working, and leave no marker.",
         )
+
+
+def _about_the_tests(visit: Visit) -> str:
+    if not (flags := flags_of(visit.run)):
+        return ""
+    return (
+        "Rensei read this from the diff. Tests that pass prove less if the change weakened them, "
+        "so check that the ticket calls for each of these.\n\n"
+    ) + fenced("\n".join(flags_in_words(flags, IN_A_LIST)))
 
 
 def _setbacks(visit: Visit) -> list[Step]:

@@ -49,6 +49,9 @@ class Invoked(Dispatched, OnACommit):
 
 class Check(RepoAction):
     commit: str = ""
+    scoped: bool = Field(default=True, description="Run only the suites that the change calls for.")
+    rerun: bool = Field(default=True, description="Run a failure once more, to tell a flake.")
+    test_base: bool = Field(default=True, description="After a failure, test the base too.")
     timeout_seconds: int = Field(default=1800, ge=1, le=DAY)
 
     templated = ("commit",)
@@ -60,7 +63,18 @@ class Ran(OnACommit):
 
 
 class Checked(Ran):
-    pass
+    suites_run: list[str]
+    suites_skipped: list[str]
+    flaky: bool
+    flakes: list[str]
+    failures: list[str]
+    new_failures: list[str]
+    base: Literal["untested", "green", "red", "unknown"]
+    flagged: bool
+    deleted_tests: list[str]
+    skipped_tests: list[str]
+    edited_tests: list[str]
+    changed_configuration: list[str]
 
 
 class Command(RepoAction):

@@ -16,6 +16,8 @@ from apps.workflows.language.controls import Approval, Signoff
 from apps.workflows.language.shapes import Shape
 from apps.workflows.models import Gate, Run
 from apps.workflows.pushes import take_in_push
+from apps.workflows.testgate.flags import flags_of
+from apps.workflows.testgate.wording import flags_in_words, flakes_in_words
 from apps.workflows.visit import Asleep, Result, Visit, handles
 
 
@@ -56,6 +58,8 @@ def notes_for_the_signer(run: Run) -> str:
         said = Comment.objects.filter(ticket_id=run.ticket_id, created_at__gt=last.created_at)
         if said.exclude(author=None).exists():
             notes.append("The ticket has comments that came after the last agent began.")
+    notes += flags_in_words(flags_of(run))
+    notes += flakes_in_words(run.steps.filter(kind="repo.test"), run.tip)
     if run.pull_request:
         notes.append(wanted_approvals(forges[run.repository.forge].standing(run.pull_request)))
     return " ".join(filter(None, notes))

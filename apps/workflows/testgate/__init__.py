@@ -1,0 +1,1 @@
+"""The test gate: which commands run, what a failure means, and what a change does to tests."""
