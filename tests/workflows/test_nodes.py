@@ -180,3 +180,23 @@ def test_a_dispatched_agent_is_not_waited_for_until_a_gate_asks(team, repo, latc
     latch.release()
 
     assert said(run.settle()) == ["meanwhile", "A plan."]
+
+
+def test_a_loop_can_start_the_same_branches_again(team, repo):
+    second_time = step("ready", "condition", expression="has(nodes.retry)")
+    aside = [
+        second_time | {"branches": {"yes": "both", "no": "retry"}},
+        then(say("other"), "both"),
+        step("retry", "loop", maxRetries=1, branches={"again": ["other", "ready"]}),
+        JOIN,
+    ]
+
+    run = team.run(repo, workflow=workflow(then(keep("part"), "ready", "other"), aside=aside))
+
+    assert run.way[1:] == [
+        "ready:no",
+        "other:superseded",
+        "other:posted",
+        "ready:yes",
+        "both:joined",
+    ]

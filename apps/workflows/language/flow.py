@@ -1,7 +1,7 @@
 """The ways through a graph: what is reached, what goes round, and what runs side by side."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import combinations
 
 from apps.workflows.language.graph import Fork, Node
@@ -50,20 +50,18 @@ class Flow:
             following[cycle[-2]] = [each for each in following[cycle[-2]] if each != cycle[-1]]
 
     def after(
-        self, starts: Iterable[str], *, short_of: Iterable[str | None] = (), counted: bool = True
+        self, starts: Iterable[str], *, short_of: Collection[str] = (), counted: bool = True
     ) -> set[str]:
-        stops = set(short_of)
-
         def onward(name: str) -> list[str]:
-            return [] if name in stops else self.nodes[name].targets(counted=counted)
+            return [] if name in short_of else self.nodes[name].targets(counted=counted)
 
-        return _closure(starts, onward) - stops
+        return _closure(starts, onward) - set(short_of)
 
-    def before(self, name: str, *, short_of: str | None = None) -> set[str]:
+    def before(self, name: str, *, short_of: Collection[str] = ()) -> set[str]:
         """The steps from which there is a way to this one."""
 
         def back(each: str) -> list[str]:
-            return [source for source, _ in self.sources[each] if source != short_of]
+            return [source for source, _ in self.sources[each] if source not in short_of]
 
         return _closure(back(name), back)
 
@@ -104,32 +102,37 @@ class Flow:
                     self._report(node.id, "missing_step", message, f"Put `{kind}` before it.")
 
     def _fork(self, node: Node, outcome: str) -> Fork:
-        firsts = node.edges[outcome]
+        """Outcomes that lead to the same steps, from here or from elsewhere, make the same fork."""
+        firsts = sorted(node.edges[outcome])
+        ways_in = {way for way in self.sources[firsts[0]] if self._leads(*way) == firsts}
+        origins = {name for name, _ in ways_in}
         common = set.intersection(*(self.after([each], counted=False) for each in firsts))
         join = next((n for n in self.order if n in common and self.nodes[n].kind == "join"), None)
         if join is None:
             inside = {each.id for each in self.nodes.values() if not each.goes_back}
             fork = Fork(None, tuple(frozenset(self.after([each]) & inside) for each in firsts))
         else:
-            inside = self.before(join, short_of=node.id)
-            reach = (self.after([each], short_of=[join, node.id]) for each in firsts)
+            inside = self.before(join, short_of=origins)
+            reach = (self.after([each], short_of=[join, *origins]) for each in firsts)
             fork = Fork(join, tuple(frozenset(each & inside) for each in reach))
-        self._check_fork(node, outcome, fork)
+        self._check_fork(node, fork, ways_in)
         return fork
 
-    def _check_fork(self, node: Node, outcome: str, fork: Fork) -> None:
+    def _leads(self, name: str, outcome: str) -> list[str]:
+        return sorted(self.nodes[name].edges[outcome])
+
+    def _check_fork(self, node: Node, fork: Fork, ways_in: set[tuple[str, str]]) -> None:
         inside = frozenset().union(*fork.branches)
         shared = {name for one, other in combinations(fork.branches, 2) for name in one & other}
-        if twice := next(
-            (name for name in self.order if name in shared | ({node.id} & inside)), ""
-        ):
+        shared |= {node.id} & inside
+        if twice := next((name for name in self.order if name in shared), None):
             message = f"The branches that part at {node.name} would each run {twice}."
             advice = "Lead them all to a `join` gate first, or give each a step of its own."
             self._report(twice, "missing_join", message, advice)
             return
         for name in inside:
             for source, how in self.sources[name]:
-                if source not in inside and (source, how) != (node.id, outcome):
+                if source not in inside and (source, how) not in ways_in:
                     message = f"{source} leads into one of the branches that part at {node.name}."
                     self._report(name, "crossed_branch", message, f"Lead it to {node.name}.")
             if fork.join and (ends := sorted(self.nodes[name].ends_well_on)):

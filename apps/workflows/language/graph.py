@@ -127,7 +127,7 @@ class Graph:
     @cached_property
     def forks_around(self) -> Counter[str]:
         """For each step, how many parallel branches it lies in."""
-        branches = (branch for fork in self.forks.values() for branch in fork.branches)
+        branches = (branch for fork in set(self.forks.values()) for branch in fork.branches)
         return Counter(name for branch in branches for name in branch)
 
     @property

@@ -203,7 +203,7 @@ class _Reader:
 
     def _indexed(self, holder: _Value, index: Type) -> _Value:
         _require(holder.type, ("list", "object"), "[]")
-        _require(index, ("integer",) if holder.type.kind == "list" else (), "[]")
+        _require(index, ("integer",) if holder.type.kind == "list" else ("string",), "[]")
         if len(index.choices) == 1:
             return self._field(holder, index.choices[0])
         return _Value(holder.type.items or ANY)

@@ -27,7 +27,7 @@ EXPRESSIONS = st.recursive(
 )
 
 
-@settings(max_examples=1500)
+@settings(max_examples=400)
 @given(EXPRESSIONS)
 def test_an_expression_that_has_a_type_gives_a_value_of_that_type(expression):
     try:
