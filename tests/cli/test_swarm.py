@@ -16,10 +16,7 @@ def test_a_template_is_named_in_place_of_a_file_unless_a_file_has_its_name(stack
 
     assert check("swarm").stdout.startswith("swarm is valid")
     assert check("ticket").stdout.startswith("short is valid")
-    assert (
-        "There is no template 'swam'. Use one of: grooming, impact, interactive, question,"
-        in check("swam").complaint
-    )
+    assert "There is no template 'swam'. Did you mean `swarm`?" in check("swam").complaint
 
 
 def test_a_person_follows_a_swarm_and_reads_its_rail(team, repo):

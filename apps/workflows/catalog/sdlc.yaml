@@ -176,10 +176,7 @@ spec:
           type: gate
           gateConfig:
             gateType: approval
-            prompt: >-
-              {{ inputs.name }} is still open, and its run has ended:
-              {{ nodes.wait.output.data.status }}. {{ nodes.wait.output.data.reason }}
-              Approve to run it again, or cancel this run to stop all of its parts.
+            prompt: "{{ inputs.name }} is still open, but its run ended. Approve to run it again."
           branches: {approved: once_more, rejected: fail, blocked: escalate}
         - id: once_more
           type: loop
