@@ -11,6 +11,7 @@ from apps.core.text import digest, one_line
 from apps.core.unit import unit_of_work
 from apps.core.validation import validate
 from apps.orgs.access import Person
+from apps.profiles.services import MAX_BUDGET_USD
 from apps.projects.access import require_role
 from apps.projects.models import DEFAULT_ENVIRONMENT, Environment, Project, Role
 from apps.workflows.intake import Order, require_scope, start_run, what_is_missing
@@ -118,6 +119,9 @@ def deploy(
     deployment.revision, deployment.deployed_by = revision, actor.membership
     deployment.is_active = True
     if budget_usd is not None:
+        if not 0 < budget_usd <= MAX_BUDGET_USD:
+            advice = f"Give more than $0 and at most ${MAX_BUDGET_USD:,}."
+            raise Invalid("bad_budget", f"No run could start with that budget. {advice}")
         deployment.budget_usd = budget_usd
     return _keep(deployment, "workflow.deployed", actor)
 

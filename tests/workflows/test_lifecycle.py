@@ -76,6 +76,8 @@ def test_only_a_projects_admins_change_its_workflows_and_none_overwrites_another
     ]
 
     assert stale["code"] == "stale_revision"
+    penniless = team.refusal("deployments", workflow=deployment["workflow"], budget_usd=0)
+    assert penniless["code"] == "bad_budget"
     assert [(each["line"], each["column"]) for each in broken["mistakes"]] == [(13, 24)]
     assert {each["code"] for each in refused} == {"role_required"}
     assert [each["note"] for each in member.all(f"{path}/revisions")] == ["Reworded", ""]

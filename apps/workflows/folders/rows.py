@@ -66,7 +66,7 @@ def _check(document: Document, column: Any, row: models.Model) -> None:
     try:
         row.clean_fields(exclude=[each.name for each in row._meta.fields if each is not column])
     except ValidationError as error:
-        message, advice = f"`{column.name}`: {' '.join(error.messages)}", ""
+        message, advice = f"`{column.name}`: {' '.join(error.messages).rstrip('.')}.", "Correct it."
         if column.choices:
             choices = [value for value, _ in column.choices]
             advice = suggest(str(getattr(row, column.name)), choices)
