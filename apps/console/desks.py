@@ -27,6 +27,16 @@ class Desk:
     def questions(self) -> list[Question]:
         return questions_of(self.run)
 
+    @property
+    def spelled_out(self) -> list[Question]:
+        """Of a lone sign-off with no terms, the buttons say all that there is to say."""
+        if len(self.questions) == 1 and self.run.head_sha:
+            gate = self.questions[0].gate
+            has_terms = gate.quorum > 1 or gate.role != Role.MEMBER or gate.expires_at
+            if gate.step.kind == "signoff" and not (gate.question or has_terms):
+                return []
+        return self.questions
+
     @cached_property
     def mine(self) -> list[Question]:
         """Those that I have approved come last."""

@@ -105,7 +105,7 @@ def test_the_figures_are_those_of_the_runs(org):
     everything = words_of(browser.get("/fleet/"))
     shop = words_of(browser.get("/fleet/?project=shop&period=24h"))
 
-    assert "Live runs 1 Running 0 Waiting 1 Escalated 0" in everything
+    assert "Live runs 1 Running 0 Waiting 1 Escalated 0 Paused 0" in everything
     assert "Pool use 1 running local 1 of 3, 0 queued" in everything
     assert "Throughput 2 merged" in everything
     assert f"Time to merge {span(mean.total_seconds())} " in everything

@@ -11,6 +11,7 @@ from apps.console.sockets.terminal import ACCESS_LOST
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, verdict
 from tests.support.browser import Browser
 from tests.support.chromium import DEVICES, Tab, launch
+from tests.support.gates import LEGAL, MONEY, side_by_side
 from tests.support.repos import Repo
 from tests.support.stack import Stack
 from tests.support.team import Team
@@ -252,6 +253,15 @@ def test_a_push_goes_once_to_those_who_may_decide_and_are_still_there(
     page = owner.browser().get(f"/admin/console/pushsubscription/{kept}/change/").text
     assert "localhost" in page
     assert pushes.url not in page
+
+    owner.patch(f"members/{member}", is_active=True)
+    browser = Browser(stack.url)
+    browser.submit("/sign-in/", username="ada", password="a long enough password")
+    hers = subscribed(browser, pushes)
+    owner.run(repo, title="Third", workflow=side_by_side(MONEY, LEGAL))
+
+    eventually(lambda: flaky.titles.count("Approve: Third") == 2 and hers.titles)
+    assert ["licence" in message["body"] for message in hers.messages] == [True]
 
 
 def test_an_endpoint_must_be_https_and_public(team, pushes):

@@ -22,6 +22,7 @@ from apps.projects.models import Role
 from apps.workflows.events import RunChanged
 from apps.workflows.models import Gate, Status
 
+_NOT_NEEDED = "It was no longer needed when its turn came."
 _ASKS = {"signoff": "Sign off", "approval": "Approve", "escalation": "Needs an answer"}
 
 
@@ -52,7 +53,7 @@ def _plan(event: RunChanged) -> None:
         if _may_decide(subscription, gate):
             with unit():
                 push, is_new = Push.objects.get_or_create(gate=gate, subscription=subscription)
-                if is_new:
+                if is_new or push.problem == _NOT_NEEDED:  # As while the run was paused.
                     events.publish(PushIsDue(push.id))
 
 
@@ -81,7 +82,7 @@ def _send(push: Push) -> None:
         raise Gone
     gate = _open_gates().filter(id=push.gate_id).first()
     if not (gate and _may_decide(push.subscription, gate)):
-        raise Problem("not_needed", "It was no longer needed when its turn came.")
+        raise Problem("not_needed", _NOT_NEEDED)
     endpoint.send(_message_about(gate))
 
 

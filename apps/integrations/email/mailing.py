@@ -24,6 +24,7 @@ from apps.projects.models import Role
 from apps.workflows.events import RunChanged
 from apps.workflows.models import Step
 
+_NOT_NEEDED = "It was no longer needed when its turn came."
 _SUBJECTS = {"signoff": "Sign off", "approval": "Approve", "escalation": "Needs an answer"}
 
 
@@ -42,7 +43,7 @@ def _plan(event: RunChanged) -> None:
         for member in _recipients(step):
             with unit():
                 mail, is_new = Mail.objects.get_or_create(step=step, member=member)
-                if is_new:
+                if is_new or mail.problem == _NOT_NEEDED:  # As while the run was paused.
                     events.publish(MailIsDue(mail.id))
 
 
@@ -85,7 +86,7 @@ def _send(mail: Mail) -> None:
     step = steps_that_need_a_person().filter(id=mail.step_id).first()
     server = configured_server()
     if not (server and step and mail.member in _recipients(step)):
-        raise Problem("not_needed", "It was no longer needed when its turn came.")
+        raise Problem("not_needed", _NOT_NEEDED)
     message = titled(request_of(step), step.run)
     subject = f"[Rensei] {_SUBJECTS.get(step.kind, 'Waiting')}: {step.run.title}"
     sender, to = settings.RENSEI_EMAIL_FROM, mail.member.user.email

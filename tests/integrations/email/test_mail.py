@@ -5,6 +5,7 @@ import sys
 
 from tests.integrations.connected import WAITS, Connected, project_on
 from tests.support.agents import ESCALATE, workflow
+from tests.support.gates import LEGAL, MONEY, gate, side_by_side
 from tests.support.team import Team
 from tests.support.waiting import eventually
 
@@ -73,6 +74,12 @@ def test_those_who_can_answer_and_hear_nowhere_else_get_one_mail_each_time(
     tracker.reaches(tracker.run(2), "waiting")
     eventually(lambda: len(postbox.to("bo")) == 3 and not stack.sql("TABLE core_outboxevent"))
     assert len(postbox.to("ada")) == 2
+
+    team.run(repo, workflow=side_by_side(MONEY, LEGAL, gate("brand")))
+    eventually(lambda: len(postbox.to("ada")) == 4 and not stack.sql("TABLE core_outboxevent"))
+    approvals = postbox.to("ada")[2:]
+    assert [mail["Subject"] for mail in approvals] == ["[Rensei] Approve: Fix it"] * 2
+    assert not [mail for mail in approvals if "spend" in mail.get_content()]
 
 
 def test_a_bad_url_stops_the_start(new_stack):
