@@ -58,10 +58,10 @@ class HostedForge:
 
     def standing(self, pull: PullRequest, *, fresh: bool = False) -> Standing:
         row = _row_of(pull)
-        is_unwatched = row.read_at is None or not row.is_open
-        behind = is_unwatched or (
+        read_at = row.read_at if row.is_open else None  # Nobody watched it while its run was over.
+        behind = read_at is None or (
             row.standing.head_sha != pull.head_sha
-            and row.read_at < timezone.now() - _FORGES_CATCH_UP_IN
+            and read_at < timezone.now() - _FORGES_CATCH_UP_IN
         )
         standing = pulls.refresh(row) if fresh or behind else row.standing
         # Someone who has asked for changes holds the merge up until the run has heard them.
