@@ -17,7 +17,7 @@ from apps.swarm.ending import retire
 from apps.workflows import governor, merge_queue
 from apps.workflows.events import RunChanged
 from apps.workflows.gates import close_gate
-from apps.workflows.models import Gate, Run, Status, Step
+from apps.workflows.models import Gate, Run, Slot, Status, Step
 from apps.workflows.visit import Result
 
 
@@ -40,6 +40,8 @@ def interrupt(
             close_gate(run, gate, how, by=by)
         if step.kind == "pr.merge":
             run.awaits_forge = False
+    if run.slot == Slot.WANTED:
+        governor.release(run)
 
 
 def _stop_sessions(steps: Iterable[Step], reason: str) -> None:

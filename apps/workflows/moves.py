@@ -33,6 +33,7 @@ def end_step(visit: Visit, result: Result) -> None:
     run = visit.run
     close_step(visit.step, result)
     visit.position.open.remove(visit.step)
+    visit.position.hopped.clear()
     for entry_type, data in visit.entries:
         audit.append(SYSTEM, entry_type, run=run.id, **data)
     if run.pull_request:

@@ -12,6 +12,8 @@ from apps.repos.contract import Standing, forges
 from apps.repos.services import adopt_merge
 from apps.workflows import ending, gates, governor
 from apps.workflows.events import RunCanAdvance
+from apps.workflows.lanes import Lane
+from apps.workflows.language.graph import Node
 from apps.workflows.models import Gate, Run, Status
 from apps.workflows.nodes.people import notes_for_the_signer, wanted_approvals
 from apps.workflows.position import Position, run_lock
@@ -65,7 +67,10 @@ def _renew_notes(run: Run, signoff: Gate) -> None:
 def follow_closed_ticket(run_id: UUID) -> bool:
     """Cancel the run, unless a merge or the run itself closed the ticket. Returns whether."""
     with _while_unmerged(run_id) as run:
-        if run is None or run.steps.filter(kind="ticket.close").exists():
+        if (
+            run is None
+            or run.steps.filter(kind="ticket.close", outcome__in=["", "closed"]).exists()
+        ):
             return False
         if pull := run.pull_request:
             with suppress(Problem):  # Agents must stop even so. A merge is recorded once it shows.
@@ -85,14 +90,23 @@ def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
     position = Position.of(run)
     if not any(step.kind == "pr.merge" for step in position.open):
         reason = f"{standing.ended_by or 'Someone'} merged the pull request."
-        ending.interrupt(run, position.open, Gate.Decision.SUPERSEDED, reason)
-        nodes = run.revision.graph.nodes.values()
-        merges = [node for node in nodes if node.kind == "pr.merge" and not node.group]
-        if not merges:
+        merge, scope = _nearest_merge(position)
+        ending.interrupt(run, position.within(scope), Gate.Decision.SUPERSEDED, reason)
+        if merge is None:
             ending.end_run(run, Status.SUCCEEDED)
             return
-        position.open_step(merges[0])
+        position.open_step(merge, scope)
     gates.send_on(run)
+
+
+def _nearest_merge(position: Position) -> tuple[Node | None, Lane]:
+    """That of the innermost group that is under way and has one, or else the workflow's own."""
+    nodes = position.run.revision.graph.nodes
+    for step in sorted(position.open, key=lambda each: -len(Lane(each.lane).scope)):
+        for node in nodes.values():
+            if node.kind == "pr.merge" and node.group == nodes[step.node].group:
+                return node, Lane(step.lane).scope
+    return None, Lane()
 
 
 @unit_of_work

@@ -1,5 +1,6 @@
 """Taking a run back to a step on its way, even one that has failed or been cancelled."""
 
+from functools import cache
 from uuid import uuid4
 
 from apps.audit import services as audit
@@ -26,10 +27,13 @@ def way_so_far(run: Run) -> list[str]:
     if run.status == Status.SUCCEEDED:
         return []
     way: list[str] = []
-    visits = run.steps.filter(lane="").values_list("node", "kind")
-    for node, _ in visits:
-        way = [*way[: way.index(node)], node] if node in way else [*way, node]
-    kinds = dict(visits)
+    kinds = {}
+    redone_by = cache(lambda loop: run.revision.graph.redone_by(loop))
+    for node, kind, outcome in run.steps.filter(lane="").values_list("node", "kind", "outcome"):
+        kinds[node] = kind
+        undone = redone_by(node) if (kind, outcome) == ("loop", "again") else {node}
+        kept = next((place for place, name in enumerate(way) if name in undone), len(way))
+        way = [*way[:kept], node]
     merges = [index for index, name in enumerate(way) if kinds[name] == "pr.merge"]
     first = merges[-1] if merges and run.merge_sha else 0
     return [name for name in way[first:] if kinds[name] not in ("escalation", "loop")]

@@ -54,7 +54,8 @@ def runs_waiting_for(person: Person) -> QuerySet[Run]:
 def runs_with_a_step_due() -> QuerySet[Run]:
     """Not those that a session's end, or the governor, will send on."""
     working = Session.objects.filter(ended_at=None).values("origin")
-    awake = Q(sleeps_until=None) & ~Q(id__in=working) & ~Q(run__slot=Slot.WANTED)
+    in_line = Q(run__slot=Slot.WANTED) & (Q(kind="trigger") | Q(kind__startswith="agent."))
+    awake = Q(sleeps_until=None) & ~Q(id__in=working) & ~in_line
     due = Step.objects.filter(awake | Q(sleeps_until__lte=timezone.now()), ended_at=None)
     return Run.objects.filter(id__in=due.values("run")).exclude(status=Status.PAUSED)
 

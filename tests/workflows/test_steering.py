@@ -2,7 +2,7 @@
 
 from tests.support.agents import action, agent, gate, implement, step, workflow
 from tests.support.waiting import eventually
-from tests.workflows.building import open_steps, said, say
+from tests.workflows.building import open_steps, said, say, then
 
 
 def test_a_paused_run_keeps_its_agents_work_and_takes_no_step_until_resumed(team, repo, latch):
@@ -54,3 +54,17 @@ def test_a_retry_cannot_step_over_a_gate_that_an_earlier_pass_went_through(team,
     run.retry(from_node="draft").settle()
 
     assert (run.status, said(run)) == ("waiting", ["draft", "ship", "draft", "draft"])
+
+
+def test_nor_over_one_in_parallel_branches_that_a_loop_has_started_again(team, repo):
+    aside = [
+        *(then(each, "both") for each in (say("one"), gate("ask", "approval"))),
+        then(gate("both", "join"), "ship"),
+        then(say("ship"), "more"),
+        step("more", "loop", maxRetries=1, branches={"again": "fix"}),
+        then(say("fix"), "one", "ask"),
+    ]
+    run = team.run(repo, workflow=workflow(then(say("draft"), "one", "ask"), aside=aside))
+    run.approve().settle()
+
+    assert "start, draft, fix." in team.refusal(f"runs/{run.id}/retry", from_node="ship")["message"]

@@ -1,21 +1,16 @@
 """The ways through a graph: what is reached, what goes round, and what runs side by side."""
 
 import graphlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import combinations
 
-from apps.workflows.language.graph import Fork, Node
+from apps.workflows.language.graph import Fork, Node, closure
 from apps.workflows.language.source import Source
 from apps.workflows.language.steps import UNKNOWN
 
-
-def _closure(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
-    reached, waiting = set(), list(starts)
-    while waiting:
-        if (each := waiting.pop()) not in reached:
-            reached.add(each)
-            waiting.extend(following(each))
-    return reached
+MAX_LINKS = 1000
+MAX_FORKS = 50
+_MAX_CYCLES_NAMED = 20
 
 
 class Flow:
@@ -26,6 +21,7 @@ class Flow:
             for outcome, targets in node.edges.items():
                 for target in targets:
                     self.sources[target].append((node.id, outcome))
+        self._require_size()
         self.order = self._in_order()
         self.forks = {
             (node.id, outcome): self._fork(node, outcome)
@@ -37,10 +33,19 @@ class Flow:
     def _report(self, name: str, code: str, message: str, advice: str) -> None:
         self.source.report((*self.nodes[name].place[:-1], "id"), code, message, advice)
 
+    def _require_size(self) -> None:
+        sizes = [len(to) for node in self.nodes.values() for to in node.edges.values()]
+        if sum(sizes) > MAX_LINKS or sum(size > 1 for size in sizes) > MAX_FORKS:
+            message = (
+                f"A workflow has at most {MAX_LINKS:,} links, and parts in {MAX_FORKS} places."
+            )
+            self.source.report(("spec",), "too_large", message, "Split it.", key=True)
+            raise self.source.refusal()
+
     def _in_order(self) -> list[str]:
         """Each step after all that lead to it, but for a loop's way back."""
         following = {node.id: node.targets(counted=False) for node in self.nodes.values()}
-        while True:
+        for _ in range(_MAX_CYCLES_NAMED):
             try:
                 return list(graphlib.TopologicalSorter(following).static_order())[::-1]
             except graphlib.CycleError as error:
@@ -48,6 +53,7 @@ class Flow:
             message = f"The cycle {' -> '.join(cycle)} could run for ever."
             self._report(cycle[0], "endless_cycle", message, "Lead it through a loop's `again`.")
             following[cycle[-2]] = [each for each in following[cycle[-2]] if each != cycle[-1]]
+        raise self.source.refusal()
 
     def after(
         self, starts: Iterable[str], *, short_of: Collection[str] = (), counted: bool = True
@@ -55,7 +61,7 @@ class Flow:
         def onward(name: str) -> list[str]:
             return [] if name in short_of else self.nodes[name].targets(counted=counted)
 
-        return _closure(starts, onward) - set(short_of)
+        return closure(starts, onward) - set(short_of)
 
     def before(self, name: str, *, short_of: Collection[str] = ()) -> set[str]:
         """The steps from which there is a way to this one."""
@@ -63,7 +69,7 @@ class Flow:
         def back(each: str) -> list[str]:
             return [source for source, _ in self.sources[each] if source not in short_of]
 
-        return _closure(back(name), back)
+        return closure(back(name), back)
 
     def check(self) -> None:
         reached = self.after(self.starts)
@@ -83,6 +89,17 @@ class Flow:
                 self._report(node.id, "missing_branch", message, "Give it a `next`.")
         self._check_needs()
         self._check_nesting()
+        self._check_joins()
+
+    def _check_joins(self) -> None:
+        """One that some branch never reaches would let the run go on without that branch."""
+        used = {fork.join for fork in self.forks.values()}
+        if not any(each.code in ("missing_join", "unknown_step") for each in self.source.mistakes):
+            for name in (n for n in self.order if self.nodes[n].kind == "join" and n not in used):
+                message = f"No parallel branches all meet at {self.nodes[name].name}."
+                self._report(
+                    name, "missing_join", message, "Lead each of them to it, or remove it."
+                )
 
     def _check_nesting(self) -> None:
         for (origin, _), inner in self.forks.items():
@@ -106,9 +123,7 @@ class Flow:
         firsts = sorted(node.edges[outcome])
         ways_in = {way for way in self.sources[firsts[0]] if self._leads(*way) == firsts}
         origins = {name for name, _ in ways_in}
-        common = set.intersection(*(self.after([each], counted=False) for each in firsts))
-        join = next((n for n in self.order if n in common and self.nodes[n].kind == "join"), None)
-        if join is None:
+        if (join := self._join_of(firsts)) is None:
             inside = {each.id for each in self.nodes.values() if not each.goes_back}
             fork = Fork(None, tuple(frozenset(self.after([each]) & inside) for each in firsts))
         else:
@@ -117,6 +132,24 @@ class Flow:
             fork = Fork(join, tuple(frozenset(each & inside) for each in reach))
         self._check_fork(node, fork, ways_in)
         return fork
+
+    def _join_of(self, firsts: list[str]) -> str | None:
+        """The first that they all reach if all goes well; failing that, by any way."""
+
+        def usually(name: str) -> list[str]:
+            node = self.nodes[name]
+            outcomes = node.outcomes[:-1] if node.type == "condition" else node.outcomes[:1]
+            ways = [each for outcome in outcomes for each in node.edges.get(outcome, ())]
+            return onward(name) if node.type == "loop" else ways
+
+        def onward(name: str) -> list[str]:
+            return self.nodes[name].targets(counted=False)
+
+        for following in (usually, onward):
+            common = set.intersection(*(closure([each], following) for each in firsts))
+            if joins := [n for n in self.order if n in common and self.nodes[n].kind == "join"]:
+                return joins[0]
+        return None
 
     def _leads(self, name: str, outcome: str) -> list[str]:
         return sorted(self.nodes[name].edges[outcome])
@@ -135,6 +168,13 @@ class Flow:
                 if source not in inside and (source, how) not in ways_in:
                     message = f"{source} leads into one of the branches that part at {node.name}."
                     self._report(name, "crossed_branch", message, f"Lead it to {node.name}.")
+            for other in set(self.nodes[name].targets()) - inside - {fork.join}:
+                if self.nodes[other].kind == "join":
+                    message = f"The branches that part at {node.name} meet at {fork.join} alone."
+                    advice = (
+                        f"Make {other} another kind of step. A branch that leaves stops the rest."
+                    )
+                    self._report(other, "missing_join", message, advice)
             if fork.join and (ends := sorted(self.nodes[name].ends_well_on)):
                 message = f"{name} can end `{ends[0]}` and never reach {fork.join}."
                 self._report(name, "missing_join", message, f"Lead it to {fork.join}.")

@@ -1,7 +1,7 @@
 """A compiled workflow, as the engine walks it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -21,6 +21,15 @@ from apps.workflows.language.values import keepable
 S = TypeVar("S", bound=Shape)
 
 ASSIGNED = "ticket.assigned"
+
+
+def closure(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    reached, waiting = set(), list(starts)
+    while waiting:
+        if (each := waiting.pop()) not in reached:
+            reached.add(each)
+            waiting.extend(following(each))
+    return reached
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +138,11 @@ class Graph:
         """For each step, how many parallel branches it lies in."""
         branches = (branch for fork in set(self.forks.values()) for branch in fork.branches)
         return Counter(name for branch in branches for name in branch)
+
+    def redone_by(self, loop: str) -> set[str]:
+        """The steps that lie ahead once a loop has ended `again`."""
+        starts = self.nodes[loop].edges.get("again", ())
+        return closure(starts, lambda name: self.nodes[name].targets(counted=False))
 
     @property
     def signals(self) -> frozenset[str]:

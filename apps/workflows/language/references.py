@@ -65,13 +65,15 @@ class References:
         names: Names = {}
         if expressions.holds_one(dict(node.settings)):
             possible = self.flow.before(node.id)
+            led_to = (self.graph.nodes[name].targets() for name in (node.id, *possible))
+            possible |= {each for to in led_to for each in to if self.graph.nodes[each].goes_back}
             names = self._names(node.group, possible, self.certain[node.id], at=node.id)
         given = self._check_settings(node, names)
         if isinstance(node.config, Call):
             self._check_inputs(node, node.config, names, given.get("forEach"))
         elif isinstance(node.config, Values) and "values" in node.settings:
             values = given.get("values") or self._type_of(node.settings["values"], {}, node.place)
-            fields = {**node.output.fields, **values.fields}
+            fields = {**node.output.fields, **{k: v.bounded() for k, v in values.fields.items()}}
             self.outputs[node.id] = Type("object", values.items, fields)
         elif node.kind == "switch":
             self._check_cases(node, given.get("expression", ANY))

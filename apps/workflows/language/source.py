@@ -56,7 +56,7 @@ class Source:
         self.mistakes: list[Mistake] = []
         if len(text) > MAX_CHARACTERS:
             message = f"It holds more than {MAX_CHARACTERS:,} characters."
-            raise self._refusal(None, "too_large", message, "Shorten it.")
+            raise self._refuse_at(None, "too_large", message, "Shorten it.")
         try:
             self._check_limits()
             self.data = self._only_document()
@@ -73,13 +73,15 @@ class Source:
 
     def raise_mistakes(self) -> None:
         if self.mistakes:
-            raise self._bad_file()
+            raise self.refusal()
 
-    def _bad_file(self) -> BadFile:
-        """An indent that only looks like one causes all sorts of mistakes, so it is named alone."""
-        if odd := re.search(r"^ *[\xa0\u2000-\u200b\u3000]", self._text, re.MULTILINE):
+    def refusal(self) -> BadFile:
+        """A space that only looks like one causes all sorts of mistakes, so it is named alone."""
+        if odd := re.search(
+            r"^ *(?:- )?(?:\w+:)?[\xa0\u2000-\u200b\u3000]", self._text, re.MULTILINE
+        ):
             line = self._text.count("\n", 0, odd.end()) + 1
-            message = f"The indent holds the character U+{ord(odd[0][-1]):04X}."
+            message = f"What looks like a space is U+{ord(odd[0][-1]):04X}."
             self.mistakes = [Mistake(line, len(odd[0]), "not_yaml", message, "Use plain spaces.")]
         return BadFile(self.mistakes, noun=self._noun)
 
@@ -88,9 +90,9 @@ class Source:
         said = one_line(message, 400), one_line(suggestion, 400)
         self.mistakes.append(Mistake(line, column, code, *said))
 
-    def _refusal(self, mark: Any, code: str, message: str, suggestion: str) -> BadFile:
+    def _refuse_at(self, mark: Any, code: str, message: str, suggestion: str) -> BadFile:
         self._note(mark, code, message, suggestion)
-        return self._bad_file()
+        return self.refusal()
 
     def _unreadable(self, error: Exception) -> BadFile:
         if (position := getattr(error, "position", None)) is not None:
@@ -109,7 +111,7 @@ class Source:
         )
         advice = next(causes, "Check the indent, the quotes and the brackets up to here.")
         problem = getattr(error, "problem", None) or str(error)
-        return self._refusal(mark, "not_yaml", f"This is not valid YAML: {problem}.", advice)
+        return self._refuse_at(mark, "not_yaml", f"This is not valid YAML: {problem}.", advice)
 
     def _check_limits(self) -> None:
         """Before anything is built. An alias counts as all that it stands for."""
@@ -135,18 +137,18 @@ class Source:
                     f"With its aliases written out, it holds more than {MAX_VALUES:,} values "
                     f"or {MAX_EXPANDED_CHARACTERS:,} characters."
                 )
-                raise self._refusal(event.start_mark, "too_large", message, "Shorten it.")
+                raise self._refuse_at(event.start_mark, "too_large", message, "Shorten it.")
 
     def _require_nesting(self, depth: int, mark: Any) -> None:
         if depth > MAX_NESTING:
             message = f"It is nested more than {MAX_NESTING} deep."
-            raise self._refusal(mark, "too_deep", message, "Flatten it.")
+            raise self._refuse_at(mark, "too_deep", message, "Flatten it.")
 
     def _only_document(self) -> Any:
         documents = [each for each in self._yaml.compose_all(self._text) if each.value != ""]
         if len(documents) > 1:
             advice = f"Keep one {self._noun} to a file."
-            raise self._refusal(documents[1].start_mark, "not_yaml", "A second document.", advice)
+            raise self._refuse_at(documents[1].start_mark, "not_yaml", "A second document.", advice)
         return self._read(documents[0], (), depth=0) if documents else None
 
     def _read(self, node: Any, location: Location, *, depth: int) -> Any:
@@ -175,7 +177,7 @@ class Source:
                 for each in value.value if isinstance(value, nodes.SequenceNode) else [value]:
                     if not isinstance(each, nodes.MappingNode):
                         message, advice = "`<<` merges only mappings.", "Give it an alias of one."
-                        raise self._refusal(key.start_mark, "not_yaml", message, advice)
+                        raise self._refuse_at(key.start_mark, "not_yaml", message, advice)
                     merged = dict(self._entries(each, depth=depth + 1)) | merged
             elif (name := _text_of(key)) in own:
                 advice = f"Keep this one, or the one on line {own[name][0].start_mark.line + 1}."
@@ -194,7 +196,7 @@ class Source:
         except (LookupError, ValueError):
             pass
         message, advice = f"This is not valid YAML: it cannot be read as {kind}.", "Quote it."
-        raise self._refusal(node.start_mark, "not_yaml", message, advice)
+        raise self._refuse_at(node.start_mark, "not_yaml", message, advice)
 
 
 def _text_of(node: Any) -> str:

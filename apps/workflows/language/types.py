@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from apps.workflows.language.mistakes import suggest
 
 _MAX_DEPTH = 6
+_MAX_SIZE = 500
 _KINDS = {"array": "list"}
 _ZEROS = {"string": "", "text": "", "integer": 0, "number": 0.0, "boolean": False}
 
@@ -26,6 +27,16 @@ class Type:
 
     def __str__(self) -> str:
         return f"{'an' if self.kind[0] in 'aeiou' else 'a'} {self.kind}"
+
+    @cached_property
+    def size(self) -> int:
+        """Deeper parts count for more, so that this bounds the depth as well."""
+        parts = [*self.fields.values(), *filter(None, [self.items])]
+        return 1 + sum(each.size for each in parts) + max((each.size for each in parts), default=0)
+
+    def bounded(self) -> "Type":
+        """Steps that hold each other's whole outputs could make a type of any size."""
+        return self if self.size <= _MAX_SIZE else Type(self.kind, items=ANY)
 
     def zero(self) -> Any:
         """What stands for an output that a step ended without."""

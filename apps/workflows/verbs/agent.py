@@ -139,6 +139,7 @@ def _why_not_a_change(visit: Visit) -> str:
     if not run.head_sha or mirror.same_files(run.head_sha, run.base_sha):
         return "No changes: the agent reported success but changed nothing."
     rejections = Gate.objects.filter(step__run=run, decision=Gate.Decision.REJECTED)
+    rejections = rejections.exclude(head_sha="")
     if any(mirror.same_files(run.head_sha, gate.head_sha) for gate in rejections):
         return "No changes: the agent reported success, but the files are the ones sent back."
     return ""

@@ -2,7 +2,7 @@
 
 from apps.core.errors import Problem
 from apps.core.text import one_line
-from apps.workflows import plugins
+from apps.workflows import governor, plugins
 from apps.workflows.language.values import keepable
 from apps.workflows.visit import Result, Visit, Waiting
 
@@ -24,5 +24,6 @@ def call_plugin(visit: Visit, config: plugins.Inputs) -> Result:
     except plugins.Blocked as why:
         raise Problem("blocked", one_line(str(why), 1000)) from None
     except plugins.NotYet as why:
+        governor.step_aside(run)
         raise Waiting(str(why)) from None
     return Result("done", output=keepable(given.model_dump(mode="json"), "The output"))

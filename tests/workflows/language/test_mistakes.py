@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from apps.workflows.language import compiler, source
 from apps.workflows.language.compiler import compile_workflow, graph_of
 from apps.workflows.language.mistakes import BadFile
+from tests.support.agents import ESCALATE, gate, workflow
+from tests.workflows.building import keep, say, then
 from tests.workflows.language.sample import SAMPLE
 
 HEAD = "nodes.implement.output.head_sha"
@@ -211,3 +213,47 @@ def compiles_or_is_refused(text):
     else:
         assert all(set(node.targets()) <= set(graph.nodes) for node in graph.nodes.values())
     assert all(1 <= each.line <= text.count("\n") + 1 and each.suggestion for each in mistakes)
+
+
+def parallel(*aside):
+    return workflow(then(keep("part"), "one", "other"), aside=[gate("both", "join"), *aside])
+
+
+def test_no_join_lets_a_run_go_on_without_one_of_its_branches():
+    asking = gate("other", "approval")
+    forgotten = parallel(say("one", posted="both"), asking)
+    two_joins = parallel(
+        say("one", posted="both", blocked="sorry"),
+        asking | {"branches": {"approved": "both", "rejected": "sorry"}},
+        gate("sorry", "join"),
+    )
+
+    assert "all meet at both" in mistakes_in(forgotten)[0].message
+    assert "meet at both alone" in mistakes_in(two_joins)[0].message
+
+
+def test_a_way_out_of_parallel_branches_may_have_its_own_and_an_escalation_can_be_read():
+    told = "{{ has(nodes.escalate) ? nodes.escalate.output.summary : 'Nothing' }}"
+    graph = compile_workflow(
+        parallel(
+            *(say(name, posted="both", blocked="sorry") for name in ("one", "other")),
+            then(say("sorry", told, blocked="escalate"), "mail", "page"),
+            *(say(name, posted="told") for name in ("mail", "page")),
+            then(gate("told", "join"), "last"),
+            say("last"),
+            ESCALATE,
+        )
+    )
+
+    assert [fork.join for fork in graph.forks.values()] == ["both", "told"]
+
+
+def test_types_and_links_that_multiply_are_cut_short():
+    def holding(n):
+        return keep(f"s{n}", **dict.fromkeys("abcdef", [[f"{{{{ nodes.s{n - 1}.output }}}}"]]))
+
+    names = [f"s{n}" for n in range(60)]
+    dense = [then(keep(name), *names[:20]) for name in names]
+
+    assert compile_workflow(workflow(keep("s0"), *map(holding, range(1, 60))))
+    assert "1,000 links" in mistakes_in(workflow(*dense))[0].message
