@@ -250,7 +250,7 @@ def test_a_way_out_of_parallel_branches_may_have_its_own_and_an_escalation_can_b
 
 def test_types_and_links_that_multiply_are_cut_short():
     def holding(n):
-        return keep(f"s{n}", **dict.fromkeys("abcdef", [[f"{{{{ nodes.s{n - 1}.output }}}}"]]))
+        return keep(f"s{n}", **{key: [[f"{{{{ nodes.s{n - 1}.output }}}}"]] for key in "abcdef"})
 
     names = [f"s{n}" for n in range(60)]
     dense = [then(keep(name), *names[:20]) for name in names]
