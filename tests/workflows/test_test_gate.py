@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from apps.workflows.language.compiler import compile_workflow
-from tests.support.agents import ESCALATE, action, agent, implement, workflow
+from tests.support.agents import ESCALATE, ONLY_TEST, action, agent, implement, workflow
 
 SUITES = """
 suites:
@@ -110,6 +110,17 @@ def test_a_base_that_runs_out_of_time_is_not_called_red(team, repo):
     assert [session["state"] for session in run.sessions("test")] == ["failed", "timed_out"]
     assert outputs(run, "test")[0]["base"] == "unknown"
     assert "gave no answer: The tests did not finish" in run.reason
+
+
+def test_a_crash_of_the_sandbox_is_no_flake(team, repo, latch):
+    crashes_once = f"test -e {latch.folder}/it || {{ {latch.hold()}; kill -9 $$; }}"
+    order = {"test_command": crashes_once, "toolchain": latch.toolchain, "workflow": ONLY_TEST}
+    run = team.start(repo, **order).until_held("test")
+
+    latch.release()
+
+    assert [session["state"] for session in run.settle().sessions()] == ["crashed", "passed"]
+    assert outputs(run, "test")[0]["flaky"] is False
 
 
 def test_the_manuals_workflows_compile():
