@@ -43,6 +43,7 @@ def _places_for(request: HttpRequest) -> list[Place]:
         place("Inbox", _inbox_count(request)),
         place("Runs"),
         place("Sessions"),
+        place("Workflows"),
         place("Fleet"),
         *_admin_place(request),
     ]

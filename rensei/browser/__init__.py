@@ -7,6 +7,8 @@ from rensei.home import cache_folder
 
 PINS = [Path(__file__).with_name(name) for name in ("package.json", "package-lock.json")]
 SERVED = [
+    "@dagrejs/dagre/dist/dagre.esm.js",
+    "@dagrejs/dagre/dist/dagre.esm.js.LEGAL.txt",
     "@xterm/addon-fit/lib/addon-fit.mjs",
     "@xterm/xterm/css/xterm.css",
     "@xterm/xterm/lib/xterm.mjs",

@@ -15,7 +15,7 @@ from rensei.home import cache_folder
 def install(*, say: Callable[[str], None]) -> None:
     if browser.folder().exists():
         return
-    say("Downloading the console's terminal and player: about 5 MB, this once.")
+    say("Downloading the console's terminal, player and graph layout: about 5 MB, this once.")
     provide_npm(say=say)
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
