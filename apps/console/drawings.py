@@ -99,7 +99,7 @@ def _given_by(node: Node) -> list[str]:
 
 @cache
 def palette() -> Json:
-    sections = {"Actions": registry.installed().verbs, "Flow": CONTROLS, "Gates": GATES}
+    sections = {"Flow": CONTROLS, "Actions": registry.installed().verbs, "Gates": GATES}
     return {
         "step": {
             kind: _form_for(each.config, each.summary) | {"section": section}

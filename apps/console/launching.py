@@ -31,7 +31,8 @@ def _field_for(name: str, port: Port) -> forms.Field:
         case "number":
             return forms.FloatField(**options)
         case "boolean":
-            return forms.BooleanField(**options | {"required": False})
+            options["required"] = False
+            return forms.BooleanField(**options)
     options["help_text"] = f"{port.description} As JSON.".strip()
     field = forms.JSONField(widget=forms.Textarea({"rows": 2}), **options)
     field.empty_values = [None, ""]  # An empty list is a value.

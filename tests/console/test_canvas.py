@@ -11,7 +11,7 @@ from apps.orgs.models import Member
 from apps.projects.models import Project
 from apps.workflows import library
 from apps.workflows.language import source
-from apps.workflows.language.compiler import graph_of
+from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.models import Step
 from tests.support.chromium import DEVICES
 
@@ -102,6 +102,7 @@ def test_a_workflow_is_drawn_saved_deployed_run_and_replayed(team, project, tab)
     page.get_by_label("Name").fill("nag")
     inspect_at_each_size(page, "new-workflow")
     page.button("Open the canvas").click()
+    expect(step(page, "start")).to_be_visible()
     text_of(page).fill(text_of(page).input_value().replace("triggers:", "triggers:  # Ours."))
 
     page.link("by_hand · manual").click()
@@ -130,7 +131,7 @@ def test_a_workflow_is_drawn_saved_deployed_run_and_replayed(team, project, tab)
     page.keyboard.press("Control+z")
     expect(text_of(page)).to_have_value(whole)
     assert "triggers:  # Ours.\n" in whole
-    assert "    # Select a step on the canvas" in whole
+    assert "    # Add steps on the canvas" in whole
     assert "branches: {again: remind, exhausted: end}" in whole
 
     page.button("Save").click()
@@ -159,11 +160,39 @@ def test_a_workflow_is_drawn_saved_deployed_run_and_replayed(team, project, tab)
     expect(page.locator(".step.open")).to_have_count(0)
 
 
+def test_a_switch_a_gate_and_a_group_are_built_through_forms(team, project, tab):
+    page = tab(team, f"/workflows/new/?project={project}")
+    step(page, "start").click()
+    add(page, "switch", "pick", after="started")
+    fill(page, "New case", "by_hand")
+    add(page, "approval", "ask", after="by_hand")
+    page.get_by_label("Role").select_option("admin")
+    add(page, "group", "call", after="approved")
+    page.button("Close").click()
+    page.button("Add a group").click()
+    settle(page)
+    fill(page, "Id", "errand")
+    step(page, "errand/first").click()
+    page.button("Add to Values").click()
+    fill(page, "Values: name", "count")
+    fill(page, "Values: value", "3")
+    page.button("Add a step").click()
+    page.inspect("palette")
+
+    nodes = compile_workflow(text_of(page).input_value()).nodes
+    assert nodes["pick"].edges == {"by_hand": ("ask",)}
+    assert [nodes[name].settings for name in ("ask", "call", "errand/first")] == [
+        {"role": "admin"},
+        {"ref": "errand"},
+        {"values": {"count": 3}},
+    ]
+
+
 def test_mistakes_are_shown_and_no_text_is_lost(team, project, tab):
     ticket = source.template("ticket").replace("\n", "\r\n")
     workflow = save(team, project, ticket).workflow
     page = tab(team, f"/workflows/{workflow.id}/")
-    expect(page.locator(".step")).to_have_count(len(graph_of(ticket).nodes))
+    expect(page.locator(".step")).to_have_count(len(compile_workflow(ticket).nodes))
     assert page.locator('.wire[data-to="escalate"]:not(.exit)').count() == 1
     step(page, "implement").click()
     page.inspect("canvas")

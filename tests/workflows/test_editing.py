@@ -194,6 +194,19 @@ def test_a_new_step_is_written_as_a_person_would():
     assert edited(text, {"do": "remove", "id": "comment"}) == before
 
 
+def test_a_group_is_added_filled_and_called():
+    text = edited(
+        source.template("ticket"),
+        {"do": "add", "what": "group"},
+        {"do": "add", "id": "group/first", "key": "set", "value": "timer"},
+        {"do": "set", "id": "group/timer", "key": "durationSeconds", "value": 5},
+        {"do": "add", "id": "plan", "key": "passed", "value": "group"},
+    )
+
+    assert compile_workflow(text).nodes["group"].edges == {"done": ("implement",)}
+    assert "  groups:\n    group:\n      steps:\n        - id: first\n" in text
+
+
 @pytest.mark.parametrize(
     ("edit", "said"),
     [

@@ -31,11 +31,14 @@ kind: WorkflowDefinition
 metadata:
   name: untitled
 triggers:
-  - {id: by_hand, kind: manual}
+  - id: by_hand
+    kind: manual
 spec:
   steps:
-    # Select a step on the canvas to add the next one, or write it here.
-    - {id: start, type: trigger, config: {triggerId: by_hand}}
+    # Add steps on the canvas, or write them here.
+    - id: start
+      type: trigger
+      config: {triggerId: by_hand}
 """
 
 

@@ -24,6 +24,7 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,59}")
 _FIRST_SETTINGS: dict[str, Json] = {
     "boolean": {"expression": "{{ true }}"},
     "switch": {"mode": "switch", "expression": "{{ trigger.id }}"},
+    "group": {"ref": "group"},
     "loop": {"maxRetries": 2},
     "cron": {"schedule": "0 9 * * 1-5"},
 }

@@ -42,10 +42,10 @@ def as_literal(value: Any, column: int) -> str | None:
 def as_entry(name: str, value: Any, column: int, *, unfold: bool = False) -> str:
     """A key and its value, in a block whose keys stand at `column`."""
     short = f"{as_key(name)}: {as_literal(value, column) or in_flow(value)}"
-    fits = column + len(short) <= _WIDTH and "\\n" not in short
+    fits = column + len(short) <= _WIDTH and "\\n" not in short and "[{" not in short
     if value and isinstance(value, dict) and (unfold or not fits):
         members = [as_entry(key, each, column + 2) for key, each in value.items()]
-    elif value and isinstance(value, list) and (isinstance(value[0], dict) or not fits):
+    elif value and isinstance(value, list) and not fits:
         members = [as_item(each, column + 2) for each in value]
     else:
         return short

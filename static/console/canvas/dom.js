@@ -20,6 +20,11 @@ export function button(text, onclick, attributes = {}) {
   return el("button", { type: "button", class: "button quiet", onclick, ...attributes }, text);
 }
 
+/** What stands between backticks is code. */
+export function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+}
+
 /** A menu that does something with what is picked, and then shows its prompt again. */
 export function picker(prompt, options, onPick, label = prompt) {
   function onchange({ target }) {

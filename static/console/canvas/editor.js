@@ -1,7 +1,7 @@
 // One text, three views of it. The server makes each edit, so that comments are kept.
 import { Board } from "./board.js";
 import { Code } from "./code.js";
-import { button, el, start } from "./dom.js";
+import { button, el, start, withCode } from "./dom.js";
 import { Draft } from "./draft.js";
 import { Inspector } from "./inspector.js";
 import { askForAKind } from "./palette.js";
@@ -11,7 +11,6 @@ const REDRAW_MS = 250;
 const ENDINGS = ["end", "fail"];
 const byId = (id) => document.getElementById(id);
 const holds = ({ lines: [first, last] }, line) => first <= line && line <= last;
-const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
 
 class Editor {
   root = document.querySelector(".editor");
@@ -23,7 +22,7 @@ class Editor {
   draft = new Draft();
   inspector = new Inspector(this);
   board = new Board((what, id) => this.ports.finish(id) || this.select(what, id));
-  ports = new Ports(this.board, (id, outcome, name) => this.link(id, outcome, name, true));
+  ports = new Ports(this.board, (outcome, name) => this.link(this.selected, outcome, name, true));
   code = new Code({ onInput: (text) => this.#typed(text), onLine: (line) => this.#follow(line) });
 
   constructor() {
@@ -109,13 +108,13 @@ class Editor {
   }
 
   /** A second target makes parallel branches. `end` and `fail` stand alone. */
-  link(id, key, name, isWanted) {
+  link(step, key, name, isWanted) {
     this.edit(() => {
-      const { leads } = this.subject({ what: "step", id }) ?? { leads: {} };
+      const { leads } = this.subject(step) ?? { leads: {} };
       const others = (Object.hasOwn(leads, key) ? leads[key] : []).filter((each) => each !== name);
       const beside = others.filter((each) => ![each, name].some((n) => ENDINGS.includes(n)));
-      return { do: "lead", id, key, to: isWanted ? [...beside, name] : others };
-    });
+      return { do: "lead", key, to: isWanted ? [...beside, name] : others };
+    }, step);
   }
 
   offerSteps(outcome) {

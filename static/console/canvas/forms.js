@@ -1,6 +1,6 @@
 // Form controls from a JSON Schema. Each is given its value, and says when that has changed.
 // `undefined` is a setting that is not given.
-import { button, el, picker } from "./dom.js";
+import { button, el, picker, withCode } from "./dom.js";
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 const isExpression = (value) => typeof value === "string" && value.includes("{{");
@@ -156,7 +156,7 @@ export function field(key, written, value, onChange, { isRequired, ...context } 
     { class: "setting", role: isOne ? null : "group", "aria-label": isOne ? null : label },
     el(isOne ? "label" : "span", { for: isOne && id, class: isRequired && "required" }, label),
     made,
-    schema.description && el("p", { class: "muted" }, schema.description),
+    schema.description && el("p", { class: "muted" }, withCode(schema.description)),
   );
 }
 

@@ -135,7 +135,8 @@ export class Inspector {
       .filter(({ group, type, id }) => group === node.group && type !== "trigger" && id !== node.id)
       .map(({ name }) => name);
     const choices = [...others, "end", "fail"].filter((name) => !targets.includes(name));
-    const chip = (name) => button(`${name} ×`, () => editor.link(node.id, key, name, false), {
+    const link = (name, isWanted) => editor.link(editor.selected, key, name, isWanted);
+    const chip = (name) => button(`${name} ×`, () => link(name, false), {
       class: "button",
       "aria-label": `Unlink ${key} from ${name}`,
     });
@@ -149,7 +150,7 @@ export class Inspector {
         targets.map(chip),
         !targets.length &&
           el("span", { class: "muted" }, node.endsWellOn.includes(key) ? usually : "fails"),
-        picker("Link", choices, (name) => editor.link(node.id, key, name, true), `Link ${key} to`),
+        picker("Link", choices, (name) => link(name, true), `Link ${key} to`),
         button("New", () => editor.offerSteps(key), { "aria-label": `New step after ${key}` }),
         targets.length > 0 && el("input", { ...label, value, onchange })));
   }

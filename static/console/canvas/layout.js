@@ -13,6 +13,7 @@ export function linksOf(nodes) {
         const id = node.group ? `${node.group}/${name}` : name;
         const labelled = [outcome, name].find((key) => Object.hasOwn(node.labels, key));
         const isUsual = outcome === node.outcomes[0];
+        const isAChoice = node.type === "condition" && outcome !== "blocked";
         return {
           from: node.id,
           to: known.has(id) ? id : null,
@@ -21,7 +22,7 @@ export function linksOf(nodes) {
           label: labelled ? node.labels[labelled].slice(0, 40) : outcome,
           isUsual,
           isBack: isUsual && node.type === "loop",
-          isMain: isUsual || node.type === "condition" || names.length > 1,
+          isMain: isUsual || isAChoice || names.length > 1,
         };
       }),
     ),
@@ -48,10 +49,28 @@ function boxOf(node, links) {
   return { node, about, exits, width: own + longest * LETTER + 28, height };
 }
 
+/** Dagre keeps it in a straight line. */
+function usualWay(first, links) {
+  const way = new Set([first]);
+  for (const id of way) {
+    const onward = links.find(({ from, isUsual, isBack }) => from === id && isUsual && !isBack);
+    if (onward) way.add(onward.to);
+  }
+  return [...way];
+}
+
+/** Links meet a step at its top or bottom, so that none passes under its neighbours. */
+function docked({ x, y, width, height }, toward) {
+  const reach = width / 2 - MARGIN;
+  const aside = (reach * (toward.x - x)) / Math.max(Math.abs(toward.x - x), reach + 2 * MARGIN);
+  const isNear = Math.abs(toward.x - x) < reach / 2;
+  return { x: isNear ? toward.x : x + aside, y: y + (Math.sign(toward.y - y) * height) / 2 };
+}
+
 function arrange(boxes, links) {
   const graph = new Graph({ multigraph: true });
-  const spacing = { nodesep: 20, edgesep: 12, ranksep: 30, marginx: MARGIN, marginy: MARGIN };
-  graph.setGraph({ align: "UL", ...spacing }); // Aligned, the usual way is a straight line.
+  const spacing = { nodesep: 20, edgesep: 12, ranksep: 36, marginx: MARGIN, marginy: MARGIN };
+  graph.setGraph(spacing);
   for (const box of boxes) graph.setNode(`=${box.node.id}`, box);
   links.forEach((link, index) => {
     const ends = link.isBack ? [link.to, link.from] : [link.from, link.to];
@@ -60,8 +79,13 @@ function arrange(boxes, links) {
     Object.assign(link, { width, height: ROW, labelpos: "c", weight });
     graph.setEdge(`=${ends[0]}`, `=${ends[1]}`, link, String(index));
   });
-  layout(graph);
-  for (const link of links) if (link.isBack) link.points.reverse();
+  layout(graph, { corePath: usualWay(boxes[0].node.id, links).map((id) => `=${id}`) });
+  for (const link of links) {
+    const { points } = link;
+    if (link.isBack) points.reverse();
+    points[0] = docked(graph.node(`=${link.from}`), points[1]);
+    points[points.length - 1] = docked(graph.node(`=${link.to}`), points.at(-2));
+  }
   return graph.graph();
 }
 
@@ -89,12 +113,12 @@ export function planOf({ nodes, groups }) {
 }
 
 /** A smooth line through dagre's points. */
-export function lineThrough([first, ...rest]) {
-  const curves = rest.slice(0, -1).map((point, index) => {
-    const next = rest[index + 1];
-    return `Q${point.x},${point.y} ${(point.x + next.x) / 2},${(point.y + next.y) / 2}`;
+export function lineThrough(points) {
+  const curves = points.slice(1).map(({ x, y }, index) => {
+    const middle = (points[index].y + y) / 2;
+    return `C${points[index].x},${middle} ${x},${middle} ${x},${y}`;
   });
-  return `M${first.x},${first.y} ${curves.join(" ")} L${rest.at(-1).x},${rest.at(-1).y}`;
+  return `M${points[0].x},${points[0].y} ${curves.join(" ")}`;
 }
 
 /** For a link that was not laid out: from the side of one step to the side of the other. */

@@ -73,7 +73,7 @@ function duration(seconds) {
 function row(step, isOpen) {
   const onclick = () => seek(step.number);
   return el("li", {},
-    el("button", { onclick, "aria-label": `Go to step ${step.number}, ${step.node}` },
+    el("button", { onclick },
       el("span", { class: "number muted" }, String(step.number)),
       el("strong", { class: "clipped" }, step.node)),
     el("span", { class: `badge ${toneOf(step, isOpen)}` }, isOpen ? "open" : step.outcome),

@@ -55,7 +55,7 @@ export class Ports {
     if (pending && target && id !== pending.node.id) {
       const { name, group } = target;
       const isBeside = group === pending.node.group;
-      this.onLink(pending.node.id, pending.outcome, isBeside ? name : `${group}/${name}`);
+      this.onLink(pending.outcome, isBeside ? name : `${group}/${name}`);
     }
     return Boolean(pending);
   }
