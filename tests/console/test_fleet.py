@@ -20,7 +20,7 @@ from apps.orgs.models import User
 from apps.pools.models import Pool
 from apps.workflows.models import Run
 from tests.gateway.caller import add_profile, ask, assign
-from tests.support.agents import ONLY_TEST, action, implement, verdict, workflow
+from tests.support.agents import action, implement, verdict, workflow
 from tests.support.browser import Browser
 from tests.support.repos import Repo
 from tests.support.servers import Model
@@ -87,7 +87,8 @@ def org(stack, tmp_path_factory):
         reworked.approve().settle()
         start("Drop the old checkout").cancel()
         waiting = start("Show <b>tax</b> on each line of an invoice, in the buyer's own currency")
-    failed = team.run(site, title="Check the links", test_command="false", workflow=ONLY_TEST)
+    once = workflow(action("test", "repo.test", rerun=False))
+    failed = team.run(site, title="Check the links", test_command="false", workflow=once)
     lead = Coordinator(team, project_of(team, site))
     child = lead.dispatch("helper", WAITS_FOR_EVER)["session_id"]
     lead.until("helper", "running")
