@@ -62,6 +62,7 @@ def test_the_manual_has_every_setting_outcome_and_output_of_every_verb_and_gate(
     rows = re.findall(r"^\| \[?`([\w.]+)`(.*)$", (DOCS / "workflows.md").read_text(), re.MULTILINE)
     said = {name: set(re.findall(r"`(\w+)`", rest)) for name, rest in rows}
     said["agent.dispatch"] |= said["agent.invoke"]
+    said["repo.test"] |= set(re.findall(r"`(\w+)`", (DOCS / "test-gate.md").read_text()))
     said_once_for_all = {"repo", "tracker", "blocked", *Timed.model_json_schema()["properties"]}
 
     for name, each in (ACTIONS | GATES).items():

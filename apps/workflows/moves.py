@@ -9,6 +9,7 @@ from apps.workflows import gates
 from apps.workflows.ending import close_step, end_run, interrupt
 from apps.workflows.lanes import Lane, Turn
 from apps.workflows.language.graph import Graph, Node
+from apps.workflows.language.signatures import BLOCKED
 from apps.workflows.models import Gate, Status, Step
 from apps.workflows.nodes.groups import end_call
 from apps.workflows.position import Position
@@ -62,7 +63,7 @@ class _Move:
         lane, outcome = Lane(self.step.lane), result.outcome
         targets = self.node.edges.get(outcome, result.otherwise)
         if self.node.goes_back and outcome == "retried":
-            targets = (self.position.run.steps.get(number=self.step.came_from or 0).node,)
+            targets = (self._what_escalated().node,)
         if len(targets) > 1 and (fork := self.graph.forks.get((self.node.id, outcome))):
             for place, target in enumerate(targets):
                 if target != fork.join:
@@ -75,6 +76,16 @@ class _Move:
             reason = self.step.reason or f"{self.node.name} ended `{outcome}`."
             self._stop(lane.scope, reason)
             self._end_scope(lane.scope, failure=reason)
+
+    def _what_escalated(self) -> Step:
+        """A condition would only say the same again, so the step that it judged is done again."""
+        ours = self.position.run.steps
+        step = ours.get(number=self.step.came_from or 0)
+        while self.graph.nodes[step.node].type == "condition" and step.outcome != BLOCKED:
+            if (before := ours.filter(number=step.came_from or 0, lane=step.lane).first()) is None:
+                break
+            step = before
+        return step
 
     def _open(self, target: str, lane: Lane) -> None:
         self.position.open_step(self.graph.nodes[target], lane, came_from=self.step.number)

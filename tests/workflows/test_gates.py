@@ -1,4 +1,4 @@
-from tests.support.agents import action, gate, implement, step, workflow
+from tests.support.agents import ESCALATE, action, gate, implement, step, workflow
 from tests.support.waiting import eventually
 from tests.workflows.building import keep, open_steps, said, say, then
 
@@ -95,3 +95,12 @@ def test_a_gate_that_could_match_any_signal_is_blocked(team, repo):
     wait = gate("wait", "signal", signalEventType="built", match={"sha": "{{ run.head_sha }}"})
 
     assert "`match.sha` is empty" in team.run(repo, workflow=workflow(wait)).reason
+
+
+def test_an_escalation_after_a_condition_goes_back_to_the_step_that_it_judged(team, repo):
+    is_fine = step("is_fine", "condition", expression="nodes.ask.output.summary == 'Fine.'")
+    is_fine["branches"] = {"yes": "end", "no": "escalate"}
+    run = team.run(repo, workflow=workflow(gate("ask", "approval"), is_fine, ESCALATE))
+    assert run.approve(note="Hm.").settle().status == "escalated"
+
+    assert run.retry().settle().approve(note="Fine.").settle().status == "succeeded"
