@@ -6,6 +6,8 @@ import textwrap
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _QUOTE_WIDTH = 96
+_ACTED_ON = r"(?<!\w)@(?=\w)|#(?=\d)|:(?=//)|\[(?=skip|ci\b|no ci|actions)"
+_CLOSES = re.compile(r"\b(?:clos|fix|resolv|complet|implement)", re.IGNORECASE)
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -30,6 +32,13 @@ def clip(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text[: limit * 20]).split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def inert(title: str) -> str:
+    """A title has no fence, and ends up in commits. So it must mention, close and skip nothing."""
+    line = one_line(title)
+    signs = rf"{_ACTED_ON}|(?<=\w)(?=-\d)" if _CLOSES.search(line) else _ACTED_ON
+    return re.sub(signs, "\\g<0>\N{WORD JOINER}", line, flags=re.IGNORECASE)
 
 
 def fenced(text: str) -> str:

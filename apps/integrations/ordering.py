@@ -4,7 +4,7 @@ from typing import Any
 
 from apps.core.errors import Invalid
 from apps.integrations.models import Binding
-from apps.workflows.intake import Order, revision_deployed_to
+from apps.workflows.intake import Order, deployment_named
 from apps.workflows.language import source
 from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.language.graph import Graph, Start
@@ -14,7 +14,7 @@ from apps.workflows.triggers.filters import passes_filter
 def workflow_of(binding: Binding) -> str:
     """Its text, as it is now. Raises `Invalid` if it has been withdrawn."""
     if binding.deployed:
-        return revision_deployed_to(binding.environment, binding.deployed).source
+        return deployment_named(binding.environment, binding.deployed).revision.source
     return binding.workflow or source.template(source.DEFAULT_TEMPLATE)
 
 

@@ -26,7 +26,7 @@ from apps.projects.models import Role
 from apps.repos.contract import Review, Standing
 from apps.repos.services import adopt_merge
 from apps.workflows.events import RunChanged
-from apps.workflows.gates import MAX_NOTE_CHARACTERS
+from apps.workflows.gates import MAX_NOTE_CHARACTERS, role_that_signed
 from apps.workflows.models import Run, Status
 from apps.workflows.outside import follow_pull_request
 from apps.workflows.questions import Question, questions_of
@@ -167,11 +167,13 @@ def _hear_reviews(pull: Pull, run: Run) -> str:
     is_wanted = signoffs or run.awaits_forge
     if not is_wanted or standing.state != "open" or standing.head_sha != run.head_sha:
         return ""
-    reviews = [
-        (review, who)
-        for review, who in unheard(pull)
-        if not signoffs or any(each.is_open_to(who) for each in signoffs)
-    ]
+
+    def may_answer(who: Person) -> bool:
+        if signoffs:
+            return any(each.is_open_to(who) for each in signoffs)
+        return has_role(who, run.project_id, role_that_signed(run))
+
+    reviews = [(review, who) for review, who in unheard(pull) if may_answer(who)]
     objections = [(review, who) for review, who in reviews if not review.approves]
     approvals = [each for each in reviews if each[0].head_sha == run.head_sha]
     try:

@@ -7,17 +7,12 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
 from apps.core.errors import Invalid
-from apps.core.text import one_line
+from apps.core.text import inert, one_line
 
 MAX_SUB_TICKETS = 20
 MAX_TITLE_CHARACTERS = 200
 MAX_BODY_CHARACTERS = 6000
 _KEY = re.compile(r"[\w.-]{1,60}")
-_ACTED_ON = re.compile(
-    r"(?<!\w)@(?=\w)|#(?=\d)|:(?=//)"
-    r"|\b(?:clos|fix|resolv|complet|implement)\w{0,3}:?\s+\w+(?=-\d)",
-    re.IGNORECASE,
-)
 
 
 class BadBacklog(Invalid):
@@ -39,7 +34,7 @@ def in_order(drafts: Sequence[Draft]) -> list[Draft]:
         raise BadBacklog("too_many_sub_tickets", f"{message} Make fewer and larger ones.")
     if faults := list(_faults_in(drafts)):
         raise BadBacklog(faults[0][0], " ".join(message for _, message in faults[:10]))
-    by_key = {each.key: replace(each, title=_inert(each.title)) for each in drafts}
+    by_key = {each.key: replace(each, title=inert(each.title)) for each in drafts}
     order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(by_key, ()))
     for draft in drafts:
         order.add(draft.key, *draft.blocked_by)
@@ -67,8 +62,3 @@ def _faults_in(drafts: Sequence[Draft]) -> Iterator[tuple[str, str]]:
         for key in (key for key in draft.blocked_by if key not in keys):
             message = f"{name} is blocked by `{one_line(key, 60)}`, which is no key of this list."
             yield "unknown_blocker", f"{message} Correct it, or remove it."
-
-
-def _inert(title: str) -> str:
-    """A title has no fence, and ends up in commits. So it must mention and close nothing."""
-    return _ACTED_ON.sub("\\g<0>\N{WORD JOINER}", one_line(title, MAX_TITLE_CHARACTERS))

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from django.db.models import Max
+from django.db.models import Max, Q
 
 from apps.audit import services as audit
 from apps.core import events
@@ -61,15 +61,19 @@ def take_in_ticket(*, actor: Person, project: Project, kind: str, title: str, bo
 
 
 def file_sub_tickets(parent: Ticket, drafts: Sequence[Draft]) -> list[Ticket]:
-    """In the parent's own tracker, each after its blockers. A key is filed only once."""
+    """In the parent's own tracker, each after its blockers. A key is filed only once.
+
+    Those filed earlier that are still open come back too, since others may wait for them.
+    """
     if drafts and parent.parent_id:
         message = f"{parent.name} is a sub-ticket, and is not split again. Give no sub-tickets."
         raise BadBacklog("already_split", message)
     tracker = trackers[parent.tracker.kind]
-    return [
-        parent.children.filter(key=draft.key).first() or tracker.file(parent, draft)
-        for draft in in_order(drafts)
-    ]
+    for draft in in_order(drafts):
+        if not parent.children.filter(key=draft.key).exists():
+            tracker.file(parent, draft)
+    wanted = Q(key__in=[draft.key for draft in drafts]) | Q(status=Ticket.Status.OPEN)
+    return list(parent.children.filter(wanted).order_by("number"))
 
 
 @unit_of_work

@@ -9,6 +9,7 @@ from apps.core.actors import SYSTEM
 from apps.core.errors import Invalid
 from apps.core.text import digest
 from apps.orgs.access import Person
+from apps.projects.models import Role
 from apps.sessions.services import redact
 from apps.workflows.events import RunCanAdvance, RunChanged
 from apps.workflows.models import Gate, Run, Status
@@ -20,6 +21,12 @@ _MOST_PRESSING = ("escalation", "signoff", "approval")
 def open_gates(run: Run) -> QuerySet[Gate]:
     gates = Gate.objects.filter(step__run=run, step__ended_at=None, decided_at=None)
     return gates.select_related("step").order_by("step__number")
+
+
+def role_that_signed(run: Run) -> Role:
+    """It takes the same to withdraw a sign-off as to give it."""
+    signoffs = Gate.objects.filter(step__run=run, step__kind="signoff")
+    return Role(signoffs.latest("step__number").role)
 
 
 def fit_note(note: str) -> str:

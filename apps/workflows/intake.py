@@ -11,7 +11,7 @@ from apps.core import events
 from apps.core.errors import Invalid, Problem
 from apps.core.locks import lock_until_commit
 from apps.core.tenancy import require_org_id
-from apps.core.text import digest, one_line
+from apps.core.text import digest, inert, one_line
 from apps.core.unit import records_refusals, unit
 from apps.core.validation import shaped, validate
 from apps.orgs.access import Person, require_operator
@@ -41,7 +41,7 @@ from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.language.graph import Graph, Start
 from apps.workflows.language.mistakes import suggest
 from apps.workflows.language.values import as_text
-from apps.workflows.models import Revision, Run, Slot
+from apps.workflows.models import Deployment, Revision, Run, Slot
 from apps.workflows.models.definitions import DEFAULT_BUDGET_USD
 from apps.workflows.position import Position
 
@@ -69,9 +69,14 @@ class Order:
     """The name of a workflow that is deployed to the environment, in place of `workflow`."""
     trigger: str = ""
     inputs: dict[str, Any] = field(default_factory=dict)
-    budget_usd: Decimal = DEFAULT_BUDGET_USD
+    budget_usd: Decimal | None = None
+    """By default the deployment's, or else the usual one."""
     budget_tokens: int | None = None
     unsandboxed: bool = False
+
+    @property
+    def usd(self) -> Decimal:
+        return DEFAULT_BUDGET_USD if self.budget_usd is None else self.budget_usd
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,10 @@ def start_run(order: Order, *, actor: Person) -> Run:
 
 
 def vet(order: Order, *, actor: Person) -> Vetted:
-    revision = _deployed_revision(order, actor) if order.deployed else None
+    deployment = _deployment(order, actor) if order.deployed else None
+    revision = deployment.revision if deployment else None
+    if deployment and order.budget_usd is None:
+        order = replace(order, budget_usd=deployment.budget_usd)
     text = revision.source if revision else _text_of(order.workflow)
     graph = compile_workflow(text)
     order = _as_triggered(order, graph, graph.trigger_for(order.trigger))
@@ -104,33 +112,31 @@ def vet(order: Order, *, actor: Person) -> Vetted:
     return Vetted(order, text, arms, base_branch, pool, revision)
 
 
-def _deployed_revision(order: Order, actor: Person) -> Revision:
+def _deployment(order: Order, actor: Person) -> Deployment:
     if order.workflow is not None:
         raise Invalid("invalid", "Give a workflow's text or a deployed one's name, not both.")
-    return revision_deployed_to(_known_environment(order, actor), order.deployed)
+    return deployment_named(_known_environment(order, actor), order.deployed)
 
 
-def revision_deployed_to(environment: Environment | None, name: str) -> Revision:
+def deployment_named(environment: Environment | None, name: str) -> Deployment:
     active = environment.deployments.filter(is_active=True) if environment else []
     known = {each.workflow.name: each for each in active}
     if name not in known:
         advice = suggest(name, known, otherwise="Deploy it first.")
         message = f"No workflow `{one_line(name, 100)}` is deployed there. {advice}"
         raise Invalid("not_deployed", message)
-    return known[name].revision
+    return known[name]
 
 
 def _as_triggered(order: Order, graph: Graph, trigger: Start) -> Order:
     """With its inputs checked. What its ticket lacks, the trigger says."""
     data = trigger.data_from(order.inputs)
     names = {"trigger": {"id": trigger.id, "data": data}}
-    title, body = (
-        given if given.strip() else as_text(expressions.render(written, names))
-        for given, written in [
-            (order.title, trigger.config.title),
-            (order.body, trigger.config.body),
-        ]
-    )
+    title, body = order.title, order.body
+    if not title.strip():
+        title = inert(as_text(expressions.render(trigger.config.title, names)))
+    if not body.strip():
+        body = as_text(expressions.render(trigger.config.body, names)) or body
     if order.deployed and not title.strip():
         title = f"{graph.name}: {trigger.id}"
     return replace(order, title=title, body=body, trigger=trigger.id, inputs=data)
@@ -177,7 +183,7 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
         actor=actor, environment=environment, title=order.title, body=order.body
     )
     revision = vetted.revision or _revision_of(vetted.workflow, graph)
-    limit = Limit(order.budget_usd, order.budget_tokens)
+    limit = Limit(order.usd, order.budget_tokens)
     run = Run(
         project=environment.project,
         ticket=ticket,

@@ -139,9 +139,7 @@ def withdraw(*, actor: Person, deployment: Deployment) -> Deployment:
 def run_deployed(
     *, actor: Person, workflow: Workflow, environment: str = DEFAULT_ENVIRONMENT, **order: Any
 ) -> Run:
-    """Start a run of what the environment has deployed, by default with that budget."""
-    if deployment := workflow.deployments.filter(environment__name=environment).first():
-        order.setdefault("budget_usd", deployment.budget_usd)
+    """Start a run of what the environment has deployed."""
     order |= {"project": workflow.project.slug, "environment": environment}
     return start_run(Order(**order, deployed=workflow.name), actor=actor)
 

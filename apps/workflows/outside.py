@@ -92,11 +92,28 @@ def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
         reason = f"{standing.ended_by or 'Someone'} merged the pull request."
         merge, scope = _nearest_merge(position)
         ending.interrupt(run, position.within(scope), Gate.Decision.SUPERSEDED, reason)
+        if owed := merge and _approval_owed(position, before=merge):
+            ending.interrupt(run, run.steps.filter(ended_at=None), Gate.Decision.SUPERSEDED, reason)
+            ending.end_run(run, Status.FAILED, f"{reason} Nobody had approved at {owed}.")
+            return
         if merge is None:
             ending.end_run(run, Status.SUCCEEDED)
             return
         position.open_step(merge, scope)
     gates.send_on(run)
+
+
+def _approval_owed(position: Position, *, before: Node) -> str:
+    """A merge by hand is a fact, but it does not unlock the steps that an approval guards."""
+    graph = position.run.revision.graph
+    under_way = [step.node for step in position.open]
+    asked = position.run.steps.filter(number__in=[step.came_from for step in position.open])
+    if any(graph.nodes[name].goes_back for name in under_way):
+        under_way += asked.values_list("node", flat=True)
+    gates_ahead = (
+        name for name in graph.ahead_of(under_way) if graph.nodes[name].kind == "approval"
+    )
+    return min((name for name in gates_ahead if before.id in graph.ahead_of([name])), default="")
 
 
 def _nearest_merge(position: Position) -> tuple[Node | None, Lane]:

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from apps.core.errors import NotFound
 from apps.orgs.access import Person
-from apps.projects.access import projects_for, projects_with_role
+from apps.orgs.selectors import usable_members
+from apps.projects.access import has_role, projects_for, projects_with_role
 from apps.projects.models import Role
 from apps.repos.mirror import Diff, Mirror
 from apps.sessions.models import Session
@@ -73,6 +74,14 @@ def workflows_with_deployments_for(person: Person) -> QuerySet[Workflow]:
 def deployments_for(person: Person) -> QuerySet[Deployment]:
     deployments = Deployment.objects.filter(workflow__project__in=projects_for(person))
     return deployments.select_related("workflow", "revision", "environment__project")
+
+
+def deployer_of(deployment: Deployment) -> Person | None:
+    """None if they can no longer start runs in its project."""
+    member = usable_members().filter(id=deployment.deployed_by_id).first()
+    if member and has_role(Person.of(member), deployment.environment.project_id, Role.MEMBER):
+        return Person.of(member)
+    return None
 
 
 def stages_of(run: Run) -> list[Stage]:

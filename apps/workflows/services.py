@@ -65,6 +65,7 @@ def reject_run(*, actor: Person, run_id: UUID, reason: str, step: str = "") -> R
         raise Invalid("no_reason", "Say what must change. The implementer works from it.")
     merge = run.steps.filter(ended_at=None, kind="pr.merge").first() if run.awaits_forge else None
     if merge and step in ("", merge.node, str(merge.id), str(merge.number)):
+        require_role(actor, run.project_id, gates.role_that_signed(run), "withdraw its sign-off")
         gate = Gate(step=merge, head_sha=run.head_sha)  # Its sign-off has closed.
     else:
         gate = _open_gate(run, Status.WAITING, actor, step)

@@ -6,7 +6,7 @@ from uuid import UUID, uuid4
 from apps.audit import services as audit
 from apps.core import events
 from apps.core.actors import SYSTEM, Actor
-from apps.core.errors import Refusal
+from apps.core.errors import Invalid, Refusal
 from apps.core.locks import lock, lock_until_commit
 from apps.core.text import digest
 from apps.core.unit import unit_of_work
@@ -21,6 +21,13 @@ from apps.workflows.language.values import as_text, keepable
 from apps.workflows.models import Run, Signal, Step
 from apps.workflows.position import run_lock
 
+RUN_ENDED, SESSION_ENDED = "run.ended", "session.ended"
+
+
+def require_unreserved(name: str) -> None:
+    if name in (RUN_ENDED, SESSION_ENDED):
+        raise Invalid("reserved_signal", f"Only Rensei sends {name}. Choose another name.")
+
 
 @unit_of_work
 def send_signal(
@@ -30,6 +37,7 @@ def send_signal(
     require_role(actor, to.project_id, Role.MEMBER, "send a signal")
     if isinstance(to, Run) and to.ended_at:
         raise Refusal("run_ended", f"The run has already {to.status}, and hears no signal.")
+    require_unreserved(name)
     return emit(to, name, data, key=key or str(uuid4()), actor=actor)
 
 

@@ -1,4 +1,5 @@
-from tests.support.gates import LEGAL, MONEY, gate, side_by_side
+from tests.support.agents import gate
+from tests.support.gates import LEGAL, MONEY, side_by_side
 
 
 def test_parallel_approvals_are_answered_paused_and_retried_from_the_command_line(team, repo):

@@ -2,8 +2,8 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.support.agents import workflow
-from tests.support.gates import LEGAL, MONEY, gate, side_by_side
+from tests.support.agents import gate, workflow
+from tests.support.gates import LEGAL, MONEY, side_by_side
 
 
 def test_each_gate_is_offered_to_those_who_may_answer_it(team, repo, tab):

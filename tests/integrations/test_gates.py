@@ -2,8 +2,8 @@
 
 from tests.integrations.connected import Connected, project_on, started_by_a_ticket
 from tests.integrations.slack.blockkit import buttons_of, words_of
-from tests.support.agents import action, implement, workflow
-from tests.support.gates import LEGAL, MONEY, gate, side_by_side
+from tests.support.agents import action, gate, implement, workflow
+from tests.support.gates import LEGAL, MONEY, side_by_side
 from tests.support.team import Run
 from tests.support.waiting import eventually
 

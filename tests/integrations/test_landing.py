@@ -6,7 +6,7 @@ from apps.integrations.models import Remote
 from apps.integrations.pulls import adapter_of
 from tests.integrations.connected import LANDING, Connected
 from tests.integrations.standins import FORGES
-from tests.support.agents import agent
+from tests.support.agents import action, agent, gate, implement, workflow
 from tests.support.team import Run
 
 TELLING = agent(develop="cat; echo $RENSEI_ATTEMPT >> fix.txt")
@@ -165,6 +165,17 @@ def test_a_merge_by_hand_ends_the_run_and_is_recorded_as_unsigned(world, host, s
     assert run.way[-3:] == ["signoff:superseded", "merge:merged", "close:closed"]
     [entry] = host.team.chain("pull_request.merged")
     assert (entry["data"]["merge_sha"], entry["data"]["signed_off"]) == (world.repo.tip(), False)
+
+
+def test_a_merge_by_hand_unlocks_no_step_that_an_approval_guards(world, host, start):
+    merging = [gate("ask"), gate("signoff", "signoff"), action("merge", "pr.merge")]
+    ship = action("ship", "ticket.close")
+    run = start(workflow=workflow(implement(), action("open", "pr.open"), *merging, ship))
+
+    world.merge_by_hand(world.pulls[0].number, by="eve")
+
+    assert host.reaches(run, "failed", "Nobody had approved at ask").way[-1] == "ask:superseded"
+    assert run.merge_sha == world.repo.tip()
 
 
 def test_a_close_by_hand_cancels_the_run(world, host, start):

@@ -58,7 +58,7 @@ def step(name, kind, *, branches=None, **config):
     return {"id": name, "type": kind, "config": config, "branches": branches or {}}
 
 
-def gate(name, kind, *, branches=None, **config):
+def gate(name, kind="approval", *, branches=None, **config):
     settings = {"gateType": kind, **config}
     return {"id": name, "type": "gate", "gateConfig": settings, "branches": branches or {}}
 

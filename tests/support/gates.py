@@ -2,11 +2,7 @@
 
 import json
 
-from tests.support.agents import workflow
-
-
-def gate(name, kind="approval", **config):
-    return {"id": name, "type": "gate", "gateConfig": {"gateType": kind, **config}}
+from tests.support.agents import gate, workflow
 
 
 def side_by_side(*branches, then=()):

@@ -6,7 +6,7 @@ import pytest
 
 from apps.tickets.backlog import BadBacklog, Draft, in_order
 from apps.workflows.language.source import template
-from tests.support.agents import action, agent, verdict, workflow
+from tests.support.agents import action, agent, gate, verdict, workflow
 from tests.support.team import Run
 from tests.support.waiting import eventually
 
@@ -144,11 +144,17 @@ def test_a_backlog_that_cannot_be_filed_says_why(code, drafts):
 
 
 def test_a_sub_tickets_title_mentions_and_closes_nothing():
-    title = "Tell @all in UTF-8, fixes #1, closes ENG-2, resolves https://a.test/issues/3"
+    title = "Tell @all [skip ci], fixes #1, closes ENG-2, ENG-4, resolves https://a.test/issues/3"
 
     [safe] = in_order([draft("a", title=title)])
 
     assert safe.title.replace("\N{WORD JOINER}", "") == title
-    assert [each for each in ("@all", "UTF-8", "#1", "ENG-2", "://") if each in safe.title] == [
-        "UTF-8"
-    ]
+    live = ("@all", "[skip", "#1", "ENG-2", "ENG-4", "://")
+    assert [each for each in live if each in safe.title] == []
+    assert in_order([draft("a", title="Read UTF-8")])[0].title == "Read UTF-8"
+
+
+def test_nobody_else_can_tell_a_parent_that_its_part_has_ended(team, repo):
+    run = team.run(repo, workflow=workflow(gate("ask", "approval")))
+
+    assert team.refusal(f"runs/{run.id}/signals", type="run.ended")["code"] == "reserved_signal"

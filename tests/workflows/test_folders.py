@@ -220,3 +220,14 @@ def test_each_change_takes_the_role_that_it_takes_in_the_api(team, repo):
         "deploy app/ship in live",
     ]
     assert not any(name.startswith("projects/") for name in export(team.colleague()))
+
+
+def test_an_export_takes_away_the_file_of_rules_that_were_revoked(team):
+    files = {"policies/open.cedar": "permit (principal, action, resource);\n"}
+    apply(team, files)
+    team.post("policies", text="// Nothing more is allowed.\n")
+    unapplied = {"policies/draft.cedar": "forbid (principal, action, resource);\n"}
+
+    exported = team.post("folder/export", files=files | unapplied)
+
+    assert (exported["obsolete"], exported["left_alone"]) == ([*files], [*unapplied])

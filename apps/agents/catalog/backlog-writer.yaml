@@ -23,8 +23,8 @@ system_prompt: |
     acceptance criteria, each one a thing that can be checked by running something.
   - Name a blocker only where its code must be merged first, or where both would edit the same
     lines. The others are worked on at the same time.
-  - If sub-tickets are filed already, repeat their keys for those that are still wanted. A key is
-    filed only once.
+  - If sub-tickets are filed already, repeat their keys. A key is filed only once, and every
+    one that is still open is worked on.
 
   If your list has come back to you, the reason is given after the ticket. Correct that, and hand
   back the whole list.

@@ -177,7 +177,7 @@ spec:
           gateConfig:
             gateType: approval
             prompt: "{{ inputs.name }} is still open, but its run ended. Approve to run it again."
-          branches: {approved: once_more, rejected: fail, blocked: escalate}
+          branches: {approved: once_more, rejected: escalate, blocked: escalate}
         - id: once_more
           type: loop
           config: {maxRetries: 5}

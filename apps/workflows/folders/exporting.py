@@ -8,6 +8,7 @@ from apps.core.errors import Invalid
 from apps.core.unit import unit
 from apps.orgs.access import Person
 from apps.orgs.selectors import secret_values
+from apps.policy.models import PolicyRevision
 from apps.policy.selectors import policy_in_force
 from apps.runner.redaction import Redactor
 from apps.workflows.folders.applying import lock_folders
@@ -26,7 +27,7 @@ from apps.workflows.selectors import workflows_for
 class Exported:
     files: dict[str, str]
     obsolete: list[str]
-    """Each holds an environment back at a revision that it has left. Its text is stored."""
+    """Applying one would bring back old rules, or an old revision. Its text is stored."""
     left_alone: list[str]
 
 
@@ -73,6 +74,13 @@ class _Export:
         for name, text in parts_of(plain(policy_in_force())).items():
             written = self.folder.find(Kind.POLICY, name)
             self.files[f"policies/{name}.cedar"] = _as_written(text, written)
+        published = PolicyRevision.objects.values_list("text", flat=True)
+        self.obsolete += [
+            each.path
+            for each in self.folder.of(Kind.POLICY)
+            if each.path not in self.files
+            and any(plain(each.text) in parts_of(plain(text)).values() for text in published)
+        ]
         for profile in own_profiles():
             written = self.folder.find(Kind.PROFILE, profile.name)
             path = self._path(written, f"profiles/{stem_for(profile.name)}")

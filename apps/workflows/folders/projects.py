@@ -15,6 +15,7 @@ from apps.workflows.folders.sync import Sync, Thing
 from apps.workflows.language.actions import Dispatch
 from apps.workflows.language.mistakes import suggest
 from apps.workflows.models import Deployment, Revision, Workflow
+from apps.workflows.selectors import deployer_of
 
 
 def revision_with(text: str, workflow: Workflow) -> Revision | None:
@@ -116,7 +117,8 @@ class ProjectSync:
         revision = self.revisions[document]
         old = current.revision.source if current else ""
         is_there = revision not in self.saved and plain(old) == plain(revision.source)
-        if (is_there and current and current.budget_usd == budget) or not self._has_cards(document):
+        is_in_order = current and current.budget_usd == budget and deployer_of(current)
+        if (is_there and is_in_order) or not self._has_cards(document):
             return
         library.deploy(
             actor=self.sync.actor,

@@ -140,8 +140,10 @@ class Graph:
         return Counter(name for branch in branches for name in branch)
 
     def redone_by(self, loop: str) -> set[str]:
-        """The steps that lie ahead once a loop has ended `again`."""
-        starts = self.nodes[loop].edges.get("again", ())
+        return self.ahead_of(self.nodes[loop].edges.get("again", ()))
+
+    def ahead_of(self, starts: Iterable[str]) -> set[str]:
+        """These steps, and all that they lead to without going round a loop."""
         return closure(starts, lambda name: self.nodes[name].targets(counted=False))
 
     @property

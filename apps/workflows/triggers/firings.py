@@ -11,7 +11,7 @@ from apps.core.locks import lock_until_commit
 from apps.core.text import digest
 from apps.core.unit import unit
 from apps.workflows.events import SignalSent
-from apps.workflows.models import DeployedTrigger, Firing, Signal
+from apps.workflows.models import DeployedTrigger, Firing, Signal, Step
 from apps.workflows.triggers import clock
 
 
@@ -68,8 +68,11 @@ def _fire_on_signal(event: SignalSent) -> None:
 
 
 def _descent(signal: Signal) -> dict[str, Any]:
+    """A sub-ticket's run stands where its parent's does."""
     if (sender := signal.from_run_id) is None:
         return {}
+    split = Step.objects.filter(kind="ticket.start", run__ticket__children__runs=sender)
+    sender = split.filter(output__run=str(sender)).values_list("run", flat=True).first() or sender
     before = Firing.objects.filter(run=sender).values_list("origin", "depth").first()
     origin, depth = before or (None, 0)
     return {"origin_id": origin or sender, "depth": depth + 1}

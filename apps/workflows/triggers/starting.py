@@ -16,9 +16,6 @@ from apps.core.locks import lock
 from apps.core.text import one_line
 from apps.core.unit import unit
 from apps.orgs.access import Person
-from apps.orgs.selectors import usable_members
-from apps.projects.access import has_role
-from apps.projects.models import Role
 from apps.repos.git import GitError
 from apps.sessions.services import redact
 from apps.workflows.engine import OUR_DOWNTIME
@@ -26,6 +23,7 @@ from apps.workflows.intake import Order, Vetted, begin_run, lock_intake, vet
 from apps.workflows.language.grammar import Cron
 from apps.workflows.language.graph import Start
 from apps.workflows.models import Deployment, Firing
+from apps.workflows.selectors import deployer_of
 from apps.workflows.triggers.filters import passes_filter
 from apps.workflows.triggers.firings import TriggerFired
 
@@ -160,9 +158,8 @@ def _require_room_in_its_line(firing: Firing) -> None:
 
 
 def _deployer(deployment: Deployment) -> Person:
-    member = usable_members().filter(id=deployment.deployed_by_id).first()
-    if member and has_role(Person.of(member), deployment.environment.project_id, Role.MEMBER):
-        return Person.of(member)
+    if deployer := deployer_of(deployment):
+        return deployer
     raise Problem(
         "role_required",
         f"Its runs start as {deployment.deployed_by.user}, who deployed it and may no longer "

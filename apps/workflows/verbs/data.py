@@ -14,5 +14,6 @@ def set_values(visit: Visit, config: Values) -> Result:
 @handles("signal.send")
 def send(visit: Visit, config: Send) -> Result:
     run, key = visit.run, str(visit.step.id)
+    signals.require_unreserved(config.signal_event_type)
     signals.emit(run.environment, config.signal_event_type, config.data, key=key, from_run=run)
     return Result("sent")

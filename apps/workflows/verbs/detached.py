@@ -12,7 +12,6 @@ from apps.workflows.models import Step
 from apps.workflows.verbs.agent import dispatch
 from apps.workflows.visit import Result, Visit, handles
 
-ENDED = "session.ended"
 _MAX_SUMMARY_CHARACTERS = 20_000
 
 
@@ -36,4 +35,4 @@ def _announce(event: SessionEnded) -> None:
     with unit():
         retire(step.id, outcome=session.state, reason=session.reason, result=summary)
         data = {"session": str(session.id), "outcome": session.state, "summary": summary}
-        signals.emit(step.run, ENDED, data, key=str(session.id))
+        signals.emit(step.run, signals.SESSION_ENDED, data, key=str(session.id))

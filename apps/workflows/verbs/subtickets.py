@@ -25,7 +25,6 @@ from apps.workflows.models import Run, Status, Step
 from apps.workflows.position import run_lock
 from apps.workflows.visit import Result, Visit, handles
 
-ENDED = "run.ended"
 _LEAST_USD = Decimal("0.000001")
 
 
@@ -132,7 +131,7 @@ def _announce(run: Run) -> None:
         "closed": run.ticket.status == Ticket.Status.CLOSED,
     }
     for waiting in Run.objects.filter(ticket=run.ticket.parent_id, ended_at=None):
-        signals.emit(waiting, ENDED, data, key=f"{run.id} {run.ended_at}")
+        signals.emit(waiting, signals.RUN_ENDED, data, key=f"{run.id} {run.ended_at}")
 
 
 def _cancel_parts(parent: Run) -> None:

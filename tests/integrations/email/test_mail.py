@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from tests.integrations.connected import WAITS, Connected, project_on
-from tests.support.agents import ESCALATE, workflow
-from tests.support.gates import LEGAL, MONEY, gate, side_by_side
+from tests.support.agents import ESCALATE, gate, workflow
+from tests.support.gates import LEGAL, MONEY, side_by_side
 from tests.support.team import Team
 from tests.support.waiting import eventually
 
