@@ -41,6 +41,9 @@ def _field_for(name: str, port: Port) -> forms.Field:
 
 class LaunchForm(forms.Form):
     title = forms.CharField(required=False, help_text="Of the ticket that the run files. Optional.")
+    body = forms.CharField(
+        label="Description", required=False, widget=forms.Textarea({"rows": 3, "dir": "auto"})
+    )
 
     def __init__(self, deployment: Deployment, trigger: Start, data: Any) -> None:
         super().__init__(data, label_suffix="")
@@ -63,6 +66,7 @@ class LaunchForm(forms.Form):
         environment = self.deployment.environment
         return Order(
             title=self.cleaned_data["title"],
+            body=self.cleaned_data["body"].replace("\r\n", "\n"),
             project=environment.project.slug,
             environment=environment.name,
             deployed=self.deployment.workflow.name,

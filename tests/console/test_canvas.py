@@ -13,6 +13,7 @@ from apps.workflows import library
 from apps.workflows.language import source
 from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.models import Step
+from tests.support.agents import ONLY_TEST
 from tests.support.chromium import DEVICES
 
 FAN_OUT = """\
@@ -110,7 +111,6 @@ def test_a_workflow_is_drawn_saved_deployed_run_and_replayed(team, project, tab)
     fill(page, "Inputs: name", "who")
     page.get_by_label("Type", exact=True).select_option("string")
     settle(page)
-    page.inspect("trigger-form")
     step(page, "start").click()
     add(page, "ticket.comment", "say", after="started")
     expect(step(page, "say")).to_contain_text("1 mistake")
@@ -275,7 +275,7 @@ def test_a_member_reads_and_runs_a_workflow_and_follows_its_branches(team, proje
     page.button("Start the run").click()
 
     expect(step(page, "greet/word")).to_contain_text("×3")
-    expect(page.locator(".step.open")).to_have_attribute("data-step", "ask")
+    expect(page.locator(".step.open strong")).to_have_text(["ask"])
     expect(page.get_by_text("branch 1 › call 3")).to_be_visible()
     page.inspect("path")
     team.post(f"runs/{page.url.split('/')[-3]}/approve")
@@ -301,3 +301,13 @@ def test_only_its_own_people_see_a_workflow_and_only_admins_change_it(team, proj
 
     owner.submit(f"{page}deployments/", environment=environment, withdraw="")
     assert "It is not deployed" in owner.get(f"{page}run/").text
+
+
+def test_a_runs_steps_lead_to_their_sessions_for_those_who_may_see_it(team, repo):
+    run = team.run(repo, workflow=ONLY_TEST)
+    address = f"/runs/{run.id}/graph/steps?after=1"
+
+    steps = team.browser().get(address).json()["steps"]
+
+    assert steps[0]["sessions"] == [f"/sessions/{run.session()['id']}/"]
+    assert team.colleague().browser().get(address).status_code == 404

@@ -31,13 +31,18 @@ class Editor {
     if (this.draft.isChanged) this.#redraw();
   }
 
-  #things(what) {
-    const { nodes, triggers, groups, workflow } = this.drawing;
+  #things(what, { nodes, triggers, groups, workflow } = this.drawing) {
     return { step: nodes, trigger: triggers, group: groups, workflow: [workflow] }[what];
   }
 
-  subject({ what, id } = this.selected) {
-    return this.#things(what).find((each) => what === "workflow" || each.id === id);
+  subject({ what, id } = this.selected, drawing = this.drawing) {
+    return this.#things(what, drawing).find((each) => what === "workflow" || each.id === id);
+  }
+
+  /** While this stays the same, the form is left alone, with whatever is half filled in. */
+  #formOf(drawing) {
+    const subject = this.subject(this.selected, drawing.nodes && drawing);
+    return JSON.stringify([subject?.kind, subject?.settings, subject?.description]);
   }
 
   select(what, id, { fromText = false } = {}) {
@@ -69,17 +74,18 @@ class Editor {
     this.draft.change(text, { isTyped: true });
     this.#showText();
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.#redraw({ isTyped: true }), REDRAW_MS);
+    this.timer = setTimeout(() => this.#redraw(), REDRAW_MS);
   }
 
-  #redraw({ isTyped = false } = {}) {
+  #redraw() {
     this.#inTurn(async () => {
       const sent = this.draft.text;
       if (sent === this.drawn) return;
       const { drawing, problem } = await this.draft.draw();
       this.#complain(problem);
-      const keepForm = isTyped && this.inspector.root.contains(document.activeElement);
-      if (drawing && sent === this.draft.text) this.#showDrawing(drawing, sent, { keepForm });
+      if (!drawing || sent !== this.draft.text) return;
+      const [was, now] = [this.drawing, drawing].map((each) => this.#formOf(each));
+      this.#showDrawing(drawing, sent, { keepForm: was === now });
     });
   }
 
