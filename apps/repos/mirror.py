@@ -156,7 +156,8 @@ class Mirror:
         self, base: str, head: str, *, within: Sequence[str] = (), outside: Sequence[str] = ()
     ) -> bool:
         """By git's globs. A file that was moved counts under both of its names."""
-        paths = [f":(glob){each}" for each in within] + [f":(glob,exclude){p}" for p in outside]
+        paths = [f":(glob){each}" for each in _with_contents(within)]
+        paths += [f":(glob,exclude){each}" for each in _with_contents(outside)]
         with streamed(self.path, *_TREE_DIFF, "--no-renames", base, head, "--", *paths) as output:
             return bool(output.read(1))
 
@@ -219,3 +220,9 @@ class Mirror:
         line = git(self.path, "rev-list", "--first-parent", into, f"^{head}").split()
         descendants = set(git(self.path, "rev-list", "--ancestry-path", f"{head}..{into}").split())
         return next((commit for commit in reversed(line) if commit in descendants), head)
+
+
+def _with_contents(globs: Sequence[str]) -> list[str]:
+    """Git takes in what is beneath a folder only if the whole pattern has no wildcard."""
+    folders = (each for each in globs if "*" not in each.rpartition("/")[2])
+    return [*globs, *(f"{each.rstrip('/')}/**" for each in folders)]

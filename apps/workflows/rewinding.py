@@ -18,11 +18,15 @@ from apps.workflows.language.mistakes import suggest
 from apps.workflows.models import Gate, Run, Status
 from apps.workflows.position import Position
 
+_TAKE_IN_COMMITS = ("pr.open", "pr.checks", "pr.update", "pr.merge", "signoff", "ci")
+_TESTS = ("repo.test", "ci")
+
 
 def way_so_far(run: Run) -> list[str]:
     """The nodes that a retry can start from. Nothing that is still owed lies before any of them.
 
     A pass that a loop has taken back is not on the way. Nor is the inside of a branch or a group.
+    Nor is a step that took commits in: the second time it would find none, and skip their test.
     """
     if run.status == Status.SUCCEEDED:
         return []
@@ -34,6 +38,9 @@ def way_so_far(run: Run) -> list[str]:
         undone = redone_by(node) if (kind, outcome) == ("loop", "again") else {node}
         kept = next((place for place, name in enumerate(way) if name in undone), len(way))
         way = [*way[:kept], node]
+        if kind in _TAKE_IN_COMMITS and outcome in ("updated", "changed"):
+            tests = [place for place, name in enumerate(way[:-1]) if kinds[name] in _TESTS]
+            way = way[: tests[-1] + 1 if tests else -1]
     merges = [index for index, name in enumerate(way) if kinds[name] == "pr.merge"]
     first = merges[-1] if merges and run.merge_sha else 0
     return [name for name in way[first:] if kinds[name] not in ("escalation", "loop")]

@@ -48,7 +48,7 @@ def test_a_new_period_resumes_a_run_and_gives_it_no_more_retries(team, repo, mod
     again = {"again": "implement", "exhausted": "escalate"}
     retry = {"id": "retry", "type": "loop", "config": {"maxRetries": 1}, "branches": again}
     work = implement(branches={"failed": "retry", "blocked": "escalate"})
-    text = workflow(work, ESCALATE).removesuffix("]}}") + f", {retry}]}}}}"
+    text = workflow(work, ESCALATE, aside=[retry])
 
     run = start(team, repo, workflow=text).settle()
 

@@ -60,6 +60,18 @@ def test_it_waits_for_required_and_named_checks_and_heeds_no_other(team, stand_i
     assert host.reaches(run, "succeeded").way[-1] == "ci:passed"
 
 
+def test_a_job_that_fails_is_not_hidden_by_another_workflows_of_the_same_name(team, stand_in):
+    world = stand_in("github")
+    host, run = start(team, world, workflow(*gated(checks=["test"])))
+    host.reaches(run, "running", "Waiting for checks: test.")
+
+    with world.lock:
+        world.report_check(run.head_sha, passed=False, name="test", suite=7)
+        world.report_check(run.head_sha, passed=True, name="test", suite=8)
+
+    assert host.reaches(run, "failed").way[-1] == "ci:failed"
+
+
 def test_silence_is_never_a_pass(team, stand_in):
     host, run = start(team, stand_in("github"), workflow(*gated(timeoutMs=1)))
 

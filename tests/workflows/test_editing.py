@@ -13,6 +13,7 @@ from apps.workflows.language.editing import apply
 from apps.workflows.language.links import leads_of
 from apps.workflows.language.source import Source
 from apps.workflows.language.splicing import rewrite
+from tests.support.agents import ONLY_TEST
 
 LIVED_IN = """\
 --- # c1
@@ -222,3 +223,12 @@ def test_a_group_is_added_filled_and_called():
 def test_an_edit_that_cannot_be_made_says_why(edit, said):
     with pytest.raises(Invalid, match=said):
         apply(LIVED_IN, edit)
+
+
+def test_adding_or_removing_a_step_turns_no_failure_into_a_success():
+    told = edited(ONLY_TEST, {"do": "add", "id": "test", "key": "failed", "value": "data.set"})
+    added = list(compile_workflow(told).nodes.values())[-1]
+    removed = compile_workflow(edited(told, {"do": "remove", "id": added.id}))
+
+    assert leads_of(added) == {"set": ["fail"]}
+    assert leads_of(removed.nodes["test"]) == {"failed": ["fail"]}

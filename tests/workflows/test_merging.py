@@ -38,6 +38,16 @@ def test_a_change_that_breaks_on_the_new_base_goes_back_to_the_implementer(team,
     assert "retest:failed" in run.way
 
 
+def test_no_retry_steps_over_the_test_of_a_base_that_was_merged_in(team, repo, latch):
+    test = f"if [ -e other.txt ]; then {latch.hold()}; fi"
+    run = team.run_until_signoff(repo, test_command=test, toolchain=latch.toolchain)
+    repo.commit({"other.txt": ""})
+
+    run.approve().until_held("retest")
+
+    assert run.refresh().cancel().retry_from == ["start", "plan", "implement", "test", "retest"]
+
+
 def test_runs_approved_together_merge_one_at_a_time_each_on_a_tested_base(team, repo):
     runs = [team.start(repo, agent_command=agent(develop=f"touch {name}")) for name in "abc"]
     for run in runs:

@@ -77,6 +77,7 @@ at the margin
         assert total(n) == n
 '''
 JEST = "describe('cart', () => {\n  it('adds', () => {\n    expect(1).toBe(1);\n  });\n});\n"
+ONE = "def test_a():\n    pass\n"
 GO = "package a\n\nfunc TestA(t *testing.T) {\n\tcheck(t)\n}\n"
 RUST = "mod tests {\n    #[test]\n    fn adds() {\n        assert!(ok());\n    }\n}\n"
 TOTAL = "TestCart::test_total"
@@ -104,6 +105,7 @@ MORE = "\n    def test_more(self):\n        assert total(0) == 0\n"
         (JEST, "it(", "xit(", {"skipped": ["cart::adds"]}),
         (JEST, "describe(", "describe.skip(", {"skipped": [LOOSE]}),
         (JEST, JEST, f"/*\n{JEST}*/", {"deleted": ["cart::adds"], "edited": [LOOSE]}),
+        (ONE, "def", "'''\ndef", {"deleted": ["test_a"]}),
         (GO, "}\n", "}\n\nfunc TestB(t *testing.T) {\n}\n", {}),
         (GO, "\tcheck", "\tt.Skip()\n\tcheck", {"skipped": ["TestA"]}),
         (GO, "package", "//go:build never\npackage", {"skipped": [LOOSE]}),
@@ -197,3 +199,15 @@ def test_a_flood_of_files_is_read_in_part_and_hides_nothing_that_was_there(flags
     found = flags_for(before, flood | {"tests/huge.py": huge * 9, "tests/z.py": PYTHON[:-3]})
 
     assert found == flags.Flags(edited=["tests/huge.py", f"tests/z.py::{TOTAL}"], is_partial=True)
+
+
+def test_a_suites_folder_takes_all_beneath_it_whatever_wildcards_lead_there(
+    repo, settings, tmp_path
+):
+    settings.RENSEI_HOME = tmp_path
+    base, head = repo.tip(), repo.commit({"pkg/a/tests/x.py": ""})
+    (mirror := Mirror(Repository())).fetch(repo.path, "main")
+    globs = ["pkg/*/tests", "**/tests/", "pkg/*/", "pkg/*.py", "*/tests"]
+
+    assert [each for each in globs if mirror.touches(base, head, within=[each])] == globs[:3]
+    assert [each for each in globs if mirror.touches(base, head, outside=[each])] == globs[3:]

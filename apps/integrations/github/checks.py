@@ -39,7 +39,17 @@ class Checks:
     def reported_on(self, sha: str) -> tuple[Check, ...]:
         runs, statuses = self._runs(sha), self._statuses(sha)
         names = sorted({run.name for run in runs} | {status.context for status in statuses})
-        return tuple(self._judge(Requirement(context=name), sha, runs, statuses) for name in names)
+        return tuple(self._worst_of(name, sha, runs, statuses) for name in names)
+
+    def _worst_of(self, name: str, sha: str, runs: list[CheckRun], statuses: list[Status]) -> Check:
+        """Jobs of several workflows may share a name. One that a newer cancelled does not count."""
+        named = sorted((it for it in runs if it.name == name), key=lambda it: it.id)
+        latest = {it.check_suite and it.check_suite.id: it for it in named}
+        jobs = [[it] for it in latest.values() if it is named[-1] or it.conclusion != "cancelled"]
+        checks = (
+            self._judge(Requirement(context=name), sha, job, statuses) for job in jobs or [[]]
+        )
+        return min(checks, key=lambda check: _WORST_FIRST.index(check.state))
 
     def _runs(self, sha: str) -> list[CheckRun]:
         path = f"{self.path}/commits/{sha}/check-runs"

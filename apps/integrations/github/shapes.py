@@ -165,7 +165,12 @@ class Output(BaseModel):
     annotations_count: int
 
 
+class CheckSuite(BaseModel):
+    id: int
+
+
 class CheckRun(BaseModel):
+    check_suite: CheckSuite | None = None
     id: int
     name: str
     status: str

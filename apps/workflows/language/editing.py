@@ -119,7 +119,8 @@ class _Document:
             steps.append(step)
         else:
             outcome = _require_known(edit.key, before.outcomes, "outcome")
-            if onward := links.leads_of(before).get(outcome):
+            unsaid = None if outcome in before.ends_well_on else [FAIL]
+            if onward := links.leads_of(before).get(outcome, unsaid):
                 self._lead_on(step, outcomes, onward)
             links.lead(self._step(before), before, outcome, [step["id"]])
             steps.insert(int(before.place[-2]) + 1, step)
@@ -199,9 +200,10 @@ class _Document:
             raise Invalid("last_step", "This is the only step here. Add another first.")
         goes_on = node.type in ("action", "gate", "group")
         onward = node.edges.get(node.outcomes[0], ()) if goes_on else ()
+        fails = goes_on and not onward and node.outcomes[0] not in node.ends_well_on
         for each in body:
             names = [self.graph.nodes[to].name for to in onward if to not in (each.id, node.id)]
-            links.redirect(self._step(each), node.name, names)
+            links.redirect(self._step(each), node.name, [FAIL] if fails else names)
         del self._steps(node.group)[int(node.place[-2])]
 
     def add_trigger(self, edit: Edit) -> str:

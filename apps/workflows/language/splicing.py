@@ -18,6 +18,8 @@ from apps.workflows.language.source import Source
 _BOM = "\ufeff"
 _MERGE = "<<"
 
+_MOST_MATCHED = 500
+
 
 def rewrite(text: str, old: Any, new: Any) -> str:
     """`old` is what the text says now. The result is read back before it is trusted."""
@@ -48,6 +50,9 @@ def _pairs(old: list[Any], new: list[Any]) -> Iterator[tuple[int, int]]:
         [repr(each.get("id", each) if isinstance(each, dict) else each) for each in members]
         for members in (old, new)
     )
+    if before == after or len(before) + len(after) > _MOST_MATCHED:  # Matching is quadratic.
+        yield from enumerate(range(min(len(old), len(new))))
+        return
     for _, a, a_end, b, b_end in SequenceMatcher(None, before, after, False).get_opcodes():
         yield from zip(range(a, a_end), range(b, b_end), strict=False)
 

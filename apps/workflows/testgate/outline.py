@@ -23,6 +23,7 @@ _TEST_NAME = re.compile(r"[Tt]est|Fuzz|Example")
 _TEST_ATTRIBUTE = re.compile(r"#\[(?:\w+::)?(?:rs)?test\b|@(?:Parameterized)?Test\b")
 _CLOSER = re.compile(r"[)\]{}]|end\b")
 _COMMENT = re.compile(r"#(?!!?\[)|//")
+_LONG_QUOTE = re.compile("\"{3}|'{3}")
 _IMPORT = re.compile(r"(?:import|from|use) ")
 _MARKER = re.compile(
     r"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip|exit)\("
@@ -128,11 +129,12 @@ def _opens_a_body(head: str) -> bool:
 
 def _code_in(source: str) -> Iterator[tuple[str, bool]]:
     """Each line that is not blank or a comment, and whether it begins inside a long string."""
-    is_quoted = is_comment = False
+    quote, is_comment = "", False
     for line in source.splitlines():
         text = line.strip()
-        if is_comment or (text.startswith("/*") and not is_quoted):
+        if is_comment or (text.startswith("/*") and not quote):
             is_comment = "*/" not in text
-        elif text and (is_quoted or not _COMMENT.match(text) or text.startswith("//go:build")):
-            yield line.rstrip(), is_quoted
-            is_quoted ^= text.count('"""') % 2 == 1
+        elif text and (quote or not _COMMENT.match(text) or text.startswith("//go:build")):
+            yield line.rstrip(), bool(quote)
+            for found in _LONG_QUOTE.findall(text):
+                quote = "" if found == quote else quote or found

@@ -52,7 +52,9 @@ class Branches(Issues):
     def use_merge_queue(self):
         self.rules.queue = True
 
-    def report_check(self, sha, *, passed, log="", name="tests", app="github-actions", result=None):
+    def report_check(
+        self, sha, *, passed, log="", name="tests", app="github-actions", result=None, suite=None
+    ):
         """`passed=None` starts it."""
         with self.lock:
             number, is_done = next(self.ids), passed is not None
@@ -61,6 +63,7 @@ class Branches(Issues):
                 "check-run",
                 id=number,
                 name=name,
+                check_suite={"id": suite or 1},
                 head_sha=sha,
                 app=self.app(app),
                 status="completed" if is_done else "in_progress",
@@ -177,7 +180,7 @@ class Branches(Issues):
 
     @route("GET", f"{REPO}/commits/([^/]+)/check-runs")
     def list_runs(self, call, sha):
-        """Each attempt is in a suite of its own, so `filter=latest` drops none."""
+        """An attempt may be in a suite of its own, so `filter=latest` may drop none."""
         runs = [each for each in self.runs if each["head_sha"] == sha]
         return self.page(call, runs[::-1], under="check_runs")
 
