@@ -1,6 +1,5 @@
 """The lists, the fleet and the lineage, on one org whose runs have known outcomes."""
 
-import json
 import re
 from contextlib import closing
 from datetime import timedelta
@@ -45,9 +44,7 @@ PAGES = ("/", "/sessions/", "/fleet/", "/fleet/lineage/")
 
 def to_a_merge():
     steps = [implement(), action("open", "pr.open"), SIGN_OFF, action("merge", "pr.merge")]
-    definition = json.loads(workflow(*steps))
-    definition["spec"]["steps"].append(AGAIN)
-    return json.dumps(definition)
+    return workflow(*steps, aside=[AGAIN])
 
 
 def words_of(page):

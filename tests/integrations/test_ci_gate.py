@@ -1,7 +1,5 @@
 """The forge's CI as the test gate, in an environment that has no test command."""
 
-import json
-
 import pytest
 
 from tests.integrations.connected import Connected
@@ -32,10 +30,9 @@ def start(team, world, text):
 @pytest.mark.parametrize("forge", FORGES)
 def test_whatever_reports_is_the_gate_and_its_log_goes_back(team, stand_in, forge):
     *steps, gate = gated(settleSeconds=0)
-    definition = json.loads(workflow(*steps, gate | {"branches": {"failed": "retry"}}))
-    definition["spec"]["steps"].append(RETRY)
+    text = workflow(*steps, gate | {"branches": {"failed": "retry"}}, aside=[RETRY])
     world = stand_in(forge)
-    host, run = start(team, world, json.dumps(definition))
+    host, run = start(team, world, text)
     red = host.reaches(run, "running", "a first check to report").head_sha
 
     world.report_check(red, passed=False, log="AssertionError: off by one")

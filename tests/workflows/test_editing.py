@@ -226,9 +226,9 @@ def test_an_edit_that_cannot_be_made_says_why(edit, said):
 
 
 def test_adding_or_removing_a_step_turns_no_failure_into_a_success():
-    told = edited(ONLY_TEST, {"do": "add", "id": "test", "key": "failed", "value": "data.set"})
+    told = edited(ONLY_TEST, {"do": "add", "id": "test", "key": "failed", "value": "ticket.close"})
     added = list(compile_workflow(told).nodes.values())[-1]
     removed = compile_workflow(edited(told, {"do": "remove", "id": added.id}))
 
-    assert leads_of(added) == {"set": ["fail"]}
+    assert leads_of(added) == {"closed": ["fail"]}
     assert leads_of(removed.nodes["test"]) == {"failed": ["fail"]}

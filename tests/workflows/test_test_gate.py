@@ -1,6 +1,5 @@
 """`repo.test`: suites, flakes, a red base, and changes to the tests themselves."""
 
-import json
 import re
 from pathlib import Path
 
@@ -86,13 +85,12 @@ def test_a_red_base_is_tested_once_and_told_to_the_implementer_and_in_the_escala
     repo.commit({"failures": "FAILED a.py::test_old\n"})
     script = agent(develop="echo FAILED a.py::test_new$RENSEI_ATTEMPT >> failures")
     test = action("test", "repo.test", branches={"failed": "retry"})
-    definition = json.loads(workflow(implement(), test, ESCALATE))
     branches = {"again": "implement", "exhausted": "escalate"}
     retry = {"id": "retry", "type": "loop", "config": {"maxRetries": 1}, "branches": branches}
-    definition["spec"]["steps"].append(retry)
+    text = workflow(implement(), test, ESCALATE, aside=[retry])
     order = {"agent_command": script, "test_command": "cat failures; exit 1"}
 
-    run = team.run(repo, workflow=json.dumps(definition), **order)
+    run = team.run(repo, workflow=text, **order)
 
     red = f"The base, {repo.tip()[:8]}, was already red. New failures: a.py::test_new1"
     assert (run.status, run.attempts) == ("escalated", 2)
