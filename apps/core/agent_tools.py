@@ -32,14 +32,20 @@ class AgentTool:
     description: str
     arguments: type[BaseModel]
     call: Callable[[Any, Any], BaseModel | Wait[Any]]
+    needs_a_session: bool = False
 
 
 agent_tools: Registry[AgentTool] = Registry("tool")
 
 
-def agent_tool(function: F) -> F:
+def agent_tool(function: F, *, needs_a_session: bool = False) -> F:
     """Offer `function(caller, arguments)` under its own name. Agents are shown its docstring."""
     description = " ".join(cleandoc(function.__doc__ or "").split())
-    tool = AgentTool(description, get_type_hints(function)["arguments"], function)
+    tool = AgentTool(description, get_type_hints(function)["arguments"], function, needs_a_session)
     agent_tools.register(function.__name__, tool)
     return function
+
+
+def session_tool(function: F) -> F:
+    """A tool that an outside coordinator is not offered."""
+    return agent_tool(function, needs_a_session=True)

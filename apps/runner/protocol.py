@@ -309,6 +309,8 @@ class ToolCall:
     action: str
     target: str
     tool: str = ""
+    asks_permit: bool = False
+    """The write is one of our own tools', which will also ask a `Permit` for what it touches."""
 
 
 @dataclass(frozen=True)

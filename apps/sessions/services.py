@@ -1,13 +1,13 @@
 """What a running session may do. Every write first checks that the session is still live."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import IO, Any
 from uuid import UUID
 
 from django.conf import settings
 
 from apps.audit import services as audit
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, Refusal
 from apps.core.text import clip, digest, storable
 from apps.core.unit import unit, unit_of_work
 from apps.orgs.models import Secret
@@ -17,6 +17,7 @@ from apps.repos.mirror import Mirror
 from apps.runner import protocol
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Checkout, ToolCall, Verdict
 from apps.runner.redaction import Redactor
+from apps.sessions.checks import objection_to_call, objection_to_pass
 from apps.sessions.data import data_of
 from apps.sessions.models import Activity, Ruling, Session
 from apps.sessions.selectors import SessionOver, caller_of
@@ -74,7 +75,8 @@ def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Session:
 def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Ruling:
     """Rule on a tool call. The answer leaves only once its entry is on the chain."""
     session, org_policy, secrets = _hold_for_a_ruling(session_id)
-    call = ToolCall(storable(call.action[:40]), storable(call.target), storable(call.tool[:100]))
+    action, tool = storable(call.action[:40]), storable(call.tool[:100])
+    call = replace(call, action=action, target=storable(call.target), tool=tool)
     if session.stop_as:
         judgement = Judgement(False, "Denied: this session has been told to stop.")
     elif len(call.target) > MAX_TARGET_CHARACTERS:
@@ -83,6 +85,9 @@ def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Rul
         judgement = judge(
             caller_of(session.id), call, org_policy=org_policy, during_setup=during_setup
         )
+    if judgement and (objection := objection_to_call(caller_of(session.id), call)):
+        check, reason = objection
+        judgement = Judgement(False, f"Denied: {reason}", (check,))
 
     redactor = Redactor(secrets)
     ruling = Ruling.objects.create(
@@ -112,6 +117,8 @@ def rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Rul
 def give_verdict(session_id: UUID, *, verdict: Verdict, summary: str, data: str) -> None:
     """Refuses a pass whose data does not fit, so that the agent can correct it."""
     session = hold(session_id)
+    if verdict == "passed" and (objection := objection_to_pass(caller_of(session.id))):
+        raise Refusal("not_finished", objection)
     session.data = data_of(session, data) if verdict == "passed" else None
     session.verdict, session.summary = verdict, clip(redact(summary), MAX_SUMMARY_CHARACTERS)
     session.save(update_fields=["verdict", "summary", "data"])

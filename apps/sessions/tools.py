@@ -4,7 +4,7 @@ from typing import Annotated, Protocol
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from apps.core.agent_tools import agent_tool
+from apps.core.agent_tools import session_tool
 from apps.runner.protocol import DATA_HELP, Verdict, as_json_text
 from apps.sessions import services
 from apps.sessions.models import Session
@@ -24,7 +24,7 @@ class Finished(BaseModel):
     verdict: Verdict
 
 
-@agent_tool
+@session_tool
 def finish(caller: InASession, arguments: Finish) -> Finished:
     """Give your verdict on this piece of work, then exit."""
     services.give_verdict(caller.session.id, **arguments.model_dump())

@@ -66,10 +66,10 @@ class Caller:
 
     @property
     def tools(self) -> list[str]:
-        """Those of the platform's that it holds. Only a session has a verdict to give."""
+        """Those of the platform's that it holds."""
         if self.session:
             return [name for name in agent_tools if name in self.session.tools]
-        return [name for name in agent_tools if name != "finish"]
+        return [name for name in agent_tools if not agent_tools[name].needs_a_session]
 
     def require_live(self) -> None:
         live = Agent.objects.filter(id=self.agent.id, ended_at=None, session=self.session)
