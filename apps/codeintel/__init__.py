@@ -1,0 +1,1 @@
+"""Source files read and edited by entity. It runs in sandboxes, so it needs no Django."""

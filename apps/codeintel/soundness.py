@@ -1,0 +1,108 @@
+"""Whether a change leaves a file in worse shape than it found it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from apps.codeintel.errors import EditRefused
+from apps.codeintel.languages.base import Fault, statements
+from apps.codeintel.outlines import Definition, outline
+from apps.codeintel.sources import Source
+
+
+def require_sound(before: Source, after: Source) -> None:
+    if fault := _new_fault(before, after):
+        raise EditRefused(
+            "broken_parse",
+            f"{after.path} would not parse as {after.language.name}: {fault.message} at line "
+            f"{fault.line}, `{after.line(fault.line).strip()[:200]}`. Correct the content.",
+        )
+    if repeated := _duplicates(after) - _duplicates(before):
+        raise EditRefused(
+            "duplicate_entity",
+            f"{after.path} would define {', '.join(repeated)} twice. "
+            "Use or replace the one that is there, or choose another name.",
+        )
+
+
+def line_changes(before: list[bytes], after: list[bytes]) -> Iterator[tuple[range, range]]:
+    """The indexes of the lines that went, and of those that came in their place."""
+    shared = min(len(before), len(after))
+    head = next((n for n in range(shared) if before[n] != after[n]), shared)
+    tail = next((n for n in range(shared - head) if before[~n] != after[~n]), shared - head)
+    matcher = SequenceMatcher(
+        None, before[head : len(before) - tail], after[head : len(after) - tail]
+    )
+    for tag, old, old_end, new, new_end in matcher.get_opcodes():
+        if tag != "equal":
+            yield range(head + old, head + old_end), range(head + new, head + new_end)
+
+
+def _new_fault(before: Source, after: Source) -> Fault | None:
+    compiled = after.language.compiler_fault
+    if fault := compiled(after.text):
+        if not (known := compiled(before.text)):
+            return fault
+        is_known = before.line(known.line).strip() == after.line(fault.line).strip()
+        if not is_known and fault.line in _written_lines(before, after):
+            return fault
+        if hidden := _fault_in_a_changed_entity(before, after):
+            return hidden
+    old, new = list(_grammar_faults(before)), list(_grammar_faults(after))
+    known_lines = {before.line(each.line) for each in old}
+    fresh = [each for each in new if after.line(each.line) not in known_lines]
+    if len(new) > len(old):
+        return (fresh or new)[0]
+    written = _written_lines(before, after) if fresh else set()
+    return next((each for each in fresh if each.line in written), None)
+
+
+def _written_lines(before: Source, after: Source) -> set[int]:
+    changes = line_changes(before.text.splitlines(), after.text.splitlines())
+    return {index + 1 for _, written in changes for index in written}
+
+
+def _fault_in_a_changed_entity(before: Source, after: Source) -> Fault | None:
+    """A compiler stops at the first fault, so each changed entity is put to it alone."""
+    compiled = after.language.compiler_fault
+    old = {each.name: text for each, text in _top_level(before)}
+    for each, text in _top_level(after):
+        was = old.get(each.name, b"")
+        if text != was and (fault := compiled(text)) and not compiled(was):
+            return fault._replace(line=after.line_at(each.start) + fault.line - 1)
+    return None
+
+
+def _top_level(source: Source) -> Iterator[tuple[Definition, bytes]]:
+    for each in outline(source):
+        if source.line_start(each.start) == each.start:
+            yield each, source.text[each.start : each.end]
+
+
+def _grammar_faults(source: Source) -> Iterator[Fault]:
+    waiting = [source.root] if source.root.has_error else []
+    while waiting:
+        node = waiting.pop()
+        inside = [each for each in reversed(node.children) if each.has_error]
+        if node.is_error or not inside:
+            message = f"a missing {node.type}" if node.is_missing else "invalid syntax"
+            yield Fault(source.line_at(node.start_byte), message)
+        waiting += inside
+
+
+def _duplicates(source: Source) -> Counter[str]:
+    """For each name, how many definitions too many it has."""
+    places = [
+        (name, source.root, "")
+        for statement in statements(source.root)
+        for name in source.language.constants(statement)
+    ]
+    for each in outline(source):
+        declared = each.declaration
+        if declared.slot is not None:
+            scope = declared.scope or declared.node.parent or source.root
+            places.append((".".join(each.name.path), scope, declared.slot))
+    surplus: Counter[str] = Counter()
+    for (name, _, _), count in Counter(places).items():
+        surplus[name] += count - 1
+    return surplus
