@@ -1,14 +1,27 @@
 from typing import Any
 
+import pgtrigger
 from django.db import models
 
 from apps.core.models import TenantModel, append_only
 
 
+def _never_emptied() -> pgtrigger.Trigger:
+    """TRUNCATE fires no row's trigger."""
+    return pgtrigger.Trigger(
+        name="never_emptied",
+        level=pgtrigger.Statement,
+        when=pgtrigger.Before,
+        operation=pgtrigger.Truncate,
+        func="RAISE EXCEPTION 'Cannot truncate % table', TG_TABLE_NAME;",
+    )
+
+
 class SigningKey(TenantModel):
     key_id = models.CharField(max_length=64, unique=True)
     public_key = models.BinaryField()
-    encrypted_private_key = models.TextField()
+    encrypted_private_key = models.TextField(help_text="Erased when the key is retired.")
+    first_seq = models.PositiveBigIntegerField("first entry", default=1, db_default=1)
 
     def __str__(self) -> str:
         return self.key_id
@@ -28,7 +41,7 @@ class Entry(TenantModel):
     class Meta:
         verbose_name_plural = "entries"
         constraints = [models.UniqueConstraint(fields=["org", "seq"], name="one_entry_per_seq")]
-        triggers = [append_only()]
+        triggers = [append_only(), _never_emptied()]
 
     def __str__(self) -> str:
         return f"{self.seq} {self.type}"
@@ -36,3 +49,36 @@ class Entry(TenantModel):
     def as_exported(self) -> dict[str, Any]:
         names = ("seq", "time", "type", "actor", "data", "prev", "key_id", "hash", "sig")
         return {"org": str(self.org_id)} | {name: getattr(self, name) for name in names}
+
+
+class Checkpoint(TenantModel):
+    """A signed statement of the chain's length, and of the root of its Merkle tree."""
+
+    size = models.PositiveBigIntegerField("entries")
+    note = models.TextField(help_text="Kept as the text that was signed.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["org", "size"], name="one_checkpoint_per_size")
+        ]
+        triggers = [append_only(), _never_emptied()]
+
+    def __str__(self) -> str:
+        return f"Checkpoint of {self.size} entries"
+
+
+class Subtree(TenantModel):
+    """The root over the `size` entries that end at `last_seq`."""
+
+    last_seq = models.PositiveBigIntegerField()
+    size = models.PositiveBigIntegerField()
+    hash = models.BinaryField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["org", "last_seq", "size"], name="one_root_per_subtree")
+        ]
+        triggers = [append_only(), _never_emptied()]
+
+    def __str__(self) -> str:
+        return f"{self.size} entries up to {self.last_seq}"

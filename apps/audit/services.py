@@ -50,6 +50,11 @@ def require_usable_signing_keys() -> None:
         crypto.decrypt(key.encrypted_private_key, bound_to=key.id)
 
 
+def signing_key() -> Ed25519PrivateKey:
+    key = SigningKey.objects.filter(org=require_org_id()).latest("created_at")
+    return _opened(key.encrypted_private_key, key.id)
+
+
 def _plain(value: Any) -> Any:
     """Only values that come back from jsonb exactly as they were hashed."""
     match value:

@@ -1,6 +1,8 @@
 """Checks audit segments with no database, no settings and no network."""
 
+from apps.verification.checkpoints import BadCheckpoint
 from apps.verification.keys import BadKeys, load_keys
-from apps.verification.segments import BadSegment, Verified, verify_segment
+from apps.verification.lines import BadSegment
+from apps.verification.segments import Verified, verify_segment
 
-__all__ = ["BadKeys", "BadSegment", "Verified", "load_keys", "verify_segment"]
+__all__ = ["BadCheckpoint", "BadKeys", "BadSegment", "Verified", "load_keys", "verify_segment"]

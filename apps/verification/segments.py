@@ -1,29 +1,20 @@
 """Walk a segment once, in constant memory, and stop at the first entry that is wrong."""
 
-import base64
-import codecs
-import io
-import json
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from apps.verification.entries import GENESIS, HASHED_FIELDS, entry_hash, signed_bytes
+from apps.verification.checkpoints import BadCheckpoint, Checkpoint, InclusionProof
+from apps.verification.entries import GENESIS, Fault
+from apps.verification.keys import KeySet
+from apps.verification.lines import BadSegment, entries_in
+from apps.verification.merkle import Frontier, entry_leaf
 
-MAX_LINE_CHARACTERS = 1_000_000
-_NOT_JSON = "is not JSON; a segment has one entry a line, as `audit export` prints without --json"
-
-
-class BadSegment(ValueError):
-    def __init__(self, fault: str, explanation: str, *, line: int, seq: int | None = None) -> None:
-        where = f"Line {line}" if seq is None else f"Entry {seq} (line {line})"
-        super().__init__(f"{where} {explanation}.")
-        self.fault = fault
-        self.line = line
-        self.seq = seq
+Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,84 +24,112 @@ class Verified:
     first_seq: int
     last_seq: int
     head: str
+    checkpoint_size: int | None = None
+    matched_through: int | None = None
+    """The checkpoint's root holds the chain, as this segment has it, up to this entry."""
 
 
-def verify_segment(segment: BinaryIO, keys: Mapping[str, Ed25519PublicKey]) -> Verified:
-    """Check each entry's hash, signature and link. Raises `BadSegment` at the first fault."""
+def verify_segment(
+    segment: BinaryIO,
+    keys: Mapping[str, Ed25519PublicKey],
+    *,
+    checkpoint: str | None = None,
+    proof: str | None = None,
+) -> Verified:
+    """Check each entry's hash, signature and link. Raises `BadSegment` at the first fault.
+
+    `checkpoint` and `proof` are the texts of their files. A fault in either is a `BadCheckpoint`.
+    """
+    if proof is not None and checkpoint is None:
+        raise BadCheckpoint("bad_proof", "A proof needs the checkpoint that it was made for.")
+    comparison = None if checkpoint is None else _Comparison(checkpoint, proof)
+    keys = KeySet(keys)
     count = 0
     previous = None
-    for line, text in _lines(segment):
-        entry = _parse(text, line)
-        if fault := _own_fault(entry, keys) or _link_fault(entry, previous):
+    for line, entry in (rest := entries_in(segment)):
+        if fault := keys.admit(entry) or _link_fault(entry, previous, rest):
             raise BadSegment(*fault, line=line, seq=entry["seq"])
+        if comparison:
+            comparison.add(entry, line)
+        keys.org = str(entry["org"])
         count += 1
         previous = entry
     if previous is None:
         raise BadSegment("empty", "is missing: the segment holds no entries", line=1)
     last = previous["seq"]
-    return Verified(previous["org"], count, last - count + 1, last, previous["hash"])
+    verified = Verified(previous["org"], count, last - count + 1, last, previous["hash"])
+    return comparison.conclude(verified, keys) if comparison else verified
 
 
-def _lines(segment: BinaryIO) -> Iterator[tuple[int, str]]:
-    buffered = io.BufferedReader(segment)  # type: ignore[type-var]
-    # PowerShell's `>` writes UTF-16.
-    wide = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    reader = io.TextIOWrapper(buffered, "utf-16" if wide else "utf-8-sig", errors="replace")
-    for number, text in enumerate(iter(lambda: reader.readline(MAX_LINE_CHARACTERS), ""), 1):
-        if len(text) == MAX_LINE_CHARACTERS:
-            raise BadSegment("malformed", "is longer than a million characters", line=number)
-        if text.strip():
-            yield number, text
-
-
-def _parse(text: str, line: int) -> dict[str, Any]:
-    def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(members := dict(pairs)) != len(pairs):
-            raise BadSegment("duplicate_key", "has the same JSON key twice", line=line)
-        return members
-
-    try:
-        entry = json.loads(text, object_pairs_hook=without_duplicates)
-    except BadSegment:
-        raise
-    except (ValueError, RecursionError):
-        raise BadSegment("malformed", _NOT_JSON, line=line) from None
-    complete = isinstance(entry, dict) and all(name in entry for name in (*HASHED_FIELDS, "hash"))
-    if not complete or type(entry["seq"]) is not int or entry["seq"] < 1:
-        raise BadSegment("malformed", "is not an audit entry", line=line)
-    return entry
-
-
-def _own_fault(
-    entry: dict[str, Any], keys: Mapping[str, Ed25519PublicKey]
-) -> tuple[str, str] | None:
-    try:
-        intact = entry_hash(entry) == entry["hash"]
-    except (ValueError, RecursionError):
-        intact = False
-    if not intact:
-        return "edit", "was edited: its content does not match its hash"
-    if not entry.get("sig"):
-        return "unsigned", "is not signed"
-    if (key := keys.get(str(entry["key_id"]))) is None:
-        return "unknown_key", "is signed with a key that is not in the key set"
-    try:
-        key.verify(base64.b64decode(entry["sig"], validate=True), signed_bytes(entry["hash"]))
-    except (InvalidSignature, ValueError, TypeError):
-        return "bad_signature", "has a signature that does not verify"
-    return None
-
-
-def _link_fault(entry: dict[str, Any], previous: dict[str, Any] | None) -> tuple[str, str] | None:
+def _link_fault(
+    entry: Entry, previous: Entry | None, rest: Iterator[tuple[int, Entry]]
+) -> Fault | None:
     if previous is None:
         rootless = entry["seq"] == 1 and entry["prev"] != GENESIS
-        return ("fork", "is first but names an entry before it") if rootless else None
-    if entry["org"] != previous["org"]:
-        return "wrong_org", "belongs to another org"
-    if entry["seq"] <= previous["seq"]:
-        return "reorder", f"is out of order: it follows entry {previous['seq']}"
-    if entry["seq"] > previous["seq"] + 1:
-        return "gap", f"follows a gap: entry {previous['seq'] + 1} is missing or out of place"
-    if entry["prev"] != previous["hash"]:
-        return "fork", "does not link to the entry before it"
+        return Fault("fork", "is first but names an entry before it") if rootless else None
+    expected = previous["seq"] + 1
+    if entry["seq"] == expected:
+        is_linked = entry["prev"] == previous["hash"]
+        return None if is_linked else Fault("fork", "does not link to the entry before it")
+    if entry["seq"] == previous["seq"] and entry["hash"] != previous["hash"]:
+        return Fault("fork", "is a second, different entry with that number")
+    if entry["seq"] < expected:
+        return Fault("reorder", f"is out of order: it follows entry {previous['seq']}")
+    if line := _line_of(expected, rest):
+        return Fault("reorder", f"is out of order: entry {expected} comes later, on line {line}")
+    return Fault("gap", f"follows a gap: entry {expected} is missing")
+
+
+def _line_of(seq: int, rest: Iterator[tuple[int, Entry]]) -> int | None:
+    with suppress(BadSegment):
+        return next((line for line, entry in rest if entry["seq"] == seq), None)
     return None
+
+
+class _Comparison:
+    """Sets a segment against a checkpoint, whose key may be one that the segment hands over to."""
+
+    def __init__(self, checkpoint: str, proof: str | None) -> None:
+        self.checkpoint = Checkpoint.parse(checkpoint)
+        self.proof = None if proof is None else InclusionProof.parse(proof)
+        self.tree = Frontier()
+        self.proved_hash = ""
+        self.last_line = self.last_covered_line = 0
+
+    def add(self, entry: Entry, line: int) -> None:
+        self.last_line = line
+        if entry["seq"] == self.tree.size + 1 <= self.checkpoint.size:
+            self.tree.add(entry_leaf(entry["hash"]))
+            self.last_covered_line = line
+        elif self.proof and entry["seq"] - self.proof.seq in (0, 1):
+            # A segment that begins right after the checkpoint names its last entry in `prev`.
+            self.proved_hash = entry["hash" if entry["seq"] == self.proof.seq else "prev"]
+            self.last_covered_line = self.last_covered_line or line
+
+    def conclude(self, verified: Verified, keys: KeySet) -> Verified:
+        size = self.checkpoint.verify(keys).size
+        if verified.last_seq < size:
+            explanation = f"is missing: the checkpoint holds {size} entries"
+            missing = verified.last_seq + 1
+            raise BadSegment("truncation", explanation, line=self.last_line + 1, seq=missing)
+        return replace(verified, checkpoint_size=size, matched_through=self._matched_through())
+
+    def _matched_through(self) -> int | None:
+        size, line = self.checkpoint.size, self.last_covered_line
+        if self.tree.size:
+            if self.tree.root != self.checkpoint.root:
+                explanation = "ends a history that differs from the one in the checkpoint"
+                raise BadSegment("fork", explanation, line=line, seq=size)
+            return size
+        if self.proof is None:
+            return None
+        if self.proof.size != size or not re.fullmatch("[0-9a-f]{64}", str(self.proved_hash)):
+            raise BadCheckpoint(
+                "bad_proof",
+                f"The proof is of entry {self.proof.seq} among {self.proof.size}. It must be of "
+                f"an entry of the segment, among the checkpoint's {size}.",
+            )
+        if not self.checkpoint.holds(self.proved_hash, self.proof):
+            explanation = "is not in the checkpoint: the histories differ, or the proof is wrong"
+            raise BadSegment("fork", explanation, line=line, seq=self.proof.seq)
+        return self.proof.seq
