@@ -23,12 +23,19 @@ def indent_step(source: Source, definitions: list[Definition], near: Definition 
     return steps.most_common(1)[0][0] if steps else source.language.indent
 
 
+def is_expression(definition: Definition) -> bool:
+    """Whether its body is a bare value, as in `x => x + 1`."""
+    body = _body(definition)
+    is_arrow = body.parent is not None and body.parent.type == "arrow_function"
+    return is_arrow and body.type != "statement_block"
+
+
 def unfolded(source: Source, definition: Definition, step: bytes) -> Source:
     """With the body on lines of its own, if it shares one with its heading or closing brace."""
     body = _body(definition)
     newline, outer = source.newline_at(body.start_byte), _outer_indent(source, definition)
     inner = newline + outer + step
-    if body.parent and body.parent.type == "arrow_function" and body.type != "statement_block":
+    if is_expression(definition):
         value = source.text[body.start_byte : body.end_byte]
         block = b" {" + inner + b"return " + value + b";" + newline + outer + b"}"
         start = body.start_byte

@@ -119,6 +119,8 @@ def _inserted_into(
     source: Source, target: Definition, operation: Operation, text: bytes, step: bytes
 ) -> Source:
     name = str(target.name)
+    if bodies.is_expression(target):
+        operation = Operation.INSERT_AT_START  # Its value becomes a return, which must stay last.
     if (opened := bodies.unfolded(source, target, step)) is not source:
         source, target = opened, resolve(opened, outline(opened), name)
     gap = int(target.name.kind not in ("function", "method") and b"\n" in text)

@@ -14,6 +14,7 @@ from rensei.cli import (
     connect,
     coordinator,
     demo,
+    entities,
     environments,
     folders,
     harness,
@@ -66,6 +67,7 @@ for module in (
     account,
     keys,
     offline,
+    entities,
 ):
     app.add_typer(module.commands)
 
