@@ -4,6 +4,7 @@ import pgtrigger
 from django.db import models
 
 from apps.core.models import TenantModel, append_only
+from apps.core.sealed import SealedField
 
 
 def _never_emptied() -> pgtrigger.Trigger:
@@ -20,7 +21,7 @@ def _never_emptied() -> pgtrigger.Trigger:
 class SigningKey(TenantModel):
     key_id = models.CharField(max_length=64, unique=True)
     public_key = models.BinaryField()
-    encrypted_private_key = models.TextField(help_text="Erased when the key is retired.")
+    encrypted_private_key = SealedField(help_text="Erased when the key is retired.")
     first_seq = models.PositiveBigIntegerField("first entry", default=1, db_default=1)
 
     def __str__(self) -> str:

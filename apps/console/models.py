@@ -1,6 +1,7 @@
 from django.db import models
 
 from apps.core.models import TenantModel
+from apps.core.sealed import SealedField
 from apps.orgs.models import Member
 from apps.workflows.models import Gate
 
@@ -11,7 +12,7 @@ class PushSubscription(TenantModel):
     member = models.ForeignKey(Member, models.PROTECT, related_name="+")
     service = models.CharField(max_length=253, help_text="The host of the browser's push service.")
     sign_in_hash = models.CharField(max_length=64, editable=False)
-    ciphertext = models.TextField(editable=False)
+    ciphertext = SealedField(editable=False)
 
     class Meta:
         constraints = [

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from apps.core import crypto
 from apps.core.models import TenantModel
+from apps.core.sealed import SealedField
 from apps.core.validation import check_shape
 from apps.integrations.readings import SERVICE_NAMES
 from apps.orgs.models import Member
@@ -57,7 +58,7 @@ class Connection(TenantModel):
         validators=[URLValidator(["http", "https"])],
         help_text="Of its API. Only an operator can name one that is not the maker's own.",
     )
-    ciphertext = models.TextField(editable=False)
+    ciphertext = SealedField(editable=False)
     account_id = models.CharField(max_length=200, blank=True, editable=False)
     account_handle = models.CharField(max_length=200, blank=True, editable=False)
     workspace = models.CharField(max_length=200, blank=True, editable=False)

@@ -7,6 +7,7 @@ from django.utils import timezone
 from apps.core import crypto
 from apps.core.isolation import RowLevelSecurity
 from apps.core.models import Record, TenantModel
+from apps.core.sealed import SealedField
 
 
 class User(AbstractUser):
@@ -105,7 +106,7 @@ class Invitation(TenantModel):
 
 class Secret(TenantModel):
     name = models.SlugField(max_length=100)
-    ciphertext = models.TextField(editable=False)
+    ciphertext = SealedField(editable=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["org", "name"], name="one_secret_per_name")]

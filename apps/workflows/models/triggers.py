@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.core import crypto
 from apps.core.models import TenantModel
+from apps.core.sealed import SealedField
 from apps.workflows.models.definitions import Deployment
 from apps.workflows.models.runs import Run, Signal
 
@@ -22,7 +23,7 @@ class DeployedTrigger(TenantModel):
         null=True, blank=True, help_text="Empty once it is withdrawn, or gone from the workflow."
     )
     next_due_at = models.DateTimeField(null=True, blank=True, db_index=True)
-    ciphertext = models.TextField(blank=True, editable=False)
+    ciphertext = SealedField(blank=True, editable=False)
 
     class Meta:
         verbose_name = "trigger"
