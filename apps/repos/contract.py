@@ -70,6 +70,12 @@ class Standing:
         checks = (*self.checks, *(self.reported or ()))
         return self.is_queued or self.reported == () or any(c.state == "pending" for c in checks)
 
+    @property
+    def passed_checks(self) -> list[str]:
+        """The names of the required checks, if every one has passed."""
+        names = [check.name for check in self.named("passed")]
+        return names if len(names) == len(self.checks) else []
+
     def strays_from(self, base_branch: str) -> bool:
         return self.base_branch not in ("", base_branch)
 

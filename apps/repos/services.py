@@ -46,11 +46,14 @@ def publish_pull_request(pull: PullRequest, *, commit: str) -> None:
             )
 
 
-def merge_pull_request(pull: PullRequest, *, base_sha: str, message: str, run_id: UUID) -> bool:
+def merge_pull_request(
+    pull: PullRequest, standing: Standing, *, base_sha: str, message: str, run_id: UUID
+) -> bool:
     """Returns false if the forge's own queue is to do it."""
     merge_sha = forges[pull.repository.forge].merge(pull, base_sha=base_sha, message=message)
     if merge_sha:
-        _record_merge(pull, merge_sha, run=run_id, head_sha=pull.head_sha, base_sha=base_sha)
+        facts = {"head_sha": pull.head_sha, "base_sha": base_sha, "checks": standing.passed_checks}
+        _record_merge(pull, merge_sha, run=run_id, **facts)
     return bool(merge_sha)
 
 
@@ -61,6 +64,7 @@ def adopt_merge(pull: PullRequest, standing: Standing, *, run_id: UUID, signed_s
         standing.merge_sha or standing.head_sha,
         run=run_id,
         head_sha=standing.head_sha,
+        checks=standing.passed_checks,
         merged_by=digest(standing.ended_by),
         signed_off=standing.head_sha == signed_sha,
     )

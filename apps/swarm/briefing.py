@@ -6,6 +6,7 @@ from apps.agents.models import AgentCard
 from apps.core.text import fenced, one_line
 from apps.profiles.models import WorkType
 from apps.repos.mirror import Mirror
+from apps.repos.trailers import with_trailers
 from apps.sessions.dispatch import Place, Task
 from apps.sessions.services import redact
 from apps.swarm import presentation
@@ -48,6 +49,11 @@ def task_for(
     return Task(
         prompt=redact(prompt),
         attempt=1,
-        commit_message=f"{one_line(goal.text, 72)}\n\nRensei-Agent: {child}\n" if delivers else "",
+        commit_message=_commit_message(child, goal) if delivers else "",
         tools=[*sorted(tools), "finish"],
     )
+
+
+def _commit_message(child: Agent, goal: Message) -> str:
+    run = getattr(child.budget, "run", None)  # An outside coordinator's swarm has none.
+    return with_trailers(one_line(goal.text, 72), run_id=run and run.id, agent=str(child))

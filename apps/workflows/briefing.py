@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from apps.agents.models import AgentCard
 from apps.core.text import clip, fenced
 from apps.profiles.models import WorkType
+from apps.repos.trailers import with_trailers
 from apps.sessions.dispatch import Task
 from apps.sessions.services import redact
 from apps.tickets.models import Ticket
@@ -45,7 +46,7 @@ def task_for(visit: Visit, card: AgentCard, *, instructions: str, place: str) ->
         prompt=redact(prompt),
         attempt=1 + sum(step.node == visit.node.id for step in visit.history),
         attachments={_WHOLE_TICKET: ticket} if too_long else {},
-        commit_message=f"{run.title}\n\nRensei-Run: {run.id}\n" if delivers else "",
+        commit_message=with_trailers(run.title, run_id=run.id) if delivers else "",
     )
 
 

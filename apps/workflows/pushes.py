@@ -4,6 +4,7 @@ from apps.core.errors import Problem
 from apps.repos.mirror import Conflict
 from apps.repos.models import PullRequest
 from apps.repos.services import publish_pull_request
+from apps.repos.trailers import with_trailers
 from apps.workflows.visit import Result, Visit, Waiting
 
 
@@ -19,10 +20,9 @@ def take_in_push(visit: Visit, pull: PullRequest) -> Result | None:
     assert pushed is not None
     head = pushed
     if run.head_sha != pull.head_sha and not mirror.contains(pushed, run.head_sha):
+        message = with_trailers(f"Merge what was pushed to {run.branch}", run_id=run.id)
         try:
-            head = mirror.merge(
-                run.head_sha, pushed, message=f"Merge what was pushed to {run.branch}"
-            )
+            head = mirror.merge(run.head_sha, pushed, message=message)
         except Conflict as conflict:
             raise Problem(
                 "push_conflicts",

@@ -10,6 +10,7 @@ from apps.profiles.arms import Arm, arm_list
 from apps.profiles.models import Fault, WorkType
 from apps.profiles.selectors import last_call_of
 from apps.repos.mirror import Conflict
+from apps.repos.trailers import with_trailers
 from apps.routing.services import AllPaused, Unroutable, Work, weigh
 from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_agent, work_for
@@ -118,8 +119,9 @@ def _take_delivery(visit: Visit, session: Session) -> str:
     if (start := session.context.checkout["commit"]) != run.tip:
         if mirror.same_files(commit, start) or mirror.contains(run.tip, commit):
             return ""
+        message = with_trailers(f"Merge the work of {visit.node.name}", run_id=run.id)
         try:
-            commit = mirror.merge(run.tip, commit, message=f"Merge the work of {visit.node.name}")
+            commit = mirror.merge(run.tip, commit, message=message)
         except Conflict as conflict:
             return f"The work conflicts in {conflict} with that of a branch beside it."
     base = run.conflicting_base_sha or run.base_sha

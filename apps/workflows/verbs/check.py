@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from apps.core.errors import Invalid
-from apps.core.text import one_line
+from apps.core.text import digest, one_line
 from apps.workflows.language.actions import Check
 from apps.workflows.testgate.flags import Flags, flags_of
 from apps.workflows.testgate.suites import select
@@ -50,6 +50,8 @@ def run_tests(visit: Visit, config: Check) -> Result:
 def _record(visit: Visit, trials: list[Trial], head: str) -> None:
     for trial in trials:
         about = {"step": visit.step.id, "suite": trial.suite, "head_sha": head}
+        ran = {"session": trial.last.id, "command": digest(trial.last.command)}
+        visit.record("tests.ended", **about, **ran, outcome=trial.outcome)
         if trial.flakes:
             failed, passed = (session.id for session in trial.tries)
             visit.record("tests.flaked", **about, failed=failed, passed=passed, scored=False)

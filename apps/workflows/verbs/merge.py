@@ -11,6 +11,7 @@ from apps.core.unit import unit
 from apps.repos.contract import Moved, Obstructed, Standing
 from apps.repos.models import PullRequest
 from apps.repos.services import adopt_merge, merge_pull_request
+from apps.repos.trailers import with_trailers
 from apps.tickets.services import is_still_open
 from apps.workflows import gates, governor, merge_queue
 from apps.workflows.language.actions import ForgeWait
@@ -75,8 +76,10 @@ def _try_to_merge(visit: Visit, pull: PullRequest, config: ForgeWait) -> Result 
             return setback
         if standing.missing_approvals:
             _await_approvals(run, standing)
-    message = f"Merge {run.branch}\n\n{run.title}\n\nRensei-Run: {run.id}\n"
-    if not merge_pull_request(pull, base_sha=run.base_sha, message=message, run_id=run.id):
+    message = with_trailers(f"Merge {run.branch}\n\n{run.title}", run_id=run.id)
+    if not merge_pull_request(
+        pull, standing, base_sha=run.base_sha, message=message, run_id=run.id
+    ):
         visit.waiting_since(_HANDED_OVER)
         raise Waiting("In the forge's merge queue.")
     return None

@@ -13,6 +13,7 @@ from apps.repos.contract import Check, Moved, Standing
 from apps.repos.mirror import Conflict
 from apps.repos.models import PullRequest
 from apps.repos.services import publish_pull_request
+from apps.repos.trailers import with_trailers, without_trailers
 from apps.workflows import governor, merge_queue
 from apps.workflows.description import describe_change
 from apps.workflows.language.actions import ForgeWait, RepoAction
@@ -30,10 +31,12 @@ def open_pull_request(visit: Visit, config: RepoAction) -> Result:
     run = visit.run
     _require_a_change(visit, base=run.base_sha, head=run.tip)
     identity = {"repository": run.repository, "branch": run.branch}
+    title = without_trailers(run.title)
     pull = PullRequest.objects.filter(**identity).first() or PullRequest(
-        **identity, base_branch=run.base_branch, title=run.title, head_sha=run.head_sha
+        **identity, base_branch=run.base_branch, title=title, head_sha=run.head_sha
     )
-    pull.body = describe_change(visit)
+    # A forge that writes the merge's message itself may take it from here.
+    pull.body = with_trailers(describe_change(visit), run_id=run.id).rstrip()
     try:
         publish_pull_request(pull, commit=run.head_sha)
         result = Result("opened", output={"head_sha": run.head_sha, "branch": run.branch})
@@ -46,8 +49,13 @@ def open_pull_request(visit: Visit, config: RepoAction) -> Result:
 @handles("pr.checks")
 def await_checks(visit: Visit, config: ForgeWait) -> Result:
     pull = pull_request_of(visit.run)
-    setback = _publish(visit, pull) or checks_setback(visit, visit.forge.standing(pull), config)
-    return setback or Result("passed", output={"head_sha": visit.run.head_sha})
+    if moved := _publish(visit, pull):
+        return moved
+    standing = visit.forge.standing(pull)
+    if setback := checks_setback(visit, standing, config):
+        return setback
+    _record_checks(visit, standing.checks, "passed")
+    return Result("passed", output={"head_sha": visit.run.head_sha})
 
 
 @handles("ci")
@@ -67,7 +75,8 @@ def await_ci(visit: Visit, config: AwaitCi) -> Result:
             return visit.timed_out(news)
         if news:
             _wait_for(run, news)
-    names = _names(_gating(standing, config.checks))
+    _record_checks(visit, checks := _gating(standing, config.checks), "passed")
+    names = _names(checks)
     return Result("passed", detail=f"Passed: {names}.", output={"head_sha": run.head_sha})
 
 
@@ -102,10 +111,9 @@ def update_from_base(visit: Visit, config: RepoAction) -> Result:
     base, current = visit.base_tip(), Result("current", output={"head_sha": run.head_sha})
     if base == run.base_sha or mirror.contains(base, run.head_sha):
         return current
+    message = with_trailers(f"Merge {run.base_branch} into {run.branch}", run_id=run.id)
     try:
-        head = mirror.merge(
-            run.head_sha, base, message=f"Merge {run.base_branch} into {run.branch}"
-        )
+        head = mirror.merge(run.head_sha, base, message=message)
     except Conflict as conflict:
         run.conflicting_base_sha = base
         return Result("conflict", f"The change conflicts with {run.base_branch} in {conflict}.")
@@ -168,9 +176,15 @@ def _news_of(
     if standing.head_sha != run.head_sha:
         return take_in_push(visit, pull_request_of(run)) or f"the forge to see {run.head_sha[:8]}"
     if failed := [check for check in checks if check.state == "failed"]:
+        _record_checks(visit, failed, "failed")
         return failure_of(visit, failed, f"{noun.capitalize()} failed")
     pending = [check for check in checks if check.state == "pending"]
     return f"{noun}: {_names(pending)}" if pending else None
+
+
+def _record_checks(visit: Visit, checks: Sequence[Check], outcome: str) -> None:
+    if names := [check.name for check in checks]:
+        visit.record("checks.ended", head_sha=visit.run.head_sha, outcome=outcome, checks=names)
 
 
 def _wait_for(run: Run, awaited: str) -> NoReturn:
