@@ -2,9 +2,14 @@ from typing import Any
 
 import pgtrigger
 from django.db import models
+from django.db.models.fields.json import KT
+from django.db.models.functions import Coalesce
 
 from apps.core.models import TenantModel, append_only
 from apps.core.sealed import SealedField
+
+SUBJECTS = ("run", "session", "decision", "pull_request", "ticket", "agent", "budget")
+"""An entry is about the first of these that its data names."""
 
 
 def _never_emptied() -> pgtrigger.Trigger:
@@ -38,10 +43,20 @@ class Entry(TenantModel):
     key_id = models.CharField(max_length=64)
     hash = models.CharField(max_length=64)
     sig = models.CharField(max_length=100)
+    # A column, since under a row policy PostgreSQL uses no index for a look inside JSON.
+    subject = models.GeneratedField(
+        expression=Coalesce(*(KT(f"data__{name}") for name in SUBJECTS)),
+        output_field=models.TextField(),
+        db_persist=True,
+    )
 
     class Meta:
         verbose_name_plural = "entries"
         constraints = [models.UniqueConstraint(fields=["org", "seq"], name="one_entry_per_seq")]
+        indexes = [
+            models.Index(fields=["org", name, "seq"], name=f"entries_by_{name}")
+            for name in ("type", "actor", "subject", "time")
+        ]
         triggers = [append_only(), _never_emptied()]
 
     def __str__(self) -> str:
