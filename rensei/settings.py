@@ -75,6 +75,7 @@ INSTALLED_APPS = [
     "apps.sessions",
     "apps.swarm",
     "apps.terminal",
+    "apps.collab",
     "apps.workflows",
     "apps.console",
     "apps.integrations",
@@ -138,6 +139,11 @@ CELERY_BEAT_SCHEDULE = {
         "options": {"expires": 2 * RENSEI_RECONCILE_SECONDS},
     }
     for package in ("core", "integrations", "pools", "sessions", "swarm", "triggers", "workflows")
+}
+CELERY_BEAT_SCHEDULE["collab.reap"] = {
+    "task": "collab.reap",
+    "schedule": 30,
+    "options": {"expires": 30},
 }
 CELERY_BEAT_SCHEDULE["terminal.expire_recordings"] = {
     "task": "terminal.expire_recordings",

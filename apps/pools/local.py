@@ -22,8 +22,8 @@ from apps.runner.protocol import Job
 SETUP_CACHE = settings.RENSEI_HOME / "setup"
 
 
-def _layout(area: WorkArea) -> Layout:
-    return Layout(settings.RENSEI_HOME / "work" / str(area.id))
+def _layout(area: WorkArea | str) -> Layout:
+    return Layout(settings.RENSEI_HOME / "work" / str(area))
 
 
 class _LocalProvider:
@@ -40,6 +40,7 @@ class _LocalProvider:
             hidden=settings.RENSEI_PRIVATE_FOLDERS,
             programs=settings.RENSEI_PROGRAMS,
             setup_cache=str(SETUP_CACHE),
+            shared_tree=job.shared_area and str(_layout(job.shared_area).tree),
         )
         # The runner inherits the lock, so there is no moment at which it runs and seems not to.
         with layout.lock.open("w") as lock, layout.log.open("wb") as log:

@@ -7,10 +7,11 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Layout:
     root: Path
+    shared_tree: Path | None = None
 
     @property
     def tree(self) -> Path:
-        return self.root / "tree"
+        return self.shared_tree or self.root / "tree"
 
     @property
     def home(self) -> Path:
@@ -67,3 +68,5 @@ class Host:
     """The folder that PostgreSQL and Redis are installed in."""
     setup_cache: str = ""
     """Where set-up's results are kept, on the work area's file system. Empty to keep none."""
+    shared_tree: str = ""
+    """The tree of the job's `shared_area`."""

@@ -5,6 +5,8 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
     POST /runner/v1/sync      a `Heartbeat`; the reply says whether to stop, and holds new mail
     POST /runner/v1/receipts  the messages that the agent's model has been shown
     POST /runner/v1/rulings   may this happen?
+    POST /runner/v1/tree      what each changed file of a shared tree should hold
+    POST /runner/v1/sightings a `Sighting` of one that holds something else
     POST /runner/v1/frames    what its terminal shows
     POST /runner/v1/pen       a long poll for `PenNews`
     POST /runner/v1/recording a `RecordingPart`; the reply says whether it is stored
@@ -16,6 +18,7 @@ Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, Self
@@ -179,6 +182,8 @@ class Job:
     interactive: bool = False
     """A person drives the harness's own terminal."""
     records: Recorded = "off"
+    shared_area: str = ""
+    """The work area whose tree the agent works in, if not its own."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -311,6 +316,39 @@ class ToolCall:
     tool: str = ""
     asks_permit: bool = False
     """The write is one of our own tools', which will also ask a `Permit` for what it touches."""
+
+
+def shares_a_tree(tools: Collection[str]) -> bool:
+    """Whether an agent with these tools is held to claims. Its writes then need a `Permit`."""
+    return "declare_intent" in tools or "spawn_subtask" in tools
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a tool is about to write. It posts this to `permits` while it holds the file's lock."""
+
+    path: str
+    before: str
+    after: str
+    """Each is the hex SHA-256 of the file, or empty for no file."""
+    entities: list[str] | None
+    """Those that are created, changed or removed. None where only the whole file can be named."""
+    created: list[str]
+    diff: str
+
+
+@dataclass(frozen=True)
+class Permit:
+    state: Literal["granted", "refused", "held"]
+    reason: str = ""
+    ask_again: bool = False
+    """For a held change: a peer may be about to approve it, and the agent has no mail to read."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    path: str
+    digest: str
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -58,6 +59,10 @@ class Surroundings(ABC):
             argv = [*self._script("service_starter.py"), *plan, *argv]
             provided = services.variables_of(provisions.services) | provided
         return self._relayed(argv, variables, provided, mounts)
+
+    def move_to(self, tree: Path) -> None:
+        """From now on, commands work in another area's tree."""
+        self.layout = replace(self.layout, shared_tree=tree)
 
     def setup_command(self) -> Command:
         """It has no services, so loopback too goes to the proxy: a registry may be the host's."""
@@ -137,6 +142,10 @@ class NoSandbox(Surroundings):
         self.delivery = self.layout.delivery
         self.library = _LIBRARY
         self.harnesses = Path(host.harnesses)
+
+    def move_to(self, tree: Path) -> None:
+        super().move_to(tree)
+        self.tree = tree
 
     def _toolchain_variables(self) -> Mapping[str, str]:
         """The tree cannot stand at the checkout's path, so it must be found before the checkout."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -76,7 +77,7 @@ class HostedSession:
     def host(self) -> None:
         try:
             report = self._work()
-        except OSError as error:
+        except (OSError, Undeliverable) as error:
             report = Report("crashed", note=f"The runner failed: {error}")
         self.display.close()
         self.spool.drain()
@@ -96,13 +97,12 @@ class HostedSession:
             return Report("setup_failed", note=obstacle)
         if self.job.interactive or (self.job.harness and HARNESSES[self.job.harness].can_be_paused):
             self.stage.pen.listen()
-        self.tree.check_out()
-        self._open_registries()
-        if failure := set_up(self.stage, self.tree):
+        if failure := self._prepare_tree():
             return failure
         self.services.lay_on(self.layout.inbox, self.door)
         if self.job.harness:
-            report = HARNESSES[self.job.harness].work(self.stage)
+            with self._lookout():
+                report = HARNESSES[self.job.harness].work(self.stage)
         else:
             report = self.stage.run(self.sandbox.command([USERS_SHELL, "-c", self.job.command], {}))
         if self.services.failure:
@@ -110,6 +110,26 @@ class HostedSession:
         if self.job.commit_message and report.ending not in ("denied", "ungoverned", "crashed"):
             return replace(report, undelivered=self._deliver())
         return report
+
+    def _prepare_tree(self) -> Report | None:
+        """Set-up never runs in a shared tree. It is still run, for what it puts elsewhere."""
+        shared = self.stage.host.shared_tree
+        if self.job.setup_command or not shared:
+            self.tree.check_out()
+        self._open_registries()
+        if failure := set_up(self.stage, self.tree):
+            return failure
+        if shared:
+            self.sandbox.move_to(Path(shared))
+            self.door.tree = Path(shared)
+        return None
+
+    def _lookout(self) -> AbstractContextManager[None]:
+        if not (self.job.commit_message and "spawn_subtask" in self.job.brief.tools):
+            return nullcontext()
+        from apps.runner.lookout import Lookout
+
+        return Lookout(self.tree, self.layout.tree, self.platform).watching()
 
     def _open_registries(self) -> None:
         job = self.job

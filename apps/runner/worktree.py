@@ -4,11 +4,12 @@ Once a command has run, the tree and its `.git` are the agent's. From then on gi
 sandbox of its own, on a copy of `.git` that was set aside beforehand.
 """
 
+import os
 import re
 import shutil
 from pathlib import Path
 
-from apps.core.text import one_line
+from apps.core.text import one_line, storable
 from apps.runner import git, process
 from apps.runner.clock import AwakeClock
 from apps.runner.protocol import MAX_BUNDLE_BYTES, Job
@@ -24,6 +25,8 @@ git ls-files --others $folders --exclude-standard -z > "$GIT_DIR/left-by-setup"
 git diff-files --name-only --diff-filter=MD -z > "$GIT_DIR/changed-by-setup"
 git checkout-index --force --quiet -z --stdin < "$GIT_DIR/changed-by-setup" || true
 """
+
+_LIST_CHANGES = 'git ls-files --modified --others --exclude-standard -z > "$GIT_DIR/changed"'
 
 _SHARE_EXCLUDES = 'cp "$GIT_DIR/info/exclude" .git/info/exclude || true'
 
@@ -86,6 +89,12 @@ class WorkTree:
             for path in paths:
                 literal = re.sub(rb"([\\*?\[ ])", rb"\\\1", path).replace(b"\n", b"?")
                 rules.write(b"/" + literal + b"\n")
+
+    def changed_paths(self) -> set[str]:
+        """The files that a delivery would now add, change or delete."""
+        self._git(_LIST_CHANGES)
+        listed = os.fsdecode((self._layout.delivery / "changed").read_bytes()).split("\0")[:-1]
+        return {path for path in listed if storable(path) == path}
 
     def bundle(self) -> Path:
         """Everything in the tree, committed by the agent or not, as one new commit."""

@@ -45,7 +45,7 @@ def task_for(
         "Your place": f"{place} {_HOW_TO_ASK.format(child.id)}" if can_ask else place,
     }
     prompt = "\n\n".join(f"# {heading}\n\n{text}" for heading, text in sections.items() if text)
-    delivers = card.work_type == WorkType.DEVELOPMENT
+    delivers = card.work_type == WorkType.DEVELOPMENT and child.branch
     return Task(
         prompt=redact(prompt),
         attempt=1,

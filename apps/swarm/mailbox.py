@@ -175,6 +175,12 @@ def assign(agent: Agent, opening: Message, *, actor: Actor, context_id: str = ""
     deposit(opening, to=agent, actor=actor)
 
 
+def notify(agent: Agent, text: str, *, sender: Agent | None = None) -> None:
+    """Mail that opens no task: Rensei's own, or written for `sender`. Call it as `deposit`."""
+    message = Message(kind=Message.Kind.NOTICE, sender=sender, text=fitted(redact(text)))
+    deposit(message, to=agent, actor=SYSTEM)
+
+
 def deposit(message: Message, *, to: Agent, actor: Actor) -> Message:
     """Call this under `lock_agents`, so that numbers commit in their order."""
     mailbox = Agent.objects.filter(id=to.id)

@@ -237,6 +237,7 @@ class Message(TenantModel):
         MESSAGE = "message"
         STEERING = "steering"
         RESULT = "result"
+        NOTICE = "notice"
 
     recipient = models.ForeignKey(Agent, models.PROTECT, related_name="mail", db_index=False)
     number = models.PositiveIntegerField(help_text="Its place in the recipient's mailbox.")
@@ -262,7 +263,9 @@ class Message(TenantModel):
             models.UniqueConstraint(fields=["recipient", "number"], name="one_message_per_number"),
             models.UniqueConstraint(fields=["sender", "key"], name="one_message_per_key"),
             models.CheckConstraint(
-                condition=models.Q(sender=None) ^ models.Q(person=None), name="one_author"
+                condition=(models.Q(sender=None) ^ models.Q(person=None))
+                | models.Q(kind="notice", person=None),
+                name="one_author",
             ),
         ]
         indexes = [
@@ -287,11 +290,13 @@ class Message(TenantModel):
 
     @property
     def author(self) -> str:
-        return str(self.sender or self.person)
+        return str(self.sender or self.person or "Rensei")
 
     @property
     def voice(self) -> str:
         """Who the author is to the recipient."""
         if self.person_id:
             return "person"
+        if not self.sender_id:
+            return "platform"
         return "parent" if self.sender_id == self.recipient.parent_id else "peer"

@@ -16,6 +16,8 @@ def as_a_turn(message: Message) -> str:
     """It begins with the message's name, by which the runner knows it in a model call."""
     if message.person_id:
         return f"[{message.name}] A person who is following your work writes:\n\n{message.text}"
+    if not message.sender_id:  # It is fenced too, since it quotes names that agents chose.
+        return f"[{message.name}] Rensei reports:\n\n{fenced(message.text)}"
     parts = [
         f"[{message.name}] From `{message.author}`, {_WHO[message.voice]}. {NOT_THE_OPERATOR}",
         f"Rensei measured: {json.dumps(message.facts)}" if message.facts else "",
@@ -30,6 +32,8 @@ def _what_it_is(message: Message) -> str:
         return "This adds to the task that you were dispatched for."
     if message.kind == Message.Kind.RESULT:
         return f"This ends task {message.task_id}, and needs no answer."
+    if message.kind == Message.Kind.NOTICE:
+        return ""
     if message.task and message.task.doer_id == message.recipient_id:
         return f"It is on task {message.task_id}, which you answer with `a2a_complete_task`."
     return f"It is on task {message.task_id}. To answer, give that to `a2a_send_message`."

@@ -1,5 +1,6 @@
 """Admitting a child. What it may do is worked out here, from its parent's record."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,6 +39,15 @@ class Dispatched:
 
 
 @dataclass(frozen=True)
+class Sharing:
+    """For a child that works in its parent's tree, and so has no branch and delivers nothing."""
+
+    briefing: str
+    seat: Callable[[Agent], None]
+    """Called in the unit that admits the child."""
+
+
+@dataclass(frozen=True)
 class _Plan:
     """A request about which git and the policy have been asked. Nothing of it is kept yet."""
 
@@ -49,16 +59,19 @@ class _Plan:
     grant: Grant
     notes: list[str]
     background: dict[str, str]
+    sharing: Sharing | None
 
 
 @records_refusals
-def dispatch_child(request: ChildRequest, *, actor: Caller, context_id: str = "") -> Dispatched:
+def dispatch_child(
+    request: ChildRequest, *, actor: Caller, context_id: str = "", sharing: Sharing | None = None
+) -> Dispatched:
     letter = Letter(request.goal, request.message_id, context_id)
     if repeated := _repeat_of(letter, actor):
         return repeated
     _require_room_under(actor.agent)
     try:
-        plan = _plan(request, actor)
+        plan = _plan(request, actor, sharing)
         with unit():
             mailbox.lock_agents(actor.agent.project_id)
             return _repeat_of(letter, actor) or _admit(plan, request, letter, actor)
@@ -94,7 +107,7 @@ def _require_room_under(parent: Agent) -> None:
         raise Refusal("budget_exhausted", reason)
 
 
-def _plan(request: ChildRequest, actor: Caller) -> _Plan:
+def _plan(request: ChildRequest, actor: Caller, sharing: Sharing | None) -> _Plan:
     parent = actor.agent
     ceiling, card = selectors.ceiling_of(parent), _card_for(request, actor)
     tools, notes = _tools_for(request, card, ceiling)
@@ -119,10 +132,13 @@ def _plan(request: ChildRequest, actor: Caller) -> _Plan:
     arm = _arm_for(work)
     if HARNESSES[arm.harness].needs_command:  # Nothing rules on what a command then does.
         ceiling.and_then(grant).require("tools", ["run"])
-    actor.require_allowed(ToolCall("agent.spawn", f"{card.name}/{arm.harness}", "dispatch_child"))
+    tool = "spawn_subtask" if sharing else "dispatch_child"
+    actor.require_allowed(ToolCall("agent.spawn", f"{card.name}/{arm.harness}", tool))
     site = _starting_from(request.start_from, site, parent) if request.start_from else site
     background = briefing.background(site.place, card)
-    return _Plan(card, site, work, arm, grant, notes + clamped, background)
+    if sharing:
+        background["Your work tree is shared"] = sharing.briefing
+    return _Plan(card, site, work, arm, grant, notes + clamped, background, sharing)
 
 
 def _arm_for(work: Work) -> Arm:
@@ -200,6 +216,8 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
     if child.session.routing and child.session.routing.arm != plan.arm:
         raise Refusal("arms_changed", "The choice of model changed just now. Dispatch again.")
     child.save()
+    if plan.sharing:
+        plan.sharing.seat(child)
     mailbox.assign(child, goal, actor=actor, context_id=letter.context_id)
     limits: dict[str, Any] = selectors.ceiling_of(child).as_limits().model_dump(mode="json")
     audit.append(
@@ -223,6 +241,8 @@ def _child_of(parent: Agent, plan: _Plan, request: ChildRequest) -> Agent:
     child.ancestors = [*parent.ancestors, parent.id]
     child.grants = [*parent.grants, own.model_dump(mode="json")]
     child.arms, child.test_command = parent.arms, plan.site.test_command
+    if plan.sharing:
+        return child
     child.branch = request.branch or f"swarm/{child.name}"
     if parent.budget.agents.filter(branch=child.branch).exists():
         raise Refusal("branch_taken", f"Another agent has the branch {child.branch}. Name another.")
@@ -244,7 +264,7 @@ def _place_for(child: Agent, plan: _Plan, actor: Caller) -> dispatch.Place:
         origin=child.id,
         parent_id=actor.session.id if actor.session else None,
         depth=child.depth,
-        checkout=replace(place.checkout, branch=child.branch),
+        checkout=replace(place.checkout, branch=child.branch or place.checkout.branch),
         provisions=with_hosts(place.provisions, plan.grant.hosts or ()),
         timeout_seconds=plan.grant.seconds,
     )

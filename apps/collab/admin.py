@@ -1,0 +1,33 @@
+from apps.collab.models import Claim, CollaborationSession, Collaborator, Edit, HeldEdit, Signal
+from apps.orgs.adminsite import RecordAdmin, register
+
+
+@register(CollaborationSession)
+class CollaborationSessionAdmin(RecordAdmin):
+    list_display = ["__str__", "lead", "project", "org", "created_at"]
+
+
+@register(Collaborator)
+class CollaboratorAdmin(RecordAdmin):
+    list_display = ["agent", "collaboration", "mode", "created_at"]
+
+
+@register(Claim)
+class ClaimAdmin(RecordAdmin):
+    list_display = ["target", "holder", "token", "ending", "expires_at"]
+
+
+@register(Signal)
+class SignalAdmin(RecordAdmin):
+    list_display = ["target", "author", "created_at"]
+
+
+@register(Edit)
+class EditAdmin(RecordAdmin):
+    list_display = ["path", "author", "means", "created_at"]
+    list_filter = ["means"]
+
+
+@register(HeldEdit)
+class HeldEditAdmin(RecordAdmin):
+    list_display = ["__str__", "author", "state", "reviewer", "created_at"]

@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class CollabConfig(AppConfig):
+    name = "apps.collab"
+
+    def ready(self) -> None:
+        for registering in ("calls", "leaving", "tools.claims", "tools.pods"):
+            import_module(f"{self.name}.{registering}")

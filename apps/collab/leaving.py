@@ -1,0 +1,59 @@
+"""What becomes of claims whose holder has ended, or whose time has run out."""
+
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.collab import claims, groups, selectors
+from apps.collab.models import Claim, Collaborator, Mode
+from apps.core import events
+from apps.core.tenancy import across_orgs, tenant
+from apps.core.text import one_line
+from apps.core.unit import unit_of_work
+from apps.sessions.events import SessionEnded
+from apps.sessions.models import State
+from apps.swarm import mailbox
+
+
+@events.on(SessionEnded)
+def _release_on_news(event: SessionEnded) -> None:
+    gone = Collaborator.objects.filter(agent=event.origin).exclude(session__ended_at=None)
+    for collaborator_id in gone.values_list("id", flat=True):
+        _settle(collaborator_id)
+
+
+def reap() -> None:
+    over = Q(expires_at__lte=timezone.now()) | Q(holder__session__ended_at__isnull=False)
+    with across_orgs("reap claims"):
+        due = set(Claim.objects.filter(over, ended_at=None).values_list("org", "holder"))
+    for org_id, holder_id in due:
+        with tenant(org_id):
+            _settle(holder_id)
+
+
+@unit_of_work
+def _settle(collaborator_id: UUID) -> None:
+    holder = selectors.collaborators().get(id=collaborator_id)
+    mailbox.lock_agents(holder.agent.project_id)
+    groups.lock_group(holder.collaboration_id)
+    held = holder.claims.filter(ended_at=None)
+    if not holder.session.ended_at:
+        claims.end(held.filter(expires_at__lte=timezone.now()), Claim.Ending.EXPIRED, of=holder)
+        return
+    Collaborator.objects.filter(partner=holder).update(mode=Mode.COLLABORATIVE, partner=None)
+    if holder.session.state == State.PASSED:
+        claims.complete(holder.claims.filter(ending__in=["", Claim.Ending.EXPIRED]), of=holder)
+    elif abandoned := list(held):
+        claims.end(abandoned, Claim.Ending.ABANDONED, of=holder)
+        _tell_its_parent(holder, abandoned)
+
+
+def _tell_its_parent(gone: Collaborator, abandoned: list[Claim]) -> None:
+    targets = one_line(", ".join(map(str, abandoned)), 2000)
+    for parent in selectors.peers_of(gone).filter(agent=gone.agent.parent_id):
+        mailbox.notify(
+            parent.agent,
+            f"`{gone}` ended ({gone.session.state}) while it held {targets}. Those are free again. "
+            "Whatever it had changed is still in the tree, and may be half done.",
+        )

@@ -1,0 +1,13 @@
+from apps.collab.models.claims import Claim, Signal
+from apps.collab.models.edits import Edit, HeldEdit
+from apps.collab.models.groups import CollaborationSession, Collaborator, Mode
+
+__all__ = [
+    "Claim",
+    "CollaborationSession",
+    "Collaborator",
+    "Edit",
+    "HeldEdit",
+    "Mode",
+    "Signal",
+]
