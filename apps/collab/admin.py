@@ -1,4 +1,13 @@
-from apps.collab.models import Claim, CollaborationSession, Collaborator, Edit, HeldEdit, Signal
+from apps.collab.models import (
+    Claim,
+    CollaborationSession,
+    Collaborator,
+    Edit,
+    HeldEdit,
+    Precedent,
+    Replica,
+    Signal,
+)
 from apps.orgs.adminsite import RecordAdmin, register
 
 
@@ -31,3 +40,13 @@ class EditAdmin(RecordAdmin):
 @register(HeldEdit)
 class HeldEditAdmin(RecordAdmin):
     list_display = ["__str__", "author", "state", "reviewer", "created_at"]
+
+
+@register(Replica)
+class ReplicaAdmin(RecordAdmin):
+    list_display = ["__str__", "created_at"]
+
+
+@register(Precedent)
+class PrecedentAdmin(RecordAdmin):
+    list_display = ["__str__", "target", "source", "repository", "created_at"]

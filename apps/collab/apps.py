@@ -7,5 +7,5 @@ class CollabConfig(AppConfig):
     name = "apps.collab"
 
     def ready(self) -> None:
-        for registering in ("calls", "leaving", "tools.claims", "tools.pods"):
+        for registering in ("calls", "leaving", "tools.claims", "tools.forum", "tools.pods"):
             import_module(f"{self.name}.{registering}")

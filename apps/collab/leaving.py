@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.collab import claims, groups, selectors
+from apps.collab import claims, forum, groups, selectors
 from apps.collab.models import Claim, Collaborator, Mode
 from apps.core import events
 from apps.core.tenancy import across_orgs, tenant
@@ -41,6 +41,7 @@ def _settle(collaborator_id: UUID) -> None:
     if not holder.session.ended_at:
         claims.end(held.filter(expires_at__lte=timezone.now()), Claim.Ending.EXPIRED, of=holder)
         return
+    forum.settle(by=holder)
     Collaborator.objects.filter(partner=holder).update(mode=Mode.COLLABORATIVE, partner=None)
     if holder.session.state == State.PASSED:
         claims.complete(holder.claims.filter(ending__in=["", Claim.Ending.EXPIRED]), of=holder)

@@ -1,6 +1,7 @@
 from apps.collab.models.claims import Claim, Signal
 from apps.collab.models.edits import Edit, HeldEdit
 from apps.collab.models.groups import CollaborationSession, Collaborator, Mode
+from apps.collab.models.knowledge import Precedent, Replica
 
 __all__ = [
     "Claim",
@@ -9,5 +10,7 @@ __all__ = [
     "Edit",
     "HeldEdit",
     "Mode",
+    "Precedent",
+    "Replica",
     "Signal",
 ]

@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from apps.collab import claims, groups, selectors, waits
+from apps.collab import brain, claims, groups, selectors, waits
 from apps.collab.models import Claim
 from apps.collab.targets import FORMS, Target
+from apps.collab.tools.forum import Recalled
 from apps.core.agent_tools import Arguments, session_tool
 from apps.core.errors import Invalid
 from apps.core.wakeups import Wait
@@ -15,6 +16,8 @@ from apps.swarm import delivery
 from apps.swarm.callers import Caller
 from apps.swarm.requests import Count, Name, Names
 from apps.swarm.tools import Patience
+
+_PRECEDENTS_SHOWN = 3
 
 Ttl = Annotated[int, Field(ge=1, le=claims.LONGEST_TTL_SECONDS)]
 Token = Annotated[Count | None, Field(description="Of one intent. Left out, all your claims.")]
@@ -52,6 +55,8 @@ class DeclareIntent(Arguments):
 
 class Declared(Holdings):
     token: int
+    precedents: list[Recalled]
+    """What agents decided about these targets before."""
 
 
 @session_tool
@@ -74,7 +79,12 @@ def declare_intent(caller: Caller, arguments: DeclareIntent) -> Wait[Declared]:
         if not granted and arguments.wait_seconds:
             delivery.announce(caller.agent)
         held = granted or claims.declare_intent(intent, actor=me)
-        return Declared(token=held[0].token, claims=list(map(Held.of, held)))
+        recalled = brain.recall(intent.targets, by=me, limit=_PRECEDENTS_SHOWN)
+        return Declared(
+            token=held[0].token,
+            claims=list(map(Held.of, held)),
+            precedents=list(map(Recalled.of, recalled)),
+        )
 
     seconds = arguments.wait_seconds
     return waits.waiting(caller, intent.targets, seconds=seconds, until=is_granted, answer=answer)
