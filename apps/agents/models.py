@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
+from apps.agents.tool_profiles import ToolProfile, tools_in
 from apps.core.agent_tools import agent_tools
 from apps.core.models import SharedModel, append_only
 from apps.core.text import digest, one_line
@@ -13,8 +14,7 @@ from apps.core.validation import check_shape
 from apps.profiles.models import WorkType
 from apps.runner.addresses import address_of
 from apps.runner.protocol import PLATFORM_SERVER
-
-WORK_TREE_TOOLS = ("read", "search", "edit", "write", "run")
+from apps.runner.tools.registry import SHORT_TOOLS, WORK_TREE_TOOLS
 
 
 class Skill(BaseModel):
@@ -56,7 +56,7 @@ _plugin_list = TypeAdapter(list[Plugin])
 
 
 def validate_tools(value: Any) -> None:
-    known = [*WORK_TREE_TOOLS, *agent_tools]
+    known = [*SHORT_TOOLS, *WORK_TREE_TOOLS, *agent_tools]
     for name in check_shape(_tool_list, value):
         if name not in known:
             raise ValidationError(
@@ -90,6 +90,12 @@ class AgentCard(SharedModel):
     work_type = models.CharField(max_length=20, choices=WorkType, blank=True)
     profile = models.CharField(
         max_length=400, blank=True, help_text="A profile's name. Empty follows the assignments."
+    )
+    tool_profile = models.CharField(
+        max_length=30,
+        choices=ToolProfile,
+        blank=True,
+        help_text="A set of tools for a role. Those in `tools` are added to it.",
     )
     tools = models.JSONField(default=list, blank=True, validators=[validate_tools])
     plugins = models.JSONField(default=list, blank=True, validators=[validate_plugins])
@@ -145,6 +151,11 @@ class AgentCard(SharedModel):
         is_whole = self.work_type and (self.system_prompt or self.a2a_url)
         if not (self.extends_id or self.forked_from_id or is_whole):
             raise ValidationError("A card needs a work type, and a system prompt or an a2a_url.")
+
+    @property
+    def all_tools(self) -> list[str]:
+        """Its tool profile's, and those that it adds."""
+        return list(dict.fromkeys([*tools_in(self.tool_profile), *self.tools]))
 
     @property
     def a2a_hosts(self) -> list[str]:

@@ -13,7 +13,16 @@ from apps.orgs.configuration import save_configuration
 from apps.profiles.models import WorkType
 
 CATALOG = Path(__file__).with_name("catalog")
-_INHERITED = ("description", "work_type", "profile", "runtime", "system_prompt", "tools", "plugins")
+_INHERITED = (
+    "description",
+    "work_type",
+    "profile",
+    "runtime",
+    "system_prompt",
+    "tool_profile",
+    "tools",
+    "plugins",
+)
 
 
 @unit_of_work
@@ -28,7 +37,7 @@ def publish_card(card: AgentCard, *, actor: Person) -> AgentCard:
 
 def make_whole(card: AgentCard) -> None:
     """Fold in what it extends or was forked from, and fill in what every card has."""
-    asks_for_ours = bool(card.profile or set(card.tools) - {"finish"})
+    asks_for_ours = bool(card.profile or set(card.all_tools) - {"finish"})
     if card.extends:
         _add_to(card, card.extends)
     if parent := card.extends or card.forked_from:
@@ -59,7 +68,7 @@ def _fit_to_an_outside_agent(card: AgentCard, *, asks_for_ours: bool) -> None:
     if asks_for_ours or card.mcp_servers:
         advice = "Leave out the profile, the tools and the MCP servers."
         raise Invalid("invalid", f"An outside agent brings its own model and tools. {advice}")
-    card.profile, card.tools = "", []
+    card.profile, card.tool_profile, card.tools = "", "", []
 
 
 def _next_version(card: AgentCard) -> int:

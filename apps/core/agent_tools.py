@@ -8,23 +8,16 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict
 
 from apps.core.registry import Registry
+from apps.core.schemas import plain_schema
 from apps.core.wakeups import Wait
 
 F = TypeVar("F", bound=Callable[[Any, Any], BaseModel | Wait[Any]])
 
 
-def _plain(schema: dict[str, Any]) -> None:
-    """Titles repeat the names in every model call. Gemini refuses a format such as `uuid`."""
-    for part in (schema, *schema["properties"].values()):
-        for choice in (part, *part.get("anyOf", ())):
-            choice.pop("title", None)
-            choice.pop("format", None)
-
-
 class Arguments(BaseModel):
     """Keep them flat: not every provider follows a reference in a tool's schema."""
 
-    model_config = ConfigDict(extra="forbid", json_schema_extra=_plain)
+    model_config = ConfigDict(extra="forbid", json_schema_extra=plain_schema)
 
 
 @dataclass(frozen=True)

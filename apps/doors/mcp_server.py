@@ -19,7 +19,9 @@ from apps.core.errors import DatabaseAway, Problem
 from apps.core.threads import in_thread
 from apps.core.wakeups import Wait
 from apps.doors import services
-from apps.runner.protocol import BRANCH_HEADER, PLATFORM_SERVER
+from apps.doors.work_tree import Errand, tools_offered_to
+from apps.runner.protocol import BRANCH_HEADER, ERRAND_HEADER, PLATFORM_SERVER
+from apps.runner.tools.registry import WORK_TREE_TOOLS
 from apps.swarm.callers import Caller
 from apps.swarm.results import Receipt
 
@@ -37,7 +39,8 @@ class _Visit:
         self._lost_the_database = False
 
     async def list_tools(self, context: ServerRequestContext[Any], _: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_described, self._caller.tools)))
+        names = [*self._caller.tools, *tools_offered_to(self._caller)]
+        return types.ListToolsResult(tools=list(map(_described, names)))
 
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -51,6 +54,9 @@ class _Visit:
             return _reply(DatabaseAway().as_json(), is_error=True)
         except ConnectionAbortedError:
             return _reply(_HUNG_UP.as_json(), is_error=True)
+        if isinstance(result, Errand):
+            self._for_the_runner.append((ERRAND_HEADER.encode(), result.tool.encode()))
+            return _reply(result.model_dump(), is_error=True)
         if isinstance(result, Receipt) and (work := result.collected) and self._caller.session:
             order = f"{work.branch} {work.commit}"
             self._for_the_runner.append((BRANCH_HEADER.encode(), order.encode()))
@@ -82,6 +88,9 @@ async def serve(caller: Caller, request: Request, send: Send) -> None:
 @cache
 def _described(name: str) -> types.Tool:
     """With no output schema, since some clients would hold a typed refusal to it too."""
+    if local := WORK_TREE_TOOLS.get(name):
+        schema = local.parameters()
+        return types.Tool(name=name, description=local.description(), input_schema=schema)
     tool = agent_tools[name]
     schema = tool.arguments.model_json_schema()
     return types.Tool(name=name, description=tool.description, input_schema=schema)

@@ -72,6 +72,15 @@ class Layered(Mount):
         return ["--overlay-src", str(self.source), "--overlay", *paths]
 
 
+class Glimpsed(Layered):
+    """A layer that another sandbox has mounted. It shows, and what is changed here is dropped."""
+
+    def arguments(self) -> list[str]:
+        (changes := self.layer / "changes").mkdir(parents=True, exist_ok=True)
+        below = ["--overlay-src", str(self.source), "--overlay-src", str(changes)]
+        return [*below, "--tmp-overlay", str(self.target)]
+
+
 def command_line(bwrap: str, mounts: Iterable[Mount], *, as_nobody: bool = False) -> list[str]:
     arguments = [bwrap, *_WALLS, *_system(), "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     arguments += _AS_NOBODY if as_nobody else []

@@ -22,6 +22,7 @@ from apps.runner.protocol import (
     AGENT_ROUTES,
     BRANCH_HEADER,
     DOOR_HOST_HEADER,
+    ERRAND_HEADER,
     FROM_PROVIDER_HEADER,
     MAX_REQUEST_BYTES,
     REQUEST_KEY_HEADER,
@@ -83,6 +84,7 @@ class Door(socketserver.ThreadingUnixStreamServer):
         self.tree = tree
         self.routes: dict[str, Route] = {}
         """By the first part of the path. Any other request goes on to the platform."""
+        self.run_errand: Callable[[dict[str, Any]], dict[str, Any]] | None = None
         self.under_way: set[object] = set()
         """The requests that are being answered. An agent that waits for one has not stalled."""
         self.setting_up = False
@@ -193,6 +195,9 @@ class _Visit(BaseHTTPRequestHandler):
                     self.server.spool.mail.acknowledge_those_in(body)
             elif order := reply.getheader(BRANCH_HEADER):
                 self._add_branch(*order.split())
+            elif reply.getheader(ERRAND_HEADER) and (run_errand := self.server.run_errand):
+                self._send_json(HTTPStatus.OK, run_errand(json.load(reply)))
+                return
             self._relay(reply)
 
     def _add_branch(self, branch: str, commit: str) -> None:

@@ -43,12 +43,15 @@ DOOR_HOST_HEADER = "rensei-door-host"
 """The host and port at which the agent reached its runner's door."""
 BRANCH_HEADER = "rensei-branch"
 """On a reply to the agent: a branch and a commit, for the runner to put in the work tree."""
+ERRAND_HEADER = "rensei-errand"
+"""On a reply to the agent: it orders a work-tree tool, whose outcome is to take its place."""
 MESSAGE_ID = re.compile("msg_[0-9a-f]{32}")
 
 HEARTBEAT_SECONDS = 2
 LONGEST_WAIT_SECONDS = 600
 MAX_COMMAND_CHARACTERS = 30_000
 MAX_SUMMARY_CHARACTERS = 50_000
+MAX_SCREENED_PATHS = 500
 MAX_REQUEST_BYTES = 32 * 2**20
 MAX_BUNDLE_BYTES = 256 * 2**20
 MAX_RECORDING_BYTES = 32 * 2**20
@@ -129,6 +132,9 @@ class Brief:
     model: str = ""
     max_output_tokens: int = 0
     context_tokens: int = 0
+    base: str = ""
+    """The commit that the ticket's change is measured from."""
+    test_command: str = ""
 
 
 def how_to_wait(brief: Brief) -> str:
@@ -305,6 +311,14 @@ def message_name(message_id: UUID) -> str:
 
 def message_ids_in(names: list[str]) -> list[UUID]:
     return [UUID(name.removeprefix("msg_")) for name in names if MESSAGE_ID.fullmatch(name)]
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Posted to `screenings` by a tool that would show something of each of these files."""
+
+    tool: str
+    paths: list[str]
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import apps
 from apps.runner import bubblewrap, git, inside, services, trust
-from apps.runner.bubblewrap import Hidden, Layered, Mount, Writable
+from apps.runner.bubblewrap import Glimpsed, Hidden, Layered, Mount, Writable
 from apps.runner.layout import Host, Layout
 from apps.runner.process import Command
 from apps.runner.protocol import Job
@@ -23,6 +24,7 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 USERS_SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 """For set-up and tests, which people try out in a shell that knows `source`."""
 _OURS = Path("/run/rensei")
+_NOTES = ".rensei-tools"
 _LIBRARY = Path(apps.__file__).parent.parent
 _PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
 _OWN_LOOPBACK = dict.fromkeys(["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1")
@@ -38,23 +40,34 @@ class Surroundings(ABC):
     delivery: Path
     library: Path
     harnesses: Path
+    notes: Path
+    """Where the work-tree tools keep what the agent has read and written."""
+    _is_second = False
 
     def __init__(self, job: Job, host: Host) -> None:
         self._job = job
         self._host = host
         self.layout = Layout(Path(host.work_area))
+        self._take_a_port()
+
+    def _take_a_port(self) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self.door_url = f"http://127.0.0.1:{self._port}"
 
     def command(
-        self, argv: Sequence[str], variables: Mapping[str, str], *, mounts: Sequence[Mount] = ()
+        self,
+        argv: Sequence[str],
+        variables: Mapping[str, str],
+        *,
+        mounts: Sequence[Mount] = (),
+        with_services: bool = True,
     ) -> Command:
         """A command in the work tree, which starts once fresh services are ready for it."""
         provisions = self._job.provisions
         provided = provisions.variables | provisions.test_secrets | provisions.command_variables
         provided |= self._way_out()
-        if provisions.services:
+        if provisions.services and with_services:
             plan = [str(self.inbox / services.PLAN), str(self._port)]
             argv = [*self._script("service_starter.py"), *plan, *argv]
             provided = services.variables_of(provisions.services) | provided
@@ -68,6 +81,14 @@ class Surroundings(ABC):
         """It has no services, so loopback too goes to the proxy: a registry may be the host's."""
         provided = self._job.provisions.variables | self._proxy()
         return self._relayed([USERS_SHELL, "-c", self._job.setup_command], {}, provided, ())
+
+    def second_command(self, argv: Sequence[str], *, with_services: bool) -> Command:
+        """One that runs while the agent's does. They cannot share a port, or write to one layer."""
+        second = copy(self)
+        second._is_second = True
+        second._take_a_port()
+        variables = {"RENSEI_FILES": str(self.inbox)}
+        return second.command(argv, variables, with_services=with_services)
 
     def _script(self, name: str) -> list[str]:
         return [sys.executable, "-I", "-S", str(self.library / "apps/runner" / name)]
@@ -137,6 +158,7 @@ class NoSandbox(Surroundings):
         super().__init__(job, host)
         self.tree = self.layout.tree
         self.home = Path(job.toolchain.home or self.layout.home)
+        self.notes = self.layout.home / _NOTES
         self.inbox = self.layout.inbox
         self.outbox = self.layout.outbox
         self.delivery = self.layout.delivery
@@ -189,6 +211,7 @@ class Sandbox(Surroundings):
         super().__init__(job, host)
         self.tree = Path(job.checkout.appears_at)
         self.home = Path(job.toolchain.home or "/home/agent")
+        self.notes = self.home / _NOTES
 
     def borrow_dependencies(self) -> None:
         """They are mounted."""
@@ -240,7 +263,8 @@ class Sandbox(Surroundings):
     def _layered(self, path: Path) -> Mount:
         if not (path.is_dir() and self._can_layer):
             return Mount(path, path)
-        return Layered(path, path, self.layout.layers / path.relative_to("/") / ".layer")
+        kind = Glimpsed if self._is_second else Layered
+        return kind(path, path, self.layout.layers / path.relative_to("/") / ".layer")
 
     @cached_property
     def _can_layer(self) -> bool:

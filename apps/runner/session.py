@@ -10,6 +10,7 @@ from apps.core.text import clip, storable
 from apps.runner import inside
 from apps.runner.clock import AwakeClock
 from apps.runner.door import Door
+from apps.runner.errands import Errands
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
 from apps.runner.platform import Platform, Rejected
@@ -101,7 +102,7 @@ class HostedSession:
             return failure
         self.services.lay_on(self.layout.inbox, self.door)
         if self.job.harness:
-            with self._lookout():
+            with self._lookout(), Errands(self.stage).taken():
                 report = HARNESSES[self.job.harness].work(self.stage)
         else:
             report = self.stage.run(self.sandbox.command([USERS_SHELL, "-c", self.job.command], {}))

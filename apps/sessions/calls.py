@@ -7,8 +7,8 @@ from uuid import UUID
 
 from apps.core.tenancy import tenant
 from apps.core.validation import parsed
-from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Report, ToolCall
-from apps.sessions import selectors, services
+from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Report, Screening, ToolCall
+from apps.sessions import screening, selectors, services
 from apps.sessions.ending import accept_report
 
 Answer = dict[str, Any]
@@ -36,10 +36,15 @@ def _agents_ruling(session_id: UUID, body: bytes) -> Answer:
     return _rule(session_id, parsed(body, ToolCall))
 
 
+def _screening(session_id: UUID, body: bytes) -> Answer:
+    return {"readable": screening.readable(session_id, parsed(body, Screening))}
+
+
 ROUTES: dict[str, tuple[selectors.Holder, Callable[[UUID, bytes], Answer]]] = {
     f"{RUNNER_ROUTES}/rulings": ("runner", _runners_ruling),
     f"{RUNNER_ROUTES}/report": ("runner", _report),
     f"{AGENT_ROUTES}/rulings": ("agent", _agents_ruling),
+    f"{AGENT_ROUTES}/screenings": ("agent", _screening),
 }
 """The heartbeat carries mail, so `swarm` adds it."""
 

@@ -32,6 +32,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         model=access.model if access else "",
         max_output_tokens=access.max_output_tokens if access else 0,
         context_tokens=access.context_tokens if access else 0,
+        base=context.checkout["base"],
     )
     job = Job(
         session_id=str(session.id),

@@ -105,7 +105,7 @@ class Session(TenantModel):
 
     @property
     def tools(self) -> list[str]:
-        return self.granted_tools or (self.card.tools if self.card else [])
+        return self.granted_tools or (self.card.all_tools if self.card else [])
 
     @property
     def needs_attention(self) -> bool:

@@ -12,6 +12,7 @@ from apps.orgs.access import Person
 from apps.policy.vocabulary import Caller
 from apps.projects.access import projects_for
 from apps.projects.provisions import reach_of
+from apps.runner.tools.names import with_equivalents
 from apps.sessions.models import Context, Session
 
 Holder = Literal["runner", "agent"]
@@ -55,7 +56,7 @@ def caller_of(session_id: UUID) -> Caller:
         work_type=session.work_type,
         harness=session.harness,
         sandboxed=session.sandboxed,
-        tools=session.tools,
+        tools=with_equivalents(session.tools),
         registries=reach.during_setup,
         hosts=reach.always,
         plugins=[server.name for server in session.card.mcp_servers] if session.card else [],

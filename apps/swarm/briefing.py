@@ -1,13 +1,17 @@
 """What a child is told about its work, beyond what its card says."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from apps.agents.models import AgentCard
 from apps.core.text import fenced, one_line
 from apps.profiles.models import WorkType
 from apps.repos.mirror import Mirror
 from apps.repos.trailers import with_trailers
+from apps.runner.protocol import Job
 from apps.sessions.dispatch import Place, Task
+from apps.sessions.jobs import amendments
+from apps.sessions.models import Session
 from apps.sessions.services import redact
 from apps.swarm import presentation
 from apps.swarm.models import Agent, Message
@@ -30,6 +34,16 @@ def background(place: Place, card: AgentCard) -> dict[str, str]:
         rest = "" if diff.complete else "\n\nThat is only its start."
         sections["The change so far"] = fenced(diff.text) + rest
     return sections
+
+
+def _with_the_test_command(session: Session, job: Job) -> Job:
+    if "run_tests" not in job.brief.tools:
+        return job
+    command = Agent.objects.filter(session=session).values_list("test_command", flat=True).first()
+    return replace(job, brief=replace(job.brief, test_command=redact(command or "")))
+
+
+amendments.register("test command", _with_the_test_command)
 
 
 def task_for(

@@ -20,6 +20,7 @@ from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Project, Role
 from apps.runner.protocol import PLATFORM_SERVER, ToolCall
+from apps.runner.tools.names import short_name
 from apps.sessions.models import Session
 from apps.sessions.selectors import SessionOver
 from apps.sessions.services import rule
@@ -77,7 +78,7 @@ class Caller:
             raise SessionOver if self.session else BadSpawnKey
 
     def require_tool(self, name: str) -> None:
-        self.require_allowed(ToolCall("mcp.call", f"{PLATFORM_SERVER}/{name}", name))
+        self.require_allowed(ToolCall("mcp.call", f"{PLATFORM_SERVER}/{name}", short_name(name)))
 
     def require_allowed(self, call: ToolCall) -> None:
         """Return only once a ruling that allows it is on the chain."""

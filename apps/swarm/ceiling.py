@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from apps.core.errors import Forbidden
 from apps.core.text import one_line
+from apps.runner.tools.names import with_equivalents
 
 Quantity = Literal["depth", "children", "subtree", "seconds"]
 Capability = Literal["tools", "plugins", "work_types", "repositories", "hosts", "models", "pools"]
@@ -116,10 +117,9 @@ class Ceiling:
                 raise OverCeiling(f"{noun}_not_granted", fact, scope=grant.scope)
 
     def _lacking(self, capability: Capability, member: str) -> Grant | None:
+        names = with_equivalents([member]) if capability == "tools" else [member]
         sets = ((grant, getattr(grant, capability)) for grant in self.grants)
-        return next(
-            (grant for grant, held in sets if held is not None and member not in held), None
-        )
+        return next((g for g, held in sets if held is not None and held.isdisjoint(names)), None)
 
     def require_room(self, quantity: Quantity, *, used: int, whose: str) -> None:
         bound = self.bound(quantity)
@@ -148,5 +148,5 @@ class Ceiling:
         limits: dict[str, object] = {name: self.bound(name).value for name in QUANTITIES}
         for name in CAPABILITIES:
             if sets := [held for g in self.grants if (held := getattr(g, name)) is not None]:
-                limits[name] = frozenset.intersection(*sets)
+                limits[name] = frozenset(each for each in sets[-1] if self.allows(name, each))
         return Limits.model_validate(limits)

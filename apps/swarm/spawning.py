@@ -160,7 +160,7 @@ def _tools_for(
     request: ChildRequest, card: AgentCard, ceiling: Ceiling
 ) -> tuple[frozenset[str], list[str]]:
     """`finish` goes without saying. A card can do its own work without the swarm's tools."""
-    offered = frozenset(card.tools) - {"finish"}
+    offered = frozenset(card.all_tools) - {"finish"}
     if request.tools is not None:
         named = frozenset(request.tools) - {"finish"}
         ceiling.and_then(Grant(scope=f"card:{card.name}", tools=offered)).require("tools", named)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from apps.policy.judge import judge
 from apps.policy.vocabulary import Caller
-from apps.runner.native.platform import PlatformClient, ToolError
 from apps.runner.protocol import ToolCall
+from apps.runner.tools.platform import PlatformClient, ToolError
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, agent
 
 DEVELOPER = Caller(

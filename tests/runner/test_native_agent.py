@@ -107,4 +107,4 @@ def test_a_denied_call_does_not_happen_and_the_model_is_told_why(team, repo, mod
     ]
     assert diff(run).count("diff --git") == 1
     assert "the launch date" not in json.dumps(model.calls[-1].body)
-    assert len(team.chain("ruling.denied")) == 6
+    assert len(team.chain("ruling.denied")) == 5

@@ -21,6 +21,7 @@ from apps.runner.platform import SLOW_CALL_TIMEOUT_SECONDS
 from apps.runner.process import Command
 from apps.runner.protocol import PLATFORM_SERVER, ActivityKind, Gap, ToolCall, Wire
 from apps.runner.stage import Stage
+from apps.runner.tools.names import with_equivalents
 
 USUAL_CONTEXT_TOKENS = 128_000
 NO_KEY = "the-gateway-holds-the-key"
@@ -82,6 +83,7 @@ class Adapter(ABC):
     gaps: ClassVar[tuple[Gap, ...]]
     tools: ClassVar[Mapping[str, tuple[str, str, str]]]
     """For each of the program's tools: its action, the argument acted on, and the card's tool."""
+    covers: ClassVar = frozenset(["read_file", "edit_file", "write_file", "run_command"])
     mcp_name: ClassVar[str] = "mcp__{server}__"
     saves_queued_messages: ClassVar[bool] = False
     """Whether its conversation holds a message that its model has yet to be shown."""
@@ -161,7 +163,8 @@ class Adapter(ABC):
 
     def granted_tools(self) -> list[str]:
         """The program's names for the card's tools. The model is shown no others."""
-        return [name for name, (*_, tool) in self.tools.items() if tool in self.brief.tools]
+        held = with_equivalents(self.brief.tools)
+        return [name for name, (*_, tool) in self.tools.items() if tool in held]
 
     def read_only_file(self, name: str, text: str) -> str:
         (self.stage.sandbox.layout.inbox / name).write_text(text, "utf-8")

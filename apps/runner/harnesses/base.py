@@ -22,6 +22,10 @@ class Harness(ABC):
     takes_plugins = False
     can_be_steered = True
     can_be_paused = False
+    runs_our_tools = False
+    """Whether it runs the work-tree tools itself. Any other calls them over MCP."""
+    covers: frozenset[str] = frozenset()
+    """The work-tree tools whose job its own tools do."""
     has_a_terminal = False
     """Whether a person can drive it in an interactive session."""
 

@@ -57,6 +57,7 @@ class ClaudeCode(AdapterWithTui):
         "Write": ("file.write", "file_path", "write"),
         "Bash": ("shell.run", "command", "run"),
     }
+    covers = AdapterWithTui.covers | {"grep_search", "glob_files"}
 
     def prepare(self) -> None:
         self._conversation = str(uuid4())

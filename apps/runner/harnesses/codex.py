@@ -99,6 +99,7 @@ class Codex(AdapterWithTui):
     wires = (Wire.OPENAI_RESPONSES,)
     gaps = (Gap.READS_ARE_COMMANDS,)
     tools = {"Bash": ("shell.run", "command", "run"), "view_image": ("file.read", "path", "read")}
+    covers = AdapterWithTui.covers - {"read_file"}
     tui_checks_in = False  # It runs no hook before its first turn.
     tui_question = "Folder access"  # Its first choice leaves the repository untrusted.
 

@@ -50,6 +50,7 @@ class DrivenHarness(Harness):
         self.adapter = adapter
         self.wires = adapter.wires
         self.gaps = adapter.gaps
+        self.covers = adapter.covers
         self.has_a_terminal = issubclass(adapter, AdapterWithTui)
 
     def is_installed(self, folder: Path) -> bool:

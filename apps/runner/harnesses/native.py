@@ -14,7 +14,7 @@ from apps.runner.stage import Stage
 _TICK_SECONDS = 0.05
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]);"
-    "from apps.runner.native import main; sys.exit(main(sys.argv[2]))"
+    "from apps.runner.native import main; sys.exit(main(*sys.argv[2:]))"
 )
 
 
@@ -22,10 +22,12 @@ class NativeHarness(Harness):
     """Our own agent, which asks for a ruling before each tool call."""
 
     can_be_paused = True
+    runs_our_tools = True
 
     def work(self, stage: Stage) -> Report:
         stage.door.routes["mail"] = partial(_mail, stage)
-        places = [str(stage.sandbox.library), str(stage.sandbox.inbox / "brief.json")]
+        sandbox = stage.sandbox
+        places = map(str, [sandbox.library, sandbox.inbox / "brief.json", sandbox.notes])
         return run_unattended(stage, [sys.executable, "-I", "-c", _START, *places], EventOutput)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from apps.runner.protocol import Brief
 
 
-def main(brief_path: str) -> int:
+def main(brief_path: str, notes: str) -> int:
     brief = Brief(**json.loads(Path(brief_path).read_text()))
     token = os.environ.pop("RENSEI_TOKEN")
 
@@ -16,7 +16,9 @@ def main(brief_path: str) -> int:
     gc.disable()
     from apps.runner.native.agent import Agent
     from apps.runner.native.client import ModelClient
-    from apps.runner.native.platform import PlatformClient
+    from apps.runner.tools.base import Workbench
+    from apps.runner.tools.notes import Notes
+    from apps.runner.tools.platform import PlatformClient
 
     model = ModelClient(brief, url=os.environ["RENSEI_MODEL_URL"], token=token)
     gc.freeze()
@@ -27,4 +29,5 @@ def main(brief_path: str) -> int:
         mcp_url=os.environ["RENSEI_MCP_URL"],
         token=token,
     )
-    return 0 if Agent(brief, model, platform).work() else 1
+    bench = Workbench(platform, brief, Notes(Path(notes)))
+    return 0 if Agent(bench, model).work() else 1

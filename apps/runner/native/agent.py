@@ -20,9 +20,11 @@ from pydantic_ai.tools import ToolDefinition
 
 from apps.core.text import clip, storable
 from apps.runner.native.client import ModelClient, ModelUnusable
-from apps.runner.native.platform import PlatformClient, ToolError
-from apps.runner.native.tools import TOOLS
-from apps.runner.protocol import ActivityKind, Brief, how_to_wait
+from apps.runner.native.finish import Finish
+from apps.runner.protocol import ActivityKind, how_to_wait
+from apps.runner.tools.base import Workbench
+from apps.runner.tools.platform import ToolError
+from apps.runner.tools.registry import tools_named
 
 MAX_TURNS = 200
 """Not counting those in which it waited for other agents. The session's time bounds those."""
@@ -38,13 +40,15 @@ def report(kind: ActivityKind, text: str) -> None:
 
 
 class Agent:
-    def __init__(self, brief: Brief, model: ModelClient, platform: PlatformClient) -> None:
+    def __init__(self, bench: Workbench, model: ModelClient) -> None:
+        brief, platform = bench.brief, bench.platform
+        self._bench = bench
         self._model = model
         self._platform = platform
-        self._tools = {name: tool for name, tool in TOOLS.items() if name in brief.tools}
+        self._tools = tools_named(brief.tools) | {"finish": Finish}
         self._definitions = [
             ToolDefinition(
-                name=name, description=tool.__doc__, parameters_json_schema=tool.model_json_schema()
+                name=name, description=tool.description(), parameters_json_schema=tool.parameters()
             )
             for name, tool in self._tools.items()
         ]
@@ -54,8 +58,8 @@ class Agent:
                 description=tool["description"],
                 parameters_json_schema=tool["inputSchema"],
             )
-            for tool in (platform.tools() if set(brief.tools) - TOOLS.keys() else [])
-            if tool["name"] not in TOOLS
+            for tool in (platform.tools() if set(brief.tools) - self._tools.keys() else [])
+            if tool["name"] not in self._tools
         ]
         opening = [SystemPromptPart(brief.instructions), UserPromptPart(brief.prompt)]
         self._messages: list[ModelMessage] = [ModelRequest(parts=opening)]  # type: ignore[arg-type]
@@ -124,7 +128,7 @@ class Agent:
         if name == "finish":  # After a verdict, a peer's message is no longer sent.
             self._get_mail()
         if name in self._tools:
-            return self._tools[name].model_validate_json(arguments).perform(self._platform)
+            return self._tools[name].model_validate_json(arguments).outcome(self._bench)
         if name not in (known := [definition.name for definition in self._definitions]):
             raise ToolError(f"There is no such tool. You have: {', '.join(known)}.")
         began = time.monotonic()

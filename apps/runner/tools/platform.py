@@ -7,13 +7,17 @@ from typing import Any
 from urllib.parse import urljoin
 from urllib.request import ProxyHandler, Request, build_opener
 
-from apps.runner.protocol import ToolCall
+from apps.runner.protocol import Change, Permit, Screening, ToolCall
 
 _MCP_REVISION = "2025-11-25"
 
 
 class ToolError(Exception):
     """The call did not happen, or did not work. The message goes back to the model."""
+
+    def __init__(self, message: str, *, code: str = "tool_failed") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class PlatformClient:
@@ -41,8 +45,15 @@ class PlatformClient:
             case {"allowed": True}:
                 return
             case {"reason": reason}:
-                raise ToolError(str(reason))
+                raise ToolError(str(reason), code="denied")
         raise ToolError("The ruling could not be read, so nothing was done.")
+
+    def readable(self, paths: list[str], *, tool: str) -> list[str]:
+        screening = asdict(Screening(tool, paths))
+        return self._post(urljoin(self._ruling_url, "screenings"), screening)["readable"]
+
+    def permit(self, change: Change) -> Permit:
+        return Permit(**self._post(urljoin(self._ruling_url, "permits"), asdict(change)))
 
     def mail(self, *, resting: bool = False) -> tuple[list[str], bool]:
         """What has come since this was last asked, and whether a resting agent waited for it."""

@@ -1,0 +1,1 @@
+"""The tools that act on a work tree. They run in the sandbox, and each asks before it acts."""
