@@ -32,6 +32,7 @@ RENSEI_PRIVATE_FOLDERS = list(filter(None, [str(RENSEI_HOME), _given.get("RENSEI
 RENSEI_LEASE_SECONDS = float(_given.get("RENSEI_LEASE_SECONDS", 60))
 RENSEI_RECONCILE_SECONDS = float(_given.get("RENSEI_RECONCILE_SECONDS", 5))
 RENSEI_POLL_SECONDS = float(_given.get("RENSEI_POLL_SECONDS", 30))
+RENSEI_CHECKPOINT_SECONDS = float(_given.get("RENSEI_CHECKPOINT_SECONDS", 300))
 RENSEI_RUNNER_PATIENCE_SECONDS = int(_given.get("RENSEI_RUNNER_PATIENCE_SECONDS", 1800))
 RENSEI_EMAIL_URL = _given.get("RENSEI_EMAIL_URL", "")
 RENSEI_EMAIL_FROM = _given.get("RENSEI_EMAIL_FROM", "")
@@ -65,6 +66,7 @@ INSTALLED_APPS = [
     "apps.audit",
     "apps.orgs",
     "apps.projects",
+    "apps.witnesses",
     "apps.tickets",
     "apps.repos",
     "apps.pools",
@@ -138,7 +140,21 @@ CELERY_BEAT_SCHEDULE = {
         "schedule": RENSEI_RECONCILE_SECONDS,
         "options": {"expires": 2 * RENSEI_RECONCILE_SECONDS},
     }
-    for package in ("core", "integrations", "pools", "sessions", "swarm", "triggers", "workflows")
+    for package in (
+        "core",
+        "integrations",
+        "pools",
+        "sessions",
+        "swarm",
+        "triggers",
+        "witnesses",
+        "workflows",
+    )
+}
+CELERY_BEAT_SCHEDULE["audit.checkpoint_grown_chains"] = {
+    "task": "audit.checkpoint_grown_chains",
+    "schedule": RENSEI_CHECKPOINT_SECONDS,
+    "options": {"expires": RENSEI_CHECKPOINT_SECONDS},
 }
 CELERY_BEAT_SCHEDULE["collab.reap"] = {
     "task": "collab.reap",

@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 
 from apps.agents.api import AgentCardViewSet
 from apps.audit.api import AuditViewSet
+from apps.audit.views import published_keys
 from apps.console.api import PairingViewSet
 from apps.core.views import healthz
 from apps.integrations.api import (
@@ -35,6 +36,7 @@ from apps.terminal.api import RecordingPolicyViewSet
 from apps.tickets.api import TicketViewSet, TrackerViewSet
 from apps.usage.admin import usage_page
 from apps.usage.api import UsageViewSet
+from apps.witnesses.api import CheckpointStoreViewSet
 from apps.workflows.api import RunViewSet
 from apps.workflows.folders.api import FolderViewSet
 from apps.workflows.library_api import DeploymentViewSet, WorkflowViewSet
@@ -52,6 +54,7 @@ for prefix, viewset in {
     "bindings": BindingViewSet,
     "caps": CapViewSet,
     "cards": AgentCardViewSet,
+    "checkpoint-stores": CheckpointStoreViewSet,
     "connections": ConnectionViewSet,
     "deliveries": DeliveryViewSet,
     "deployments": DeploymentViewSet,
@@ -93,6 +96,7 @@ urlpatterns = [
     path("", include("apps.console.urls")),
     path("", include("apps.integrations.urls")),
     path("", include("apps.sessions.urls")),
+    path(".well-known/rensei/orgs/<uuid:org_id>/jwks.json", published_keys),
     path("admin/effective-profile/", effective_profile_page, name="effective-profile"),
     path("admin/usage/", usage_page, name="usage"),
     path("admin/", site.urls),

@@ -32,6 +32,10 @@ class SigningKey(TenantModel):
     def __str__(self) -> str:
         return self.key_id
 
+    @property
+    def is_retired(self) -> bool:
+        return not self.encrypted_private_key
+
 
 class Entry(TenantModel):
     seq = models.PositiveBigIntegerField()

@@ -1,9 +1,9 @@
-import base64
+from datetime import timedelta
 from decimal import Decimal
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, Protocol
 from uuid import UUID
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -13,11 +13,11 @@ from django.utils import timezone
 from apps.audit.models import Entry, SigningKey
 from apps.core import crypto
 from apps.core.actors import Actor
-from apps.core.errors import Refusal
+from apps.core.errors import Forbidden, Refusal
 from apps.core.tenancy import current_database, require_org_id
 from apps.core.text import storable
-from apps.core.unit import before_commit
-from apps.verification.entries import GENESIS, entry_hash, signed_bytes
+from apps.core.unit import before_commit, unit_of_work
+from apps.verification.entries import GENESIS, ROTATION, entry_hash, signed_bytes, to_base64
 from apps.verification.keys import to_jwk
 
 Signer = tuple[str, Ed25519PrivateKey]
@@ -34,6 +34,11 @@ LEFT JOIN audit_signingkey key ON key.org_id = %(org)s
 """
 
 
+class Requester(Actor, Protocol):
+    @property
+    def is_org_admin(self) -> bool: ...
+
+
 def append(actor: Actor, entry_type: str, /, **data: Any) -> None:
     """Queue an entry. The unit of work links and signs it just before it commits."""
     entry = Entry(org_id=require_org_id(), type=entry_type, actor=actor.label, data=_plain(data))
@@ -46,8 +51,21 @@ def append_refusal(actor: Actor, attempted: str, refusal: Refusal) -> None:
 
 def require_usable_signing_keys() -> None:
     """Fail at the start, and not at the first change, if the encryption key is the wrong one."""
-    if key := SigningKey.objects.order_by("created_at").first():
+    if key := SigningKey.objects.exclude(encrypted_private_key="").order_by("created_at").first():
         crypto.decrypt(key.encrypted_private_key, bound_to=key.id)
+
+
+@unit_of_work
+def rotate_signing_key(*, actor: Requester) -> SigningKey:
+    """Hand the chain to a new key as the unit commits. The old key's last entry names it."""
+    if not actor.is_org_admin:
+        message = "Only an org admin can rotate the signing key. Ask one of yours."
+        raise Forbidden("org_admin_required", message)
+    key = _new_key(require_org_id())
+    data = {"key_id": key.key_id, "x": to_jwk(bytes(key.public_key))["x"]}
+    handover = Entry(org_id=key.org_id, type=ROTATION, actor=actor.label, data=data)
+    before_commit(_hand_over, (handover, key))
+    return key
 
 
 def signing_key() -> Ed25519PrivateKey:
@@ -79,8 +97,21 @@ def _seal(queued: list[Entry]) -> None:
             seq += 1
             entry.seq, entry.time, entry.prev, entry.key_id = seq, time, prev, key_id
             entry.hash = prev = entry_hash(entry.as_exported())
-            entry.sig = base64.b64encode(private_key.sign(signed_bytes(entry.hash))).decode()
+            entry.sig = to_base64(private_key.sign(signed_bytes(entry.hash)))
     Entry.objects.bulk_create(queued)
+
+
+def _hand_over(rotations: list[tuple[Entry, SigningKey]]) -> None:
+    """Under the chain's lock, so that no entry comes between the handover and the new key."""
+    for handover, key in sorted(rotations, key=lambda rotation: rotation[0].org_id):
+        _seal([handover])
+        old = SigningKey.objects.get(key_id=handover.key_id)
+        old.encrypted_private_key = ""
+        old.save(update_fields=["encrypted_private_key"])
+        key.first_seq = handover.seq + 1
+        # The newest key signs, whatever this host's clock says.
+        key.created_at = max(timezone.now(), old.created_at + timedelta(microseconds=1))
+        key.save()
 
 
 def _lock_head(org_id: UUID) -> tuple[int, str, Signer | None]:
@@ -99,9 +130,14 @@ def _opened(encrypted: str, row_id: UUID) -> Ed25519PrivateKey:
 
 
 def _first_key(org_id: UUID) -> Signer:
+    key = _new_key(org_id)
+    key.save()
+    return key.key_id, _opened(key.encrypted_private_key, key.id)
+
+
+def _new_key(org_id: UUID) -> SigningKey:
     private_key = Ed25519PrivateKey.generate()
     public_key = private_key.public_key().public_bytes_raw()
     key = SigningKey(org_id=org_id, key_id=to_jwk(public_key)["kid"], public_key=public_key)
     key.encrypted_private_key = crypto.encrypt(private_key.private_bytes_raw(), bound_to=key.id)
-    key.save()
-    return key.key_id, private_key
+    return key

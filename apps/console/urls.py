@@ -12,6 +12,7 @@ from apps.console.pages import (
     sessions,
     swarm,
     tickets,
+    verify,
     workflows,
 )
 
@@ -29,5 +30,6 @@ urlpatterns = [
     *swarm.urlpatterns,
     *signin.urlpatterns,
     *tickets.urlpatterns,
+    *verify.urlpatterns,
     *workflows.urlpatterns,
 ]

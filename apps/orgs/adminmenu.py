@@ -13,7 +13,8 @@ _GROUPS = {
     "terminal.RecordingPolicy",
     "Models": "profiles.Profile profiles.Assignment effective-profile profiles.Provider",
     "Spending": "usage profiles.Cap profiles.Pause",
-    "Keys and audit": "orgs.ApiKey swarm.SpawnKey orgs.Secret audit.Entry",
+    "Keys and audit": "orgs.ApiKey swarm.SpawnKey orgs.Secret audit.Entry "
+    "audit.SigningKey audit.Checkpoint witnesses.CheckpointStore",
     "Integrations": "connect integrations.Connection integrations.Source integrations.Binding "
     "integrations.Identity integrations.Delivery",
 }

@@ -19,7 +19,6 @@ from apps.verification.entries import (
     signed_bytes,
 )
 
-MAX_KEY_SET_CHARACTERS = 1_000_000
 _NOT_KEYS = "The keys are not an Ed25519 JWK set. Get them with `rensei audit keys`."
 
 

@@ -10,6 +10,7 @@ import typer
 from apps.core.errors import Problem
 from rensei.cli import (
     account,
+    audit,
     casts,
     connect,
     coordinator,
@@ -65,6 +66,7 @@ for module in (
     connect,
     harness,
     account,
+    audit,
     keys,
     offline,
     entities,

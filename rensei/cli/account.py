@@ -1,9 +1,6 @@
-"""`rensei login`, `pair` and `audit`."""
+"""`rensei login` and `pair`."""
 
 import io
-import json as jsonlib
-from collections.abc import Iterator
-from typing import Annotated, Any
 
 import typer
 
@@ -12,8 +9,6 @@ from rensei.cli.client import Api
 from rensei.cli.terminal import Json
 
 commands = typer.Typer()
-audit = typer.Typer(help="The org's signed chain of decisions.", no_args_is_help=True)
-commands.add_typer(audit, name="audit")
 
 
 @commands.command()
@@ -42,30 +37,3 @@ def _draw_code(url: str) -> None:
     console = Console(highlight=False)
     for line in code.getvalue().splitlines():
         console.out(line, style="bright_white on black")  # The light squares are the drawn ones.
-
-
-def _entries(api: Api, after: int) -> Iterator[dict[str, Any]]:
-    while page := api.get("audit/entries", after=after)["entries"]:
-        yield from page
-        after = page[-1]["seq"]
-
-
-@audit.command("export")
-def export(
-    after: Annotated[int, typer.Option(min=0, help="Start after this entry.")] = 0,
-    json: Json = False,
-) -> None:
-    """Print the chain as a segment: one entry a line."""
-    entries = _entries(Api.current(), after)
-    if terminal.wants_json():
-        terminal.result(list(entries), "")
-        return
-    for entry in entries:
-        print(jsonlib.dumps(entry, separators=(",", ":")))
-
-
-@audit.command("keys")
-def public_keys(json: Json = False) -> None:
-    """Print the keys that the chain is signed with, as a JWK set."""
-    key_set = Api.current().get("audit/keys")
-    terminal.result(key_set, jsonlib.dumps(key_set, indent=2))

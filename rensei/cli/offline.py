@@ -160,22 +160,32 @@ def _payload_in(text: str, file: Path) -> dict[str, Any]:
 def verify(
     segment: Annotated[Path, typer.Argument(help="From `rensei audit export`; - is stdin.")],
     keys: Annotated[Path, typer.Option(metavar="FILE", help="From `rensei audit keys`.")],
+    checkpoint: Annotated[
+        Path | None, terminal.option("FILE", "From `rensei audit checkpoint`. It shows a cut tail.")
+    ] = None,
+    proof: Annotated[
+        Path | None, terminal.option("FILE", "From `rensei audit proof`, for a mid-chain segment.")
+    ] = None,
+    trust: Annotated[
+        str | None, terminal.option("KEY_ID", "Trust only this key, and those that follow it.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Check every entry's hash, signature and link."""
-    from apps.verification import BadKeys, BadSegment, load_keys, verify_segment
+    from apps.verification import BadKeys, load_keys
+    from apps.verification.reports import report_on
 
+    if proof and not checkpoint:
+        raise terminal.WrongCall("--proof needs the --checkpoint that it was made for.")
     try:
-        key_set = load_keys(terminal.read_text(keys, limit=_MAX_KEY_SET_CHARACTERS))
-        with terminal.opened(segment) as file:
-            verified = verify_segment(file, key_set)
+        key_set = load_keys(_evidence(keys) or "", trust=trust)
     except BadKeys as error:
         raise Problem("bad_keys", str(error)) from None
-    except BadSegment as error:
-        finding = {"fault": error.fault, "line": error.line, "seq": error.seq}
-        terminal.result({"valid": False, **finding, "message": str(error)}, f"Not valid. {error}")
-        raise typer.Exit(1) from None
-    terminal.result(
-        {"valid": True, **asdict(verified)},
-        f"Valid: entries {verified.first_seq} to {verified.last_seq}, ending in {verified.head}.",
-    )
+    with terminal.opened(segment) as file:
+        report = report_on(file, key_set, checkpoint=_evidence(checkpoint), proof=_evidence(proof))
+    terminal.result(report, report["message"])
+    raise typer.Exit(0 if report["valid"] else 1)
+
+
+def _evidence(file: Path | None) -> str | None:
+    return None if file is None else terminal.read_text(file, limit=_MAX_KEY_SET_CHARACTERS)

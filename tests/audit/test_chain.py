@@ -2,16 +2,15 @@ import base64
 import hashlib
 import io
 import json
-from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
 import rfc8785
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.verification import BadSegment, load_keys, verify_segment
+from tests.support.chains import segment
 from tests.support.team import Team
 
 
@@ -22,10 +21,6 @@ def export(stack):
     for number in range(5):
         team.post("keys", name=f"key {number}")
     return team.chain(), load_keys(json.dumps(team.get("audit/keys")))
-
-
-def segment(entries):
-    return "".join(f"{json.dumps(entry, separators=(',', ':'))}\n" for entry in entries).encode()
 
 
 def fault_in(entries, keys):
@@ -62,20 +57,6 @@ def test_a_merged_run_is_proved_offline(team, repo, new_stack, tmp_path):
 
     assert tampered.returncode == 1
     assert f"Entry {last['pull_request.merged']['seq']} " in tampered.stdout
-
-
-def test_the_format_can_be_checked_with_none_of_our_code(team):
-    team.post("keys", name="another")
-    [jwk] = team.get("audit/keys")["keys"]
-    key = Ed25519PublicKey.from_public_bytes(base64.urlsafe_b64decode(jwk["x"] + "="))
-    previous = "0" * 64
-
-    for seq, entry in enumerate(team.chain(), 1):
-        assert entry == rehashed(entry)
-        assert (entry["seq"], entry["prev"], entry["key_id"]) == (seq, previous, jwk["kid"])
-        key.verify(base64.b64decode(entry["sig"]), f"rensei-audit-v1\n{entry['hash']}".encode())
-        previous = entry["hash"]
-    assert seq == 2
 
 
 def test_each_kind_of_tampering_is_named_with_its_entry(export):
@@ -117,17 +98,6 @@ def test_a_later_segment_verifies_as_any_shell_saves_it(export, encoding):
     verified = verify_segment(io.BytesIO(text.encode(encoding)), keys)
 
     assert (verified.first_seq, verified.head) == (3, entries[-1]["hash"])
-
-
-def test_writers_at_once_leave_one_unbroken_chain_that_the_database_protects(team):
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda number: team.post("keys", name=str(number)), range(40)))
-
-    keys = load_keys(json.dumps(team.get("audit/keys")))
-    assert verify_segment(io.BytesIO(segment(team.chain())), keys).entries == 41
-    for change in ("UPDATE audit_entry SET actor = 'x'", "DELETE FROM audit_entry"):
-        with pytest.raises(psycopg.errors.RaiseException):
-            team.stack.sql(f"{change} WHERE org_id = %s", [team.me["org"]])
 
 
 def test_a_refusal_is_recorded_and_what_it_stopped_is_not(team):

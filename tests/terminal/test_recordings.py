@@ -1,27 +1,20 @@
 import asyncio
 import json
-import shutil
-import socket
-import subprocess
-from contextlib import closing, suppress
-from uuid import uuid4
+from contextlib import closing
 
-import httpx
 import pytest
 from celery import current_app
 
 from apps.core.errors import Invalid
 from apps.runner.protocol import MAX_RECORDING_BYTES, RecordingPart
 from apps.terminal.recordings import accept_part
-from rensei.home import cache_folder
-from rensei.stack.programs import download
 from tests.support.agents import ONLY_IMPLEMENT, agent, python
+from tests.support.buckets import KEY, KEY_ID, Bucket
 from tests.support.team import Team
 from tests.support.terminal import A_SHELL, ONLY_INTERACTIVE, Viewer, running_session
 from tests.support.waiting import eventually
 
 SECRET = "correct-horse-battery"
-KEY_ID, KEY = "rensei-tests", "only-on-loopback"
 SAYS_HELLO = {"workflow": ONLY_IMPLEMENT, "agent_command": agent(develop="echo hello | tee it")}
 
 
@@ -145,33 +138,6 @@ def test_the_platform_takes_each_part_once_and_only_within_the_policy(team, repo
             send(*part)
     assert all_of("o", cast_of(team, session_id)) == ["once"]
     run.cancel()
-
-
-class Bucket:
-    """rclone's S3 server, on loopback."""
-
-    def __init__(self, folder):
-        programs = cache_folder() / "test-packages" / "rclone"
-        if not programs.exists():
-            download(["rclone"], scratch := programs.with_name(uuid4().hex))
-            with suppress(OSError):
-                scratch.rename(programs)
-            shutil.rmtree(scratch, ignore_errors=True)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            address = f"127.0.0.1:{free.getsockname()[1]}"
-        self.url, self.folder = f"http://{address}", folder / "casts"
-        self.folder.mkdir(parents=True)
-        serve = ["serve", "s3", folder, "--addr", address, "--auth-key", f"{KEY_ID},{KEY}"]
-        self._server = subprocess.Popen([programs / "bin/rclone", *serve], env={"HOME": folder})
-        eventually(self._answers)
-
-    def _answers(self):
-        with suppress(httpx.TransportError):
-            return httpx.get(self.url, trust_env=False)
-
-    def close(self):
-        self._server.kill()
-        self._server.wait()
 
 
 def test_recordings_go_to_a_bucket_and_its_outage_fails_no_session(new_stack, repo, tmp_path):

@@ -1,19 +1,18 @@
 """Calling a browser's push service (RFC 8030), at an address that a user gave."""
 
 import re
-import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from http.client import HTTPException, HTTPSConnection
-from threading import Timer
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from apps.console.push import keys
 from apps.core.errors import Invalid, Problem, Unavailable
+from apps.core.sockets import cut_off
 from apps.core.text import one_line
 from apps.runner.addresses import Guard, Refused, address_of, is_network
 
@@ -85,7 +84,7 @@ class Endpoint:
         with (
             closing(HTTPSConnection(self.host, self.port, context=tls)) as connection,
             guard().connect(self.host, self.port) as plain,
-            _cut_off(plain, after=_CALL_SECONDS),
+            cut_off(plain, after=_CALL_SECONDS),
         ):
             connection.sock = tls.wrap_socket(plain, server_hostname=self.host)
             connection.request("POST", self.path, body, headers)
@@ -105,20 +104,3 @@ class Endpoint:
         except (OSError, HTTPException) as error:
             cause = one_line(str(error)) if isinstance(error, OSError) else "a broken reply"
             raise Unavailable(f"{self.host} cannot be reached ({cause}). Try later.") from None
-
-
-@contextmanager
-def _cut_off(connection: socket.socket, *, after: float) -> Iterator[None]:
-    """A timeout is for each read, so a reply that trickles in could hold a worker for ever."""
-
-    def cut() -> None:
-        with suppress(OSError):
-            same.shutdown(socket.SHUT_RDWR)
-
-    with connection.dup() as same:
-        timer = Timer(after, cut)
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()

@@ -1,0 +1,1 @@
+"""Sends checkpoints to stores that an org holds outside this installation."""
