@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from apps.codeintel.errors import EditRefused
 from apps.codeintel.languages.base import is_comment, statements
-from apps.codeintel.outlines import Definition, start_of
+from apps.codeintel.outlines import Definition, outline, start_of
 from apps.codeintel.placing import Place, above, below
 from apps.codeintel.sources import Source
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 
-def indent_step(source: Source, definitions: list[Definition], near: Definition | None) -> bytes:
+def indent_step(source: Source, near: Definition | None = None) -> bytes:
     """One level of indentation: as the entity has it, or else as most of the file does."""
     if near and (own := _step(source, near)):
         return own
-    steps = Counter(filter(None, (_step(source, each) for each in definitions)))
+    steps = Counter(filter(None, (_step(source, each) for each in outline(source))))
     return steps.most_common(1)[0][0] if steps else source.language.indent
 
 

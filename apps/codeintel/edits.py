@@ -10,7 +10,7 @@ from apps.codeintel.languages import FilePath
 from apps.codeintel.languages.base import is_comment, statements
 from apps.codeintel.outlines import Definition, outline, resolve
 from apps.codeintel.placing import Place, above, below, placed
-from apps.codeintel.soundness import require_sound
+from apps.codeintel.soundness import require_contained, require_sound
 from apps.codeintel.sources import Source, require_size
 
 
@@ -21,6 +21,10 @@ class Operation(StrEnum):
     INSERT_AT_START = "insert_at_start"
     INSERT_AT_END = "insert_at_end"
     DELETE = "delete"
+
+
+_BESIDE = (Operation.INSERT_BEFORE, Operation.INSERT_AFTER)
+_INTO_THE_BODY = (Operation.INSERT_AT_START, Operation.INSERT_AT_END)
 
 
 def edited(
@@ -37,18 +41,21 @@ def edited(
     if before.as_bytes() != source:
         message = f"{path} cannot be written back exactly as {before.encoding}. Edit it as text."
         raise EditRefused("bad_encoding", message)
-    text, definitions = _text(before, operation, content), outline(before)
+    text, target = _text(before, operation, content), None
     if entity in (names.IMPORTS, names.MODULE):
-        after = _edit_module(before, definitions, entity, operation, text)
+        after = _edit_module(before, entity, operation, text)
     else:
-        target = resolve(before, definitions, entity)
+        target = resolve(before, entity)
         if expected_version not in ("", target.version(before)):
             message = f"{entity} in {path} has changed since it was read. Read it again."
             raise EditRefused("entity_changed", message)
-        after = _edit_entity(before, definitions, target, operation, text)
+        after = _edit_entity(before, target, operation, text)
     result = after.as_bytes()
     require_size(path, len(result))
     require_sound(before, after)
+    if target:
+        inside, beside = operation in _INTO_THE_BODY, operation in _BESIDE
+        require_contained(before, after, target, inside=inside, beside=beside)
     return result
 
 
@@ -85,19 +92,17 @@ def _without_blank_ends(text: bytes) -> bytes:
     return b"\n".join(lines[written[0] : written[-1] + 1]) if written else b""
 
 
-def _edit_entity(
-    source: Source,
-    definitions: list[Definition],
-    target: Definition,
-    operation: Operation,
-    text: bytes,
-) -> Source:
+def _edit_entity(source: Source, target: Definition, operation: Operation, text: bytes) -> Source:
     if operation is Operation.DELETE:
         return _deleted(source, target)
-    step = bodies.indent_step(source, definitions, target)
+    step = bodies.indent_step(source, target)
     indent = source.indent_at(target.start)
     gap = 1 if indent else source.language.top_level_gap
     fragment = replace(source, text=text.lstrip())
+    node = target.declaration.node
+    is_listed = node.parent is not None and node.parent.type == "object"
+    if is_listed and operation not in _INTO_THE_BODY and not _is_decoration(fragment):
+        return _edit_member(source, target, operation, text.rstrip(b", "), step)
     match operation:
         case Operation.REPLACE:
             start = target.lead if fragment.comment_at(0) else target.start
@@ -115,6 +120,23 @@ def _edit_entity(
     return placed(source, place, text, step)
 
 
+def _edit_member(
+    source: Source, target: Definition, operation: Operation, text: bytes, step: bytes
+) -> Source:
+    """The members of an object literal have commas between them."""
+    indent, newline = source.indent_at(target.start), source.newline_at(target.start)
+    comma = target.declaration.node.next_sibling
+    if operation is Operation.REPLACE:
+        return placed(source, Place(target.start, target.end, indent), text, step)
+    if operation is Operation.INSERT_BEFORE:
+        return placed(source, above(source, target.start), text + b",", step)
+    if comma and comma.type == ",":
+        return placed(source, below(source, comma.end_byte, indent), text + b",", step)
+    return placed(
+        source, Place(target.end, target.end, indent, b"," + newline + indent), text, step
+    )
+
+
 def _inserted_into(
     source: Source, target: Definition, operation: Operation, text: bytes, step: bytes
 ) -> Source:
@@ -122,7 +144,7 @@ def _inserted_into(
     if bodies.is_expression(target):
         operation = Operation.INSERT_AT_START  # Its value becomes a return, which must stay last.
     if (opened := bodies.unfolded(source, target, step)) is not source:
-        source, target = opened, resolve(opened, outline(opened), name)
+        source, target = opened, resolve(opened, name)
     gap = int(target.name.kind not in ("function", "method") and b"\n" in text)
     where = bodies.start_of_body if operation is Operation.INSERT_AT_START else bodies.end_of_body
     return placed(source, where(source, target, step, gap), text, step)
@@ -158,9 +180,7 @@ def _deleted(source: Source, target: Definition) -> Source:
     return source.spliced(source.line_start(start), max(end, source.line_start(following)), b"")
 
 
-def _edit_module(
-    source: Source, definitions: list[Definition], entity: str, operation: Operation, text: bytes
-) -> Source:
+def _edit_module(source: Source, entity: str, operation: Operation, text: bytes) -> Source:
     if operation in (Operation.REPLACE, Operation.DELETE):
         message = f"`{entity}` only takes insertions. To {operation} its lines, edit them as text."
         raise EditRefused("bad_operation", message)
@@ -170,7 +190,7 @@ def _edit_module(
     is_import = any(any(source.language.bindings(each)) for each in statements(fragment.root)[:1])
     gap = source.language.top_level_gap if outline(fragment) else 1
     at_start = operation in (Operation.INSERT_AT_START, Operation.INSERT_BEFORE)
-    span = headers.imports_span(source, definitions)
+    span = headers.imports_span(source)
     if entity == names.MODULE and not at_start:
         place = below(source, source.before_space(len(source.text)), b"", gap=gap)
     elif span and entity == names.IMPORTS and at_start:
@@ -181,4 +201,4 @@ def _edit_module(
         place = below(source, headers.prologue_end(source), b"", gap=gap)
         if not place.start and source.text.strip():
             place = replace(place, after=place.after * (source.language.top_level_gap + 1))
-    return placed(source, place, text, bodies.indent_step(source, definitions, None))
+    return placed(source, place, text, bodies.indent_step(source))

@@ -1,9 +1,9 @@
 """A file's functions, classes and methods, and which of them a change touches."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from apps.codeintel import names, soundness
+from apps.codeintel.changes import Changes, compare
 from apps.codeintel.headers import imports_span, prologue_end
 from apps.codeintel.languages import FilePath, language_of
 from apps.codeintel.outlines import Definition, digest, outline, resolve
@@ -22,17 +22,6 @@ class Entity:
     version: str
 
 
-@dataclass(frozen=True)
-class Changes:
-    """Each change is put down to the innermost entity that holds it."""
-
-    created: tuple[str, ...]
-    changed: tuple[str, ...]
-    removed: tuple[str, ...]
-    outside: bool
-    """Whether a line that is in no entity was changed or removed."""
-
-
 def is_supported(path: FilePath) -> bool:
     return language_of(path) is not None
 
@@ -44,30 +33,16 @@ def entities_in(path: FilePath, source: bytes) -> list[Entity]:
 
 def find(path: FilePath, source: bytes, name: str) -> Entity:
     read = Source.read(path, source)
-    definitions = outline(read)
     if name == names.MODULE:
         return _region(read, name, 0, len(read.text))
     if name == names.IMPORTS:
         top = prologue_end(read)
-        return _region(read, name, *imports_span(read, definitions) or (top, top))
-    return _entity(read, resolve(read, definitions, name))
+        return _region(read, name, *imports_span(read) or (top, top))
+    return _entity(read, resolve(read, name))
 
 
 def changed_between(path: FilePath, before: bytes, after: bytes) -> Changes:
-    old_outside, old = _own_lines(Source.read(path, before))
-    new_outside, new = _own_lines(Source.read(path, after))
-    # A name gains or loses its selector as overloads come and go, with no change to its entity.
-    for name in [name for name in old if name not in new]:
-        namesakes = (each for each in new if each[:2] == name[:2] and each not in old)
-        if same := next((each for each in namesakes if new[each] == old[name]), None):
-            del old[name], new[same]
-    remaining = iter(new_outside)
-    return Changes(
-        created=tuple(str(name) for name in new if name not in old),
-        changed=tuple(str(name) for name in new if name in old and new[name] != old[name]),
-        removed=tuple(str(name) for name in old if name not in new),
-        outside=not all(line in remaining for line in old_outside),
-    )
+    return compare(Source.read(path, before), Source.read(path, after))
 
 
 def require_sound(path: FilePath, before: bytes, after: bytes) -> None:
@@ -106,25 +81,3 @@ def _entity(source: Source, definition: Definition) -> Entity:
 def _region(source: Source, name: str, start: int, end: int) -> Entity:
     lines = source.line_at(start), source.line_at(max(start, end - 1))
     return Entity(name, *lines, "", source.decoded(start, end), digest(source.text[start:end]))
-
-
-def _own_lines(source: Source) -> tuple[list[bytes], dict[names.Name, list[bytes]]]:
-    """The lines of the file that are in no entity, and of each entity that are in no other."""
-
-    def between(start: int, end: int, inside: list[Definition]) -> Iterator[bytes]:
-        for each in inside:
-            yield from _trimmed(source.text[start : each.lead])
-            start = each.tail
-        yield from _trimmed(source.text[start:end])
-
-    definitions = outline(source)
-    top_level = [each for each in definitions if not each.parent]
-    return list(between(0, len(source.text), top_level)), {
-        each.name: list(between(each.lead, each.tail, each.children)) for each in definitions
-    }
-
-
-def _trimmed(text: bytes) -> list[bytes]:
-    """Without the blank lines that only part it from an entity."""
-    lines = text.rstrip().splitlines()
-    return lines[next((n for n, line in enumerate(lines) if line.strip()), 0) :]

@@ -4,10 +4,11 @@ import fcntl
 import os
 import secrets
 import stat
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 from apps.codeintel.edits import Operation, edited
 from apps.codeintel.errors import EditRefused
@@ -15,7 +16,6 @@ from apps.codeintel.languages import FilePath
 from apps.codeintel.sources import MAX_BYTES, require_size
 
 LOCK_SECONDS = 30.0
-_POLL_SECONDS = 0.005
 
 
 @contextmanager
@@ -27,12 +27,12 @@ def locked(path: FilePath, *, seconds: float = LOCK_SECONDS) -> Iterator[None]:
     with _explained(path):
         folder = os.open(_real(path).parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        deadline = time.monotonic() + seconds
-        while not _took_lock(path, folder):
-            if time.monotonic() > deadline:
-                message = f"Another edit has held the folder of {path} for {seconds:g} s. Retry."
-                raise EditRefused("file_busy", message)
-            time.sleep(_POLL_SECONDS)
+        with _explained(path):
+            try:
+                _lock_in_turn(folder).result(seconds)
+            except TimeoutError:
+                message = f"Other edits have held the folder of {path} for {seconds:g} s. Retry."
+                raise EditRefused("file_busy", message) from None
         yield
     finally:
         os.close(folder)
@@ -91,11 +91,26 @@ def _real(path: FilePath) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _took_lock(path: FilePath, folder: int) -> bool:
-    with _explained(path), suppress(BlockingIOError):
-        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
+def _lock_in_turn(folder: int) -> Future[None]:
+    """`flock` has no timeout, and those who poll it starve behind a busy editor. So a thread waits.
+
+    The lock lasts while either descriptor is open: if the caller gives up, it is let go at once.
+    """
+    taken: Future[None] = Future()
+    twin = os.dup(folder)
+
+    def wait() -> None:
+        try:
+            with ExitStack() as cleanups:
+                cleanups.callback(os.close, twin)
+                fcntl.flock(twin, fcntl.LOCK_EX)
+        except OSError as error:
+            taken.set_exception(error)
+        else:
+            taken.set_result(None)
+
+    Thread(target=wait, daemon=True).start()
+    return taken
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from apps.codeintel.languages.base import Binding, is_comment, statements
-from apps.codeintel.outlines import Definition, lead_of, start_of
+from apps.codeintel.outlines import lead_of, outline, start_of
 from apps.codeintel.sources import Source
 
 
@@ -19,11 +19,11 @@ def prologue_end(source: Source) -> int:
     return end or source.before_space(len(source.text))
 
 
-def imports_span(source: Source, definitions: list[Definition]) -> tuple[int, int] | None:
+def imports_span(source: Source) -> tuple[int, int] | None:
     """From the first to the last of the imports that come before any entity."""
     start = prologue_end(source)
     end = min(
-        (each.start for each in definitions if each.declaration.body), default=len(source.text)
+        (each.start for each in outline(source) if each.declaration.body), default=len(source.text)
     )
     found = [
         node

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from apps.codeintel import names
@@ -47,6 +48,7 @@ def digest(text: bytes) -> str:
     return hashlib.sha256(text).hexdigest()[:12]
 
 
+@lru_cache(maxsize=4)
 def outline(source: Source) -> list[Definition]:
     found: list[Definition] = []
     around: list[Definition] = []
@@ -69,8 +71,8 @@ def outline(source: Source) -> list[Definition]:
     return found
 
 
-def resolve(source: Source, definitions: list[Definition], name: str) -> Definition:
-    wanted = names.parsed(name)
+def resolve(source: Source, name: str) -> Definition:
+    wanted, definitions = names.parsed(name), outline(source)
     matches = [each for each in definitions if each.name[:2] == wanted[:2]]
     if wanted.selector:
         matches = [

@@ -70,7 +70,7 @@ def calls_in(path: FilePath, source: bytes, entity: str) -> list[Call]:
     read = Source.read(path, source)
     within = None
     if entity != names.MODULE:
-        within = resolve(read, outline(read), entity).declaration.node
+        within = resolve(read, entity).declaration.node
     return sorted(_calls(read, within), key=lambda call: call.line)
 
 

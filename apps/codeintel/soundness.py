@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
 from apps.codeintel.errors import EditRefused
 from apps.codeintel.languages.base import Fault, statements
@@ -25,17 +24,38 @@ def require_sound(before: Source, after: Source) -> None:
         )
 
 
-def line_changes(before: list[bytes], after: list[bytes]) -> Iterator[tuple[range, range]]:
-    """The indexes of the lines that went, and of those that came in their place."""
-    shared = min(len(before), len(after))
-    head = next((n for n in range(shared) if before[n] != after[n]), shared)
-    tail = next((n for n in range(shared - head) if before[~n] != after[~n]), shared - head)
-    matcher = SequenceMatcher(
-        None, before[head : len(before) - tail], after[head : len(after) - tail]
-    )
-    for tag, old, old_end, new, new_end in matcher.get_opcodes():
-        if tag != "equal":
-            yield range(head + old, head + old_end), range(head + new, head + new_end)
+def require_contained(
+    before: Source, after: Source, target: Definition, *, inside: bool, beside: bool
+) -> None:
+    """Refuse content that parses, but closes the entity it is in or swallows a neighbour.
+
+    It was inserted `inside` the target, or `beside` it, or else it took the target's place.
+    """
+
+    def shape(source: Source, each: Definition) -> tuple[tuple[str, ...], bytes]:
+        body = each.declaration.body
+        return each.name.path, source.text[body.start_byte : each.end] if body else b""
+
+    def rest(source: Source, each: Definition) -> tuple[int, bytes]:
+        return each.start, source.text[each.tail :].strip()
+
+    apart = [
+        each for each in outline(before) if each.end <= target.start or each.start >= target.end
+    ]
+    lost = Counter(shape(before, each) for each in apart + [target] * beside)
+    lost.subtract(shape(after, each) for each in outline(after))
+    disturbed = [".".join(path) for path, _ in +lost]
+    if holder := target if inside else target.parent:
+        same = (each for each in outline(after) if each.start == holder.start)
+        if not any(rest(after, each) == rest(before, holder) for each in same):
+            disturbed.append(".".join(holder.name.path))
+    # Entities that a syntax error hid or misplaced move when it is repaired.
+    if disturbed and not before.root.has_error:
+        raise EditRefused(
+            "broken_parse",
+            f"The edit would reach outside {target.name} and disturb {disturbed[0]}. "
+            "Check the content's brackets, quotes, comments and indentation.",
+        )
 
 
 def _new_fault(before: Source, after: Source) -> Fault | None:
@@ -53,13 +73,17 @@ def _new_fault(before: Source, after: Source) -> Fault | None:
     fresh = [each for each in new if after.line(each.line) not in known_lines]
     if len(new) > len(old):
         return (fresh or new)[0]
-    written = _written_lines(before, after) if fresh else set()
+    written = _written_lines(before, after)
     return next((each for each in fresh if each.line in written), None)
 
 
-def _written_lines(before: Source, after: Source) -> set[int]:
-    changes = line_changes(before.text.splitlines(), after.text.splitlines())
-    return {index + 1 for _, written in changes for index in written}
+def _written_lines(before: Source, after: Source) -> range:
+    """From the first line that differs to the last."""
+    old, new = before.text.splitlines(), after.text.splitlines()
+    shared = min(len(old), len(new))
+    head = next((n for n in range(shared) if old[n] != new[n]), shared)
+    tail = next((n for n in range(shared - head) if old[~n] != new[~n]), shared - head)
+    return range(head + 1, len(new) - tail + 1)
 
 
 def _fault_in_a_changed_entity(before: Source, after: Source) -> Fault | None:

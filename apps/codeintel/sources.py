@@ -28,7 +28,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _BLANKS = re.compile(rb"[ \t\f]*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     path: str
     language: Language
@@ -76,7 +76,11 @@ class Source:
 
         # Some grammars take no lone CR for the end of a line, or want the last line ended.
         text = re.sub(rb"\r(?!\n)", b"\n", self.text) + b"\n"
-        root = Parser(self.language.grammar).parse(text).root_node
+        parser = Parser(self.language.grammar)
+        root = parser.parse(text).root_node
+        if root.has_error and (simpler := self.language.simplified(text)) != text:
+            second = parser.parse(simpler).root_node
+            root = root if second.has_error else second
         if _is_deeper(root, MAX_DEPTH):
             message = f"{self.path} is nested more than {MAX_DEPTH:,} deep. Edit it as text."
             raise EditRefused("too_deep", message)
@@ -91,10 +95,8 @@ class Source:
 
     def comment_at(self, offset: int) -> Node | None:
         node = self.root.descendant_for_byte_range(offset, offset + 1)
-        if node and node.parent and is_comment(node.parent):
-            node = node.parent
-        while node and node.parent and node.type.endswith("comment_marker"):
-            node = node.parent
+        while node and (parent := node.parent) and "comment" in parent.type:  # Rust's have parts.
+            node = parent
         return node if node and is_comment(node) else None
 
     def end_of(self, node: Node) -> int:

@@ -94,6 +94,10 @@ class Language(ABC):
     def encoding(self, source: bytes) -> str:
         return "utf-8"
 
+    def simplified(self, text: bytes) -> bytes:
+        """The same code at the same offsets, without what the grammar is known to misread."""
+        return text
+
     def compiler_fault(self, text: bytes) -> Fault | None:
         """The first complaint of the language's own compiler, where one is at hand."""
         return None

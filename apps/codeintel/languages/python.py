@@ -5,6 +5,8 @@ import tokenize
 import unicodedata
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from apps.codeintel.languages.base import (
@@ -96,6 +98,20 @@ class Python(Language):
         # Only the declaration is wanted here, so other bytes must not fail the search for it.
         lines = (line.decode("ascii", "ignore").encode() for line in source.splitlines(True))
         return tokenize.detect_encoding(lambda: next(lines, b""))[0]
+
+    def simplified(self, text: bytes) -> bytes:
+        """The grammar can take an outdented line within brackets for the end of a block."""
+        lines = re.sub(rb"[\x80-\xff]", b"x", text).decode().split("\n")
+        starts = [0, *accumulate(len(line) + 1 for line in lines)]
+        joined, depth = bytearray(text), 0
+        with suppress(tokenize.TokenError, SyntaxError):
+            for token in tokenize.generate_tokens((f"{line}\n" for line in lines).__next__):
+                if token.type == tokenize.OP:
+                    depth += (token.string in "([{") - (token.string in ")]}")
+                elif depth > 0 and token.type in (tokenize.NL, tokenize.COMMENT):
+                    start = starts[token.start[0] - 1] + token.start[1]
+                    joined[start : start + len(token.string)] = b" " * len(token.string)
+        return bytes(joined)
 
     def compiler_fault(self, text: bytes) -> Fault | None:
         try:
