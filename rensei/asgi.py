@@ -9,7 +9,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rensei.settings")
 _django: ASGIApp = get_asgi_application()  # type: ignore[assignment]
 
 import celery_app  # noqa: E402, F401 (events are sent through it)
+from apps.console.proxies import behind_proxies  # noqa: E402
 from apps.console.sockets.routing import application as sockets  # noqa: E402
+from apps.console.throttling import limit_strangers  # noqa: E402
 from apps.core.limits import limit_body  # noqa: E402
 from apps.doors import asgi as doors  # noqa: E402
 from apps.doors import coordinators  # noqa: E402
@@ -22,7 +24,7 @@ from apps.sessions import calls  # noqa: E402
 from apps.terminal import asgi as terminals  # noqa: E402
 
 
-async def application(scope: Scope, receive: Receive, send: Send) -> None:
+async def _route(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "websocket":
         await sockets(scope, receive, send)
         return
@@ -46,3 +48,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         elif path.startswith("/hooks/"):
             limit = MAX_PAYLOAD_BYTES
     await limit_body(serve, limit)(scope, receive, send)
+
+
+application = behind_proxies(limit_strangers(_route))

@@ -27,12 +27,17 @@ def harness_folder() -> Path:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Readable by its owner alone, and never seen half-written."""
+    """Readable by its owner alone, never seen half-written, and there after a power cut."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
     Path(file.name).replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,11 @@ class Home:
     @property
     def secrets(self) -> Path:
         return self.path / "secrets.json"
+
+    @property
+    def rotation(self) -> Path:
+        """The old encryption key and the new, for as long as one is being changed for the other."""
+        return self.path / "rotation.json"
 
     @property
     def api_key(self) -> Path:

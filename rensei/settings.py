@@ -10,9 +10,9 @@ import dj_database_url
 import django_stubs_ext
 from django.conf import global_settings
 
-from apps.core.text import digest
 from rensei import browser
 from rensei.home import Home, harness_folder
+from rensei.identity import identity_from
 
 django_stubs_ext.monkeypatch()
 
@@ -25,6 +25,8 @@ RENSEI_HOME = _home.path
 RENSEI_URL = _given.get("RENSEI_URL", "http://127.0.0.1:8700")
 RENSEI_PUBLIC_URL = _given.get("RENSEI_PUBLIC_URL", "").rstrip("/") or RENSEI_URL
 RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")
+_identity = identity_from(RENSEI_ENCRYPTION_KEY) | _home.state().get("identity", {})
+RENSEI_PUSH_SEED = _identity["push_seed"]
 RENSEI_HARNESSES = str(harness_folder())
 RENSEI_PROGRAMS = _given.get("RENSEI_PROGRAMS", "")
 RENSEI_BWRAP = _given.get("RENSEI_BWRAP", "bwrap")
@@ -37,6 +39,9 @@ RENSEI_RUNNER_PATIENCE_SECONDS = int(_given.get("RENSEI_RUNNER_PATIENCE_SECONDS"
 RENSEI_EMAIL_URL = _given.get("RENSEI_EMAIL_URL", "")
 RENSEI_EMAIL_FROM = _given.get("RENSEI_EMAIL_FROM", "")
 RENSEI_PUSH_PRIVATE_ADDRESSES = _given.get("RENSEI_PUSH_PRIVATE_ADDRESSES", "")
+RENSEI_RATE_LIMIT = int(_given.get("RENSEI_RATE_LIMIT", 3000))
+RENSEI_ANONYMOUS_RATE_LIMIT = int(_given.get("RENSEI_ANONYMOUS_RATE_LIMIT", 600))
+RENSEI_TRUSTED_PROXIES = int(_given.get("RENSEI_TRUSTED_PROXIES", 0))
 RENSEI_WORKER_THREADS = 8
 REDIS_URL = _given.get("REDIS_URL", "")
 
@@ -92,6 +97,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "apps.console.throttling.limit_people",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -113,7 +119,7 @@ DATABASES = {
 DATABASE_ROUTERS = ["apps.core.tenancy.TenantRouter"]
 
 # Several installations may share one Redis, and one browser's cookies for 127.0.0.1.
-_installation = f"rensei-{digest(f'installation:{RENSEI_ENCRYPTION_KEY}')[:12]}"
+_installation = _identity["name"]
 
 CACHES = {
     "default": {

@@ -1,17 +1,43 @@
-"""A tunnel or a proxy may hide that a browser used the public address. This puts that back.
+"""A tunnel or a proxy may hide who called, and at which address. This puts that back.
 
 Django's `*_COOKIE_SECURE` settings hold for every request, and would end sign-in over loopback.
 """
 
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from apps.console.middleware import View
 
 _LOOPBACK = ("127.0.0.1", "localhost")
+
+
+def behind_proxies(application: ASGIApp) -> ASGIApp:
+    """Each of our proxies adds its caller to X-Forwarded-For. What comes before is hearsay."""
+
+    async def forwarded(scope: Scope, receive: Receive, send: Send) -> None:
+        headers, (peer, port) = Headers(scope=scope), scope.get("client") or ("", 0)
+        if peer == "127.0.0.1" and headers.get("x-forwarded-proto", "").strip() in ("https", "wss"):
+            scope["scheme"] = "wss" if scope["type"] == "websocket" else "https"
+        scope["client"] = _forwarded_address(headers) or peer, port
+        await application(scope, receive, send)
+
+    return forwarded
+
+
+def _forwarded_address(headers: Headers) -> str | None:
+    if not (proxies := settings.RENSEI_TRUSTED_PROXIES):
+        return None
+    callers = ",".join(headers.getlist("x-forwarded-for")).split(",")
+    try:
+        return str(ip_address(callers[-proxies].strip()))
+    except (IndexError, ValueError):
+        return None
 
 
 def public_address(respond: View) -> View:
@@ -33,7 +59,7 @@ def _came_through_the_proxy(request: HttpRequest) -> bool:
     host, public = request.get_host(), settings.RENSEI_PUBLIC_URL
     source = request.META.get("HTTP_ORIGIN") or request.META.get("HTTP_REFERER", "")
     return (
-        request.is_secure()  # uvicorn has read X-Forwarded-Proto.
+        request.is_secure()  # `behind_proxies` has read X-Forwarded-Proto.
         or f"https://{host}" == public
         or split_domain_port(host)[0] not in _LOOPBACK
         # What is left when a proxy rewrites Host and adds nothing.

@@ -14,6 +14,10 @@ class Problem(Exception):
     def as_json(self) -> dict[str, str]:
         return {"code": self.code, "message": self.message}
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {}
+
 
 class Invalid(Problem):
     """The input cannot be used as it is."""
@@ -39,6 +43,18 @@ class Forbidden(Refusal):
     """A refusal because of who is asking."""
 
     status = 403
+
+
+class TooManyRequests(Problem):
+    status = 429
+
+    def __init__(self, message: str, *, retry_after: int) -> None:
+        super().__init__("too_many_requests", message)
+        self._retry_after = retry_after
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Retry-After": str(self._retry_after)}
 
 
 class Unavailable(Problem):

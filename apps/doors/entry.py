@@ -9,6 +9,7 @@ from types import ModuleType
 from django.conf import settings
 from starlette.requests import Request
 
+from apps.core import rates
 from apps.core.errors import Forbidden
 from apps.core.threads import in_thread
 from apps.runner.protocol import AGENT_ROUTES, REQUEST_KEY_HEADER
@@ -24,6 +25,8 @@ async def caller_at(request: Request) -> Caller:
     is_inside = request.scope["path"].startswith(f"{AGENT_ROUTES}/")
     find = agent_in_session if is_inside else agent_with_key
     agent = await in_thread(find, presented_token(request.headers))
+    if not is_inside:
+        rates.signed_in.count(agent.key_id)
     request_key = request.headers.get(REQUEST_KEY_HEADER, "")
     return Caller(agent, request_key if re.fullmatch("[0-9a-f]{32}", request_key) else "")
 

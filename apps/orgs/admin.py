@@ -9,9 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from unfold.decorators import display
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
-from unfold.widgets import UnfoldAdminPasswordWidget
+from unfold.widgets import (
+    UnfoldAdminCheckboxSelectMultipleWidget,
+    UnfoldAdminIntegerFieldWidget,
+    UnfoldAdminPasswordWidget,
+)
 
-from apps.orgs import invitations, services
+from apps.orgs import invitations, keys, services
 from apps.orgs.access import Person
 from apps.orgs.adminsite import (
     ConfigurationAdmin,
@@ -22,7 +26,7 @@ from apps.orgs.adminsite import (
     page,
     register,
 )
-from apps.orgs.models import ApiKey, Invitation, Member, Org, Secret, SignInLink, User
+from apps.orgs.models import ApiKey, Invitation, Member, Org, Scope, Secret, SignInLink, User
 
 
 @register(Org)
@@ -109,22 +113,62 @@ class InvitationAdmin(_ShownOnceAdmin):
                 invitations.revoke_invitation(invitation, actor=actor)
 
 
+class ApiKeyForm(forms.ModelForm):
+    scopes = forms.MultipleChoiceField(
+        choices=Scope.choices,
+        required=False,
+        widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text="With none, the key can do all that you can.",
+    )
+    days = forms.IntegerField(
+        label="Expires after",
+        min_value=1,
+        required=False,
+        widget=UnfoldAdminIntegerFieldWidget,
+        help_text="In days. If empty, it never expires.",
+    )
+
+    def save(self, commit: bool = True) -> ApiKey:
+        days = self.cleaned_data["days"]
+        self.instance.expires_in_seconds = days and days * 86_400
+        return super().save(commit)
+
+
 @register(ApiKey)
 class ApiKeyAdmin(_ShownOnceAdmin):
-    list_display = ["name", "org", "member", "ends_with", "created_at", "revoked_at"]
+    form = ApiKeyForm
+    list_display = [
+        *("name", "org", "member", "ends_with", "standing"),
+        *("allows", "expires_at", "last_used_at"),
+    ]
     advice = "This key acts as you. Give it to the command line as RENSEI_API_KEY."
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        return [*self.list_display] if obj else ["org", "name"]
+        if obj:
+            return [*self.list_display, "created_at", "revoked_at"]
+        return ["org", "name", "scopes", "days"]
 
-    def issue(self, wanted: ApiKey, actor: Person) -> tuple[ApiKey, str]:
-        return services.create_api_key(actor=actor, name=wanted.name)
+    @display(description="State", label={"active": "success"})
+    def standing(self, key: ApiKey) -> str:
+        return key.state
+
+    @display(description="Scopes")
+    def allows(self, key: ApiKey) -> str:
+        return ", ".join(key.scopes or ["everything"])
+
+    def issue(self, wanted: Any, actor: Person) -> tuple[ApiKey, str]:
+        return keys.create_api_key(
+            actor=actor,
+            name=wanted.name,
+            scopes=wanted.scopes or None,
+            expires_in_seconds=wanted.expires_in_seconds,
+        )
 
     @admin.action(description="Revoke the selected keys")
-    def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> None:
-        for key in keys:
+    def revoke(self, request: HttpRequest, chosen: QuerySet[ApiKey]) -> None:
+        for key in chosen:
             with acting_on(request, key) as actor:
-                services.revoke_api_key(actor=actor, key_id=key.id)
+                keys.revoke_api_key(actor=actor, key_id=key.id)
 
 
 @register(SignInLink)

@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.orgs import selectors, services
+from apps.orgs import keys, selectors, services
 from apps.orgs.models import ApiKey, Member, Secret
 from apps.orgs.rest import ConfigurationViewSet, Deletable, OrgViewSet, OwnedSerializer, ReadViewSet
 
@@ -36,9 +36,17 @@ class MemberViewSet(ConfigurationViewSet):
 
 
 class ApiKeySerializer(serializers.ModelSerializer):
+    expires_in_seconds = serializers.IntegerField(
+        required=False, write_only=True, help_text="By default it expires with the caller's key."
+    )
+
     class Meta:
         model = ApiKey
-        fields = ["id", "name", "ends_with", "created_at", "revoked_at"]
+        fields = [
+            *("id", "name", "ends_with", "scopes", "expires_in_seconds"),
+            *("created_at", "expires_at", "last_used_at", "revoked_at"),
+        ]
+        extra_kwargs = {"scopes": {"help_text": "By default those of the caller's key, if any."}}
 
 
 class NewApiKeySerializer(ApiKeySerializer):
@@ -54,14 +62,14 @@ class ApiKeyViewSet(ReadViewSet):
 
     @extend_schema(responses={201: NewApiKeySerializer})
     def create(self, request: Request) -> Response:
-        """Make a key that acts as the caller. It is shown this once."""
-        key, token = services.create_api_key(actor=self.person, **self.parsed(ApiKeySerializer))
+        """Make a key that acts as the caller, no wider than theirs. It is shown this once."""
+        key, token = keys.create_api_key(actor=self.person, **self.parsed(ApiKeySerializer))
         return Response({**ApiKeySerializer(key).data, "key": token}, 201)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def revoke(self, request: Request, pk: Any) -> Response:
-        key = services.revoke_api_key(actor=self.person, key_id=pk)
+        key = keys.revoke_api_key(actor=self.person, key_id=pk)
         return Response(ApiKeySerializer(key).data)
 
 

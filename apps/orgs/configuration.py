@@ -9,14 +9,17 @@ from apps.audit import services as audit
 from apps.core.errors import Invalid, Refusal
 from apps.core.validation import validate
 from apps.core.wakeups import wake
-from apps.orgs.access import Person, require_operator
+from apps.orgs.access import Person, require_operator, require_scope
+from apps.orgs.models import Scope
 
 M = TypeVar("M", bound=Model)
 
 _NEVER_MOVES = {"org", "project"}
 
 
-def save_configuration(row: M, *, actor: Person, operator_fields: Collection[str] = ()) -> M:
+def save_configuration(
+    row: M, *, actor: Person, operator_fields: Collection[str] = (), scope: Scope = Scope.CONFIGURE
+) -> M:
     """Write a row. Changing one of `operator_fields`, or any system row, takes an operator."""
     noun = row._meta.verbose_name
     adding = row._state.adding
@@ -31,6 +34,7 @@ def save_configuration(row: M, *, actor: Person, operator_fields: Collection[str
         return row
     if not adding and _NEVER_MOVES.intersection(changed):
         raise Invalid("cannot_move", f"The {noun} cannot move. Make a new one where it belongs.")
+    require_scope(actor, scope, f"change this {noun}")
     _guard_system_row(row, actor)
     for name in sorted(set(operator_fields).intersection(changed)):
         require_operator(actor, f"set the {name.replace('_', ' ')} of this {noun}")

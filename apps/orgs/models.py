@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 from django.contrib.auth.models import AbstractUser
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
@@ -51,8 +52,17 @@ class Member(TenantModel):
         return self.user.username
 
 
+class Scope(models.TextChoices):
+    READ = "read", "read: see runs, tickets and configuration"
+    RUN = "run", "run: start, steer, retry and cancel work"
+    SIGNOFF = "signoff", "signoff: approve, or request changes"
+    CONFIGURE = "configure", "configure: change workflows, policies, models and secrets"
+    KEYS = "keys", "keys: make keys no wider than this one, and revoke keys"
+    AUDIT = "audit", "audit: read the chain"
+
+
 class ApiKey(TenantModel):
-    """Acts as its member. Only its hash is kept."""
+    """Acts as its member, within its scopes. Only its hash is kept."""
 
     PREFIX = "rensei_key_"
 
@@ -61,12 +71,28 @@ class ApiKey(TenantModel):
     token_hash = models.CharField(max_length=64, unique=True, editable=False)
     ends_with = models.CharField(max_length=4, editable=False)
     revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
+    scopes = ArrayField(
+        models.CharField(max_length=20, choices=Scope),
+        null=True,
+        blank=True,
+        help_text="With none, the key can do all that its member can.",
+    )
+    expires_at = models.DateTimeField(null=True, blank=True, editable=False)
+    last_used_at = models.DateTimeField(
+        null=True, blank=True, editable=False, help_text="To within 5 minutes."
+    )
 
     class Meta:
         verbose_name = "API key"
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
 
 
 class SignInLink(TenantModel):

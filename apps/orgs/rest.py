@@ -20,6 +20,7 @@ from apps.core.tenancy import current_org_id, tenant
 from apps.core.unit import record_refusal
 from apps.orgs.access import Person
 from apps.orgs.authentication import ApiKeyAuthentication
+from apps.orgs.scopes import require_route
 
 
 class ApiKeyScheme(OpenApiAuthenticationExtension):
@@ -48,7 +49,7 @@ def render_error(error: Exception, context: dict[str, Any]) -> Response | None:
         case Http404():
             return render_error(NotFound("record"), context)
         case Problem():
-            return Response(error.as_json(), error.status)
+            return Response(error.as_json(), error.status, headers=error.headers)
         case RequestDataTooBig() | RecursionError():
             message = "The request is too large or too deeply nested. The limit is 32 MiB."
             return Response({"code": "too_large", "message": message}, 413)
@@ -84,6 +85,9 @@ class OrgViewSet(viewsets.GenericViewSet):
         assert isinstance(request.auth, Person)
         self.person = request.auth
         self._scope.enter_context(tenant(self.person.membership.org_id))
+        if (method := str(request.method).lower()) in self.http_method_names:
+            is_read = method in ("get", "head") or self.action == "metadata"
+            require_route(self.person, resource=self.basename, action=self.action, is_read=is_read)
 
     def handle_exception(self, error: Exception) -> Response:
         """A service records its own refusals. This records those of a read."""

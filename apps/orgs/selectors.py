@@ -13,15 +13,15 @@ def usable_members() -> QuerySet[Member]:
     return Member.objects.filter(is_active=True, user__is_active=True).select_related("user", "org")
 
 
-def person_with_key(token: str) -> Person | None:
+def api_key_with(token: str) -> ApiKey | None:
+    """None if it has been revoked, or its member has lost access. It may have expired."""
     with across_orgs("look up an API key"):
-        key = (
+        return (
             ApiKey.objects.filter(token_hash=digest(token), revoked_at=None)
             .filter(member__in=usable_members())
             .select_related("member__user", "member__org")
             .first()
         )
-    return Person.of(key.member, key.id) if key else None
 
 
 def memberships_of(user: User) -> list[Member]:

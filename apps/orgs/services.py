@@ -1,21 +1,26 @@
 from datetime import timedelta
-from uuid import UUID
 
 from django.utils import timezone
 from django.utils.text import slugify
 
 from apps.audit import services as audit
 from apps.core import crypto
-from apps.core.errors import Invalid, NotFound, Refusal
+from apps.core.errors import Invalid, Refusal
 from apps.core.locks import lock_until_commit
 from apps.core.tenancy import across_orgs, require_org_id, tenant
 from apps.core.text import digest
 from apps.core.unit import unit, unit_of_work
 from apps.core.validation import validate
-from apps.orgs.access import Person, require_operator, require_org_admin, require_org_owner
+from apps.orgs.access import (
+    Person,
+    require_operator,
+    require_org_admin,
+    require_org_owner,
+    require_unlimited,
+)
 from apps.orgs.configuration import delete_configuration, save_configuration
-from apps.orgs.models import ApiKey, Member, Org, OrgRole, Secret, SignInLink, User
-from apps.orgs.selectors import api_keys_for, usable_members
+from apps.orgs.models import Member, Org, OrgRole, Secret, SignInLink, User
+from apps.orgs.selectors import usable_members
 
 SIGN_IN_LINK_LIFETIME = timedelta(hours=12)
 MAX_SECRET_BYTES = 64 * 1024
@@ -66,26 +71,6 @@ def save_member(member: Member, *, actor: Person) -> Member:
 
 
 @unit_of_work
-def create_api_key(*, actor: Person, name: str) -> tuple[ApiKey, str]:
-    """A key that acts as this person, and its token, which is never shown again."""
-    token, token_hash = crypto.mint_token(ApiKey.PREFIX)
-    key = ApiKey(member=actor.membership, name=name, token_hash=token_hash, ends_with=token[-4:])
-    return save_configuration(key, actor=actor), token
-
-
-@unit_of_work
-def revoke_api_key(*, actor: Person, key_id: UUID) -> ApiKey:
-    key = api_keys_for(actor).filter(id=key_id).first()
-    if key is None:
-        raise NotFound("API key")
-    if key.revoked_at is None:
-        key.revoked_at = timezone.now()
-        key.save(update_fields=["revoked_at"])
-        audit.append(actor, "apikey.revoked", id=key.id)
-    return key
-
-
-@unit_of_work
 def set_secret(*, actor: Person, name: str, value: str) -> Secret:
     require_org_admin(actor, "store a secret")
     plain = value.encode(errors="replace")
@@ -109,6 +94,7 @@ def delete_secret(secret: Secret, *, actor: Person) -> None:
 @unit_of_work
 def create_sign_in_link(*, actor: Person, lifetime: timedelta = SIGN_IN_LINK_LIFETIME) -> str:
     """A token that signs this person in to a browser, once."""
+    require_unlimited(actor, "sign a browser in")
     token, token_hash = crypto.mint_token(SignInLink.PREFIX)
     link = SignInLink(
         member=actor.membership,

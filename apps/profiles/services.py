@@ -8,6 +8,7 @@ from apps.core.errors import Invalid, Refusal
 from apps.core.unit import unit_of_work
 from apps.orgs.access import Person, require_operator, require_org_admin
 from apps.orgs.configuration import delete_configuration, save_configuration
+from apps.orgs.models import Scope
 from apps.profiles.arms import Arm, arm_list
 from apps.profiles.events import CapsChanged
 from apps.profiles.models import Assignment, Budget, Cap, Profile, Provider
@@ -73,7 +74,8 @@ def remember_arms(project_id: UUID, arms: list[Arm], *, actor: Person) -> None:
     """The arms last named for a project are its own, unless someone has made an assignment."""
     assignments = Assignment.objects.filter(Q(project=None) | Q(project_id=project_id))
     chosen = assignments.filter(is_remembered=False).exists()
-    if arms and not chosen and has_role(actor, project_id, Role.ADMIN):
+    may_assign = actor.has_scope(Scope.CONFIGURE) and has_role(actor, project_id, Role.ADMIN)
+    if arms and not chosen and may_assign:
         assignment = assignments.first() or Assignment(project_id=project_id, is_remembered=True)
         assignment.arms = arm_list.dump_python(arms, mode="json")
         save_configuration(assignment, actor=actor)

@@ -23,7 +23,9 @@ def error_reply(code: str, message: str, status: int) -> JSONResponse:
 
 
 def _reply_to(problem: Problem) -> JSONResponse:
-    return error_reply(problem.code, problem.message, problem.status)
+    reply = error_reply(problem.code, problem.message, problem.status)
+    reply.headers.update(problem.headers)
+    return reply
 
 
 def door(serve: Callable[[Request, Send], Awaitable[None]]) -> ASGIApp:

@@ -1,7 +1,7 @@
 """Spawn keys and spawn limits: what people allow agents to hand down."""
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -14,8 +14,10 @@ from apps.core import crypto
 from apps.core.errors import Invalid, NotFound
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import records_refusals, unit, unit_of_work
-from apps.orgs.access import Person, require_org_admin
+from apps.orgs.access import Person, require_org_admin, require_scope
 from apps.orgs.configuration import delete_configuration, save_configuration
+from apps.orgs.keys import expiry_within
+from apps.orgs.models import Scope
 from apps.orgs.selectors import usable_members
 from apps.pools.models import DEFAULT_POOL
 from apps.pools.selectors import usable_pool
@@ -32,7 +34,7 @@ from apps.swarm.models import Agent, SpawnKey, SpawnLimit
 from apps.swarm.roots import free_handle
 from apps.swarm.selectors import spawn_keys_for
 
-LONGEST_LIFE = timedelta(days=90)
+USUAL_LIFE, LONGEST_LIFE = timedelta(days=7), timedelta(days=90)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class KeyOrder:
     project: str = ""
     """Empty if only one of the person's projects has a repository."""
     environment: str = DEFAULT_ENVIRONMENT
-    expires_in_seconds: int = 7 * 86_400
+    expires_in_seconds: int | None = None
+    """By default a week, or as long as the API key that orders it lasts."""
     budget_usd: Decimal = Decimal(20)
     budget_tokens: int | None = None
     unsandboxed: bool = False
@@ -53,20 +56,26 @@ def create_spawn_key(order: KeyOrder, *, actor: Person) -> tuple[SpawnKey, str]:
     """A key with an agent and a budget of its own, and its token, which is never shown again."""
     environment = _environment_for(order, actor)
     require_role(actor, environment.project_id, Role.MEMBER, "make a spawn key")
-    if not 0 < order.expires_in_seconds <= LONGEST_LIFE.total_seconds():
-        raise Invalid("invalid", f"A spawn key lasts from 1 second to {LONGEST_LIFE.days} days.")
+    require_scope(actor, Scope.RUN, "make a spawn key, which starts work")
     key = SpawnKey(
         member=actor.membership, name=order.name, environment=environment, **order.limits
     )
     key.pool = usable_pool(actor, unsandboxed=order.unsandboxed)
-    key.expires_at = timezone.now() + timedelta(seconds=order.expires_in_seconds)
+    key.expires_at = _expiry_of(order, actor)
     token, key.token_hash = crypto.mint_token(SpawnKey.PREFIX)
     key.ends_with = token[-4:]
     with unit():
         limit = Limit(order.budget_usd, order.budget_tokens)
         key.budget = set_budget_limit(Budget(), limit, actor=actor)
-        _seat(save_configuration(key, actor=actor))
+        _seat(save_configuration(key, actor=actor, scope=Scope.KEYS))
     return key, token
+
+
+def _expiry_of(order: KeyOrder, actor: Person) -> datetime:
+    if order.expires_in_seconds is not None:
+        return expiry_within(actor, order.expires_in_seconds, longest=LONGEST_LIFE)
+    usual = timezone.now() + USUAL_LIFE
+    return min(usual, actor.expires_at or usual)
 
 
 def _environment_for(order: KeyOrder, actor: Person) -> Environment:

@@ -11,6 +11,7 @@ from apps.core.text import digest, storable
 from apps.core.unit import unit, unit_of_work
 from apps.orgs.access import Person
 from apps.orgs.configuration import save_configuration
+from apps.orgs.models import Scope
 from apps.projects.access import require_role
 from apps.projects.models import Environment, Project, Role
 from apps.tickets.backlog import BadBacklog, Draft, in_order
@@ -43,7 +44,7 @@ def file_ticket(*, actor: Person, environment: Environment, title: str, body: st
     environment.refresh_from_db(fields=["tracker"])
     if environment.tracker is None:
         built_in = Tracker(project=environment.project, name="Built-in")
-        environment.tracker = save_configuration(built_in, actor=actor)
+        environment.tracker = save_configuration(built_in, actor=actor, scope=Scope.RUN)
         environment.save(update_fields=["tracker"])
     return _enter(environment.tracker, actor, title=title, body=body)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,15 +11,16 @@ from http.client import HTTPException
 from typing import Any, Self
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import OpenerDirector, ProxyHandler, Request, build_opener
 
 from apps.core.errors import Problem
 from apps.core.text import one_line
 from apps.runner.protocol import MAX_REQUEST_BYTES
-from rensei.cli.terminal import WrongCall
+from rensei.cli.terminal import WrongCall, say
 from rensei.home import Home
 
 _TIMEOUT_SECONDS = 120
+_PATIENCE_SECONDS = 120
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -48,6 +50,25 @@ def named_host() -> str:
     if url and not re.fullmatch(r"https?://[!-~]+", url):
         raise WrongCall("RENSEI_URL must begin with http:// or https://.")
     return url.rstrip("/")
+
+
+def _open_patiently(opener: OpenerDirector, request: Request) -> Any:
+    """A request that is over the rate limit has done nothing, so it is safe to send again."""
+    patience = _PATIENCE_SECONDS
+    while True:
+        try:
+            return opener.open(request, timeout=_TIMEOUT_SECONDS)
+        except HTTPError as error:
+            asked = error.headers.get("Retry-After", "")
+            if error.code != 429 or not re.fullmatch("[0-9]{1,9}", asked):
+                raise
+            if (seconds := max(int(asked), 1)) > patience:
+                raise
+            error.close()
+        if patience == _PATIENCE_SECONDS:
+            say(f"Over the rate limit. Trying again in {seconds} s.")
+        patience -= seconds
+        time.sleep(seconds)
 
 
 @dataclass(frozen=True)
@@ -120,7 +141,7 @@ class Api:
         request.add_unredirected_header("Authorization", f"Bearer {self.key}")
         opener = build_opener(ProxyHandler({} if self.is_local else None))
         try:
-            with opener.open(request, timeout=_TIMEOUT_SECONDS) as reply:
+            with _open_patiently(opener, request) as reply:
                 return None if reply.status == 204 else read(reply)
         except HTTPError as error:
             raise self._problem_in(error) from None

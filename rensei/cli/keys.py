@@ -8,7 +8,7 @@ import typer
 from apps.core.errors import NotFound
 from rensei.cli import spawn_keys, terminal
 from rensei.cli.client import Api
-from rensei.cli.terminal import Json, WrongCall
+from rensei.cli.terminal import Json, WrongCall, option
 
 commands = typer.Typer()
 keys = typer.Typer(
@@ -17,18 +17,27 @@ keys = typer.Typer(
 commands.add_typer(keys, name="keys")
 
 Key = dict[str, Any]
+Scopes = Annotated[
+    list[str] | None,
+    option("NAME", "read, run, signoff, configure, keys or audit; repeat it. By default, all."),
+]
+Expires = Annotated[
+    str,
+    option("TIME", "Such as 12h or 30d. By default never; for a spawn key 7d, 90d at most."),
+]
 
 
 @keys.command("create")
 def create_key(
     name: str,
+    scope: Scopes = None,
+    expires: Expires = "",
     spawn: Annotated[
         bool, typer.Option("--spawn", help="For a coordinator. The flags below need this.")
     ] = False,
     repo: spawn_keys.Repo = "",
     project: spawn_keys.Project = "",
     environment: spawn_keys.Environment = "",
-    expires: spawn_keys.Expires = "",
     budget: spawn_keys.Budget = None,
     budget_tokens: spawn_keys.BudgetTokens = None,
     limit: spawn_keys.Limits = None,
@@ -39,10 +48,14 @@ def create_key(
     order = spawn_keys.order(
         repo, project, environment, expires, budget, budget_tokens, limit, unsandboxed
     )
-    if order and not spawn:
-        raise WrongCall("An API key has no project, expiry, budget or limit. Add --spawn.")
+    if spawn and scope:
+        raise WrongCall("A spawn key has no scopes. Narrow it with --limit.")
+    if not spawn and order.keys() - {"expires_in_seconds"}:
+        raise WrongCall("An API key has no project, budget or limit. Add --spawn.")
+    if scope:
+        order["scopes"] = [name.strip() for given in scope for name in given.split(",")]
     api = Api.current()
-    key = spawn_keys.create(api, name, order) if spawn else api.post("keys", name=name)
+    key = spawn_keys.create(api, name, order) if spawn else api.post("keys", name=name, **order)
     terminal.result(key, key["key"])
 
 
@@ -53,7 +66,7 @@ def _every_key(api: Api) -> list[Key]:
 def _state_of(key: Key) -> str:
     if key["revoked_at"]:
         return "revoked"
-    return "expired" if "expires_at" in key and spawn_keys.has_expired(key) else "active"
+    return "expired" if spawn_keys.has_expired(key) else "active"
 
 
 def key_named(reference: str, among: Iterable[Key], *, what: str) -> Key:
@@ -66,13 +79,23 @@ def key_named(reference: str, among: Iterable[Key], *, what: str) -> Key:
     return matches[0]
 
 
+def _summary(key: Key) -> str:
+    expiry, last_use = key.get("expires_at"), key.get("last_used_at")
+    parts = [
+        ", ".join(key.get("scopes") or ["everything"]),
+        expiry and f"until {spawn_keys.day_and_time(expiry)}",
+        f"last used {spawn_keys.day_and_time(last_use)}" if last_use else "no use on record",
+    ]
+    return "; ".join(filter(None, parts))
+
+
 @keys.command("list")
 def list_keys(json: Json = False) -> None:
-    """List keys, and whether each is revoked or has expired."""
+    """List keys, with their state, scopes, expiry and last use."""
     found = _every_key(Api.current())
     lines = [
         f"{key['id']}  ...{key['ends_with']}  {_state_of(key):<8}{key['name']}"
-        + (f"  ({spawn_keys.summary(key)})" if "spawn" in key else "")
+        f"  ({spawn_keys.summary(key) if 'spawn' in key else _summary(key)})"
         for key in found
     ]
     terminal.result(found, "\n".join(lines))

@@ -80,7 +80,8 @@ def create(api: Api, name: str, ordered: Order) -> dict[str, Any]:
 
 
 def has_expired(key: dict[str, Any]) -> bool:
-    return datetime.fromisoformat(key["expires_at"]) <= datetime.now(UTC)
+    expiry = key.get("expires_at")
+    return expiry is not None and datetime.fromisoformat(expiry) <= datetime.now(UTC)
 
 
 def summary(key: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ import typer
 from apps.core.errors import Problem
 from rensei.cli import terminal
 from rensei.cli.client import Api, names_another_host
-from rensei.cli.terminal import Json
+from rensei.cli.terminal import Json, WrongCall
 from rensei.home import Home
 from rensei.stack import public
 
@@ -140,6 +140,25 @@ def down(json: Json = False) -> None:
     home = Home.current()
     control.stop(home)
     terminal.result({"running": False}, _stopped(home))
+
+
+@commands.command("rotate-encryption-key")
+def rotate_encryption_key(json: Json = False) -> None:
+    """Encrypt every secret with a new key: RENSEI_NEW_ENCRYPTION_KEY, or one made now."""
+    from rensei.stack import rotation
+
+    if names_another_host():
+        raise WrongCall("Run this on the host that runs Rensei, with RENSEI_URL unset.")
+    started_api()
+    home = Home.current()
+    terminal.say("Changing the key. Rensei stops answering until that is done.")
+    done = rotation.rotate(home, given_key=os.environ.get(rotation.NEW_KEY_VARIABLE, ""))
+    advice = (
+        f"It is in {home.secrets}. Back that up."
+        if done.is_kept_in_the_home
+        else "Put it in RENSEI_ENCRYPTION_KEY before Rensei next starts."
+    )
+    terminal.result({"rotated": True}, f"The new key is in use. {advice}")
 
 
 @commands.command()

@@ -63,6 +63,12 @@ def require_ours(owner_url: str) -> None:
         )
 
 
+def address_of(url: str) -> str:
+    """Where a database is, whatever the role and the password."""
+    parts = urlsplit(url)
+    return parts.netloc.rpartition("@")[2] + parts.path
+
+
 def application_url(owner_url: str, *, password: str) -> str:
     """Make the confined role, beside the owner, and return the URL that connects as it."""
     with connected(owner_url) as connection:

@@ -1,6 +1,7 @@
 """Bring the database up to date, and on the first start make an org, a project and an owner."""
 
 import getpass
+import logging
 from contextlib import suppress
 
 from django.core.management import call_command
@@ -8,19 +9,27 @@ from django.db import connections
 from psycopg.sql import SQL, Identifier
 
 from apps.agents.services import install_system_cards
+from apps.audit import services as audit
 from apps.audit.services import require_usable_signing_keys
+from apps.core.actors import SYSTEM
 from apps.core.isolation import require_confined_role
 from apps.core.locks import lock
+from apps.core.resealing import Resealing
 from apps.core.tenancy import APP_DATABASE, OWNER_DATABASE, across_orgs, tenant
+from apps.core.unit import unit
 from apps.orgs.access import Person
+from apps.orgs.keys import create_api_key
 from apps.orgs.models import Org, OrgRole
 from apps.orgs.selectors import usable_members
-from apps.orgs.services import create_api_key, found_first_org
+from apps.orgs.services import found_first_org
 from apps.pools.services import install_system_pools
 from apps.projects.models import Project
 from apps.projects.services import create_project_named
 from rensei.home import Home, write_private
 from rensei.stack import first_schema
+from rensei.stack.rotation import Rotation
+
+logger = logging.getLogger(__name__)
 
 
 def prepare(home: Home) -> None:
@@ -31,6 +40,8 @@ def prepare(home: Home) -> None:
         )
         _grant_tables()
         require_confined_role()
+        if home.state().get("is_rotating") and (rotation := Rotation.pending(home)):
+            _reseal(old_key=rotation.old)
         require_usable_signing_keys()
         install_system_pools()
         install_system_cards()
@@ -45,6 +56,20 @@ def prepare(home: Home) -> None:
                 create_project_named("Default", actor=Person.of(owner))
             _, token = create_api_key(actor=Person.of(owner), name="Command line")
         write_private(home.api_key, token)
+
+
+@unit()
+def _reseal(*, old_key: str) -> None:
+    resealing = Resealing(old_key=old_key)
+    resealing.run()
+    require_usable_signing_keys()
+    for column, count in resealing.unreadable.items():
+        logger.warning("Neither key opens %s of the values in %s.", count, column)
+    if not resealing.values:  # It was done before a crash.
+        return
+    for org_id in Org.objects.values_list("id", flat=True):
+        with tenant(org_id), across_orgs("note a new encryption key"):
+            audit.append(SYSTEM, "encryption_key.rotated")
 
 
 def _username() -> str:

@@ -45,6 +45,7 @@ def web(descriptor: str) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
+        proxy_headers=False,  # It would let any caller on loopback choose its own address.
         timeout_graceful_shutdown=2,
     )
     with suppress(KeyboardInterrupt):  # uvicorn raises it again once it has stopped.

@@ -20,6 +20,7 @@ from apps.core.text import digest
 from rensei.home import Home, write_private
 from rensei.stack import database, health, processes, programs, public
 from rensei.stack.processes import Service
+from rensei.stack.rotation import Rotation
 from rensei.stack.servers import SOCKET_FOLDER_PREFIX, Servers
 
 USUAL_PORT = 8700
@@ -70,7 +71,7 @@ class Supervisor:
                 try:
                     self._start(listener, prepared=last.get("prepared"))
                     on_ready()
-                    self._watch()
+                    self._watch(listener)
                 except KeyboardInterrupt:
                     pass
                 finally:
@@ -114,19 +115,38 @@ class Supervisor:
         self._save(
             settings=self._start_servers() | {"RENSEI_URL": url, public.VARIABLE: public_url}
         )
+        self._save(
+            database=digest(database.address_of(os.environ.get("DATABASE_URL", ""))),
+            keeps_its_key=not os.environ.get("RENSEI_ENCRYPTION_KEY"),
+        )
+        self._prepare(prepared)
+        self._serve(listener)
 
+    def _rotation(self) -> Rotation | None:
+        rotation = Rotation.pending(self._home)
+        return rotation if rotation and rotation.database == self._state["database"] else None
+
+    def _prepare(self, prepared: str | None) -> None:
+        if rotation := self._rotation():
+            settings = self._state["settings"] | {"RENSEI_ENCRYPTION_KEY": rotation.new}
+            self._save(settings=settings, is_rotating=True)
         # An outside database can change behind our back, so it is looked at on every start.
         version = None if os.environ.get("DATABASE_URL") else self._version_of_the_schema()
-        if version is None or version != prepared or not self._home.api_key.exists():
+        if rotation or version is None or version != prepared or not self._home.api_key.exists():
             preparing = self._ours("prepare")
             self._launch(preparing)
             preparing.run_to_its_end()
             self._services.remove(preparing)
-        self._save(prepared=version)
+        if rotation:
+            rotation.finish(self._home)
+        identity = self._secrets().get("identity", {})
+        self._save(prepared=version, identity=identity, is_rotating=False)
 
+    def _serve(self, listener: socket.socket) -> None:
         web = self._ours("web", str(listener.fileno()), pass_fds=[listener.fileno()])
-        web.is_ready = lambda: health.is_healthy(url)
+        web.is_ready = lambda: health.is_healthy(self._state["url"])
         ready_file = Path(self._state["settings"]["RENSEI_SOCKETS"], "worker.ready")
+        ready_file.unlink(missing_ok=True)
         worker = self._ours("worker", str(ready_file))
         worker.is_ready = ready_file.exists
         self._launch(web, worker)
@@ -162,7 +182,7 @@ class Supervisor:
             "RENSEI_SOCKETS": str(servers.sockets),
         }
 
-    def _secrets(self) -> dict[str, str]:
+    def _secrets(self) -> dict[str, Any]:
         path = self._home.secrets
         if not path.exists() and not self._home.postgres.exists():
             write_private(path, json.dumps({name: secrets.token_hex(32) for name in _SECRETS}))
@@ -178,7 +198,7 @@ class Supervisor:
         inputs = [*code.glob("*/migrations/*.py"), *code.glob("agents/catalog/*")]
         inputs += [self._home.postgres / "PG_VERSION", Path(sys.prefix, "pyvenv.cfg")]
         stamps = [f"{path} {path.stat().st_mtime_ns}" for path in sorted(inputs) if path.exists()]
-        return digest("\n".join(stamps))
+        return digest("\n".join([*stamps, self._state["settings"]["RENSEI_ENCRYPTION_KEY"]]))
 
     def _ours(self, role: str, *arguments: str, **options: Any) -> Service:
         argv = [sys.executable, "-I", "-m", "rensei.stack.roles", role, *arguments]
@@ -186,9 +206,19 @@ class Supervisor:
         options |= {"cwd": "/", "env": {**os.environ, **places}}
         return Service(role, argv, self._home.logs / f"{role}.log", options)
 
-    def _watch(self) -> None:
+    def _stop_our_own(self) -> None:
+        self._save(ready=False)
+        ours = [service for service in self._services if service.name not in _SERVERS]
+        processes.stop(processes.find(service.identity) for service in ours)
+        self._services = [service for service in self._services if service not in ours]
+
+    def _watch(self, listener: socket.socket) -> None:
         while True:
             time.sleep(_WATCH_SECONDS)
+            if self._rotation():
+                self._stop_our_own()
+                self._prepare(None)
+                self._serve(listener)
             for service in self._services:
                 if service.has_exited:
                     print(f"{service.name} stopped, and is starting again.", file=sys.stderr)

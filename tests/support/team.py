@@ -5,7 +5,7 @@ from uuid import uuid4
 import httpx
 
 from apps.core.tenancy import across_orgs, tenant
-from apps.orgs import services
+from apps.orgs import keys
 from apps.orgs.access import Person
 from apps.orgs.models import Member, Org, User
 from tests.support.agents import agent
@@ -36,7 +36,7 @@ class Team:
         user = User.objects.create(username=f"user-{uuid4().hex[:8]}", is_superuser=operator)
         with tenant(org_id):
             member = Member.objects.create(user=user, role=role)
-            _, key = services.create_api_key(actor=Person.of(member), name="tests")
+            _, key = keys.create_api_key(actor=Person.of(member), name="tests")
         return cls(stack, key)
 
     def colleague(self, *, org_role="member", project=None, role=None):

@@ -1,7 +1,6 @@
 """Who sends a push (VAPID, RFC 8292), and who alone can read it (RFC 8291)."""
 
 import base64
-import hmac
 import time
 from email.utils import parseaddr
 
@@ -16,7 +15,7 @@ _TOKEN_SECONDS = 12 * 3600
 
 def _signing_key() -> ec.EllipticCurvePrivateKey:
     """Browsers bind a subscription to it, so it comes from a secret that every backup has."""
-    seed = hmac.digest(settings.RENSEI_ENCRYPTION_KEY.encode(), b"rensei-vapid-v1", "sha512")
+    seed = bytes.fromhex(settings.RENSEI_PUSH_SEED)
     return ec.derive_private_key(int.from_bytes(seed) % (_CURVE.group_order - 1) + 1, _CURVE)
 
 

@@ -7,7 +7,7 @@ from apps.core import events
 from apps.core.errors import Invalid, Refusal
 from apps.core.signatures import new_standard_secret
 from apps.core.unit import unit_of_work
-from apps.orgs.access import Person
+from apps.orgs.access import Person, require_unlimited
 from apps.projects.access import require_role
 from apps.projects.models import Role
 from apps.workflows.models import DeployedTrigger, Firing
@@ -17,6 +17,7 @@ from apps.workflows.triggers.firings import TriggerFired, lock_trigger
 @unit_of_work
 def show_secret(*, actor: Person, trigger: DeployedTrigger) -> str:
     _require_admin(actor, trigger, "see a webhook's secret")
+    require_unlimited(actor, "see a webhook's secret")
     _require_webhook(trigger)
     audit.append(actor, "trigger.secret_shown", trigger=trigger.id)
     return trigger.reveal()
@@ -26,6 +27,7 @@ def show_secret(*, actor: Person, trigger: DeployedTrigger) -> str:
 def rotate_secret(*, actor: Person, trigger: DeployedTrigger) -> str:
     """The old one stops working at once. The address stays."""
     _require_admin(actor, trigger, "change a webhook's secret")
+    require_unlimited(actor, "change a webhook's secret")
     lock_trigger(trigger)
     _require_webhook(trigger)
     trigger.seal(secret := new_standard_secret())
