@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from apps.audit import secret_use
 from apps.core.locks import lock
 from apps.integrations.models import Connection
 
@@ -20,3 +21,8 @@ def update(connection: Connection, change: Callable[[Credentials], Mapping[str, 
         if after != before:
             connection.seal(after)
             connection.save(update_fields=["ciphertext"])
+
+
+def note_use(connection: Connection, *, purpose: str) -> None:
+    secret = f"connection:{connection.name}"
+    secret_use.note_hourly(connection, secret, purpose=purpose, org_id=connection.org_id)

@@ -20,7 +20,7 @@ from apps.core.signatures import BadSignature
 from apps.core.tenancy import current_database
 from apps.core.text import digest, one_line, storable
 from apps.core.unit import unit, unit_of_work
-from apps.integrations import issues, pulls, readings
+from apps.integrations import credentials, issues, pulls, readings
 from apps.integrations.contract import Headers, Hook, services
 from apps.integrations.events import ConnectionHasWork
 from apps.integrations.models import Connection, Delivery
@@ -43,6 +43,7 @@ def accept(connection: Connection, headers: Headers, body: bytes) -> None:
     except BadSignature:
         Connection.objects.filter(id=connection.id).update(bad_signature_at=timezone.now())
         raise
+    credentials.note_use(connection, purpose="webhook")
     store(connection, hook)
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.utils import timezone
 
 from apps.core.errors import Invalid, Problem, Unavailable
-from apps.integrations import pulls
+from apps.integrations import credentials, pulls
 from apps.integrations.models import Pull, Remote
 from apps.integrations.pulls import adapter_of
 from apps.integrations.tickets import web_address
@@ -121,6 +121,7 @@ def _open(remote: Remote, pull: PullRequest) -> Pull:
 
 def _signed_in(remote: Remote, act: Callable[[Login], T]) -> T:
     adapter = adapter_of(remote)
+    credentials.note_use(remote.connection, purpose="git")
     for renew in (False, True):
         try:
             return act(adapter.git_login(renew=renew))

@@ -203,6 +203,7 @@ class Client:
     ) -> httpx.Response:
         """One call, with no credential added. With `keep_end`, a long reply loses its start."""
         url = path if path.startswith(("http://", "https://")) else self.connection.url + path
+        credentials.note_use(self.connection, purpose="service")
         content = bytearray()
         try:
             with _pool().stream(method, url, **options) as streamed:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from apps.audit import secret_use
 from apps.core.errors import Invalid
 from apps.core.locks import lock_until_commit
 from apps.core.tenancy import require_org_id
@@ -102,6 +103,8 @@ def check_choice(choice: ModelChoice, *, actor: Person) -> None:
             "Anthropic's terms do not let a platform use a Claude subscription's token. "
             f"Put an API key in {variable}.",
         )
+    if access.secret_name and not choice.key:
+        secret_use.note(actor, access.secret_name, purpose="model_check")
     check_model(access, key=key, lists_models=entry.lists_models)
 
 

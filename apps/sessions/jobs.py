@@ -10,6 +10,7 @@ from apps.core.registry import Registry
 from apps.orgs.models import Secret
 from apps.orgs.selectors import secret_values
 from apps.projects import provisions
+from apps.projects.declaration import Declaration
 from apps.projects.models import toolchain_shape
 from apps.runner.protocol import Brief, Checkout, Job, OutsideAgent, Plugin
 from apps.sessions.models import Session
@@ -60,6 +61,21 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
     for name in amendments:
         job = amendments[name](session, job)
     return job
+
+
+def secrets_used_by(session: Session, job: Job) -> list[tuple[str, str]]:
+    """The name and the purpose of each secret that the runner or the gateway sends on for it."""
+    declared = Declaration.model_validate(session.context.provisions.get("declared", {}))
+    card, access, given = session.card, session.model_access, job.provisions
+    uses = {(declared.test_secrets[variable], "tests") for variable in given.test_secrets}
+    if given.sign_ins:
+        uses |= {(registry.secret, "registry") for registry in declared.registries}
+    if access:
+        uses.add((access.secret_name, "model"))
+    if card:
+        uses |= {(server.secret_name, "plugin") for server in card.mcp_servers}
+        uses.add((card.a2a_secret_name, "outside_agent"))
+    return sorted((name, purpose) for name, purpose in uses if name)
 
 
 def _outside_agent(session: Session) -> OutsideAgent | None:

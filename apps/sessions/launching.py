@@ -6,6 +6,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
+from apps.audit import secret_use
 from apps.core import crypto, events
 from apps.core.locks import lock
 from apps.core.tenancy import across_orgs, tenant
@@ -21,7 +22,7 @@ from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Job
 from apps.sessions.capacity import next_to_start
 from apps.sessions.ending import end_session, stop_session
 from apps.sessions.events import SessionEnded, SessionQueued
-from apps.sessions.jobs import job_for
+from apps.sessions.jobs import job_for, secrets_used_by
 from apps.sessions.models import Session, State
 
 logger = logging.getLogger(__name__)
@@ -93,4 +94,7 @@ def _lease(session_id: UUID, pool: Pool) -> tuple[Session, Job] | None:
     session.work_area = open_work_area(pool)
     session.save()
     wake(session.id)
-    return session, job_for(session, runner_token, agent_token)
+    job = job_for(session, runner_token, agent_token)
+    for secret, purpose in secrets_used_by(session, job):
+        secret_use.note(session, secret, purpose=purpose)
+    return session, job

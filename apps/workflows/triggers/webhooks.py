@@ -8,7 +8,9 @@ from uuid import UUID, uuid4
 
 from django.utils import timezone
 
+from apps.audit import secret_use
 from apps.core import signatures
+from apps.core.actors import System
 from apps.core.errors import Invalid, Problem
 from apps.core.signatures import BadSignature
 from apps.core.tenancy import across_orgs, tenant
@@ -56,6 +58,8 @@ def receive(trigger_id: UUID, headers: Mapping[str, str], body: bytes) -> Firing
     except BadSignature:
         raise NotLetIn from None
     assert trigger is not None
+    sender, name = System(f"trigger:{trigger.id}"), f"trigger:{trigger.name}"
+    secret_use.note_hourly(sender, name, purpose="webhook", org_id=trigger.org_id)
     fields: dict[str, Any] = {"payload": _payload_in(body)}
     if headers.get("X-GitHub-Event") == "ping":
         fields |= {"outcome": Firing.Outcome.SKIPPED, "reason": "GitHub's ping.", "due_at": None}
