@@ -1,12 +1,13 @@
 """Undoing an agent's own edits, around whatever others have done to the same files since."""
 
 import os
+from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import partial
 
 from pydantic import Field
 
 from apps.codeintel.errors import EditRefused
-from apps.codeintel.soundness import line_changes
 from apps.runner.tools.base import Workbench, as_bytes, bounded, resolved
 from apps.runner.tools.platform import ToolError
 from apps.runner.tools.writing import Content, Writer, changes_in, put
@@ -82,3 +83,14 @@ def _touched(path: str, before: bytes, after: bytes) -> set[str]:
 
 def _overtaken() -> ToolError:
     return ToolError("What you wrote has since been changed. Read it, and edit it back yourself.")
+
+
+def line_changes(before: list[bytes], after: list[bytes]) -> Iterator[tuple[range, range]]:
+    """The indexes of the lines that went, and of those that came in their place."""
+    shared = min(len(before), len(after))
+    head = next((n for n in range(shared) if before[n] != after[n]), shared)
+    tail = next((n for n in range(shared - head) if before[~n] != after[~n]), shared - head)
+    middles = (lines[head : len(lines) - tail] for lines in (before, after))
+    for tag, old, old_end, new, new_end in SequenceMatcher(None, *middles).get_opcodes():
+        if tag != "equal":
+            yield range(head + old, head + old_end), range(head + new, head + new_end)
