@@ -39,6 +39,8 @@ async def _route(scope: Scope, receive: Receive, send: Send) -> None:
         serve = coordinators.ROUTES[path]
     elif path in terminals.ROUTES:
         serve = terminals.application
+    elif path in calls.RULING_ROUTES:
+        serve = sessions.rulings
     elif path in calls.ROUTES:
         serve = sessions.application
     else:

@@ -19,7 +19,8 @@ from apps.integrations.api import (
 from apps.orgs.adminsite import site
 from apps.orgs.api import ApiKeyViewSet, MemberViewSet, SecretViewSet, SignInLinkViewSet
 from apps.orgs.rest import no_such_route
-from apps.policy.api import PolicyViewSet
+from apps.policy.api import HaltViewSet, PolicyViewSet
+from apps.policy.views import cedar_schema
 from apps.profiles.api import (
     AssignmentViewSet,
     CapViewSet,
@@ -30,7 +31,7 @@ from apps.profiles.api import (
 from apps.profiles.pages import effective_profile_page
 from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
-from apps.sessions.api import SessionViewSet
+from apps.sessions.api import AskViewSet, SessionViewSet
 from apps.swarm.api import AgentViewSet, MessageViewSet, SpawnKeyViewSet, SpawnLimitViewSet
 from apps.terminal.api import RecordingPolicyViewSet
 from apps.tickets.api import TicketViewSet, TrackerViewSet
@@ -49,6 +50,7 @@ admin.autodiscover()
 api = SimpleRouter(use_regex_path=False)
 for prefix, viewset in {
     "agents": AgentViewSet,
+    "asks": AskViewSet,
     "assignments": AssignmentViewSet,
     "audit": AuditViewSet,
     "bindings": BindingViewSet,
@@ -61,6 +63,7 @@ for prefix, viewset in {
     "environments": EnvironmentViewSet,
     "firings": FiringViewSet,
     "folder": FolderViewSet,
+    "halts": HaltViewSet,
     "identities": IdentityViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
@@ -105,5 +108,6 @@ urlpatterns = [
     path("healthz", healthz),
     path("hooks/triggers/<uuid:trigger_id>/", trigger_hook, name="trigger-hook"),
     path("openapi.json", SpectacularJSONAPIView.as_view()),
+    path("schemas/policy.cedarschema", cedar_schema, name="policy-schema"),
     path("schemas/workflow-v1.json", published_schema),
 ]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import typer.main
 
-from apps.policy.judge import mistakes_in
+from apps.policy.mistakes import mistakes_in
 from apps.workflows.language.actions import ACTIONS
 from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.language.controls import GATES, Timed

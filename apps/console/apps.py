@@ -8,3 +8,4 @@ class ConsoleConfig(AppConfig):
 
     def ready(self) -> None:
         import_module(f"{self.name}.push.sending")
+        import_module(f"{self.name}.push.asks")

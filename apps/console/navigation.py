@@ -11,6 +11,9 @@ from apps.core.tenancy import tenant
 from apps.orgs.access import Person
 from apps.orgs.administrator import may_administer
 from apps.orgs.models import User
+from apps.policy.models import Halt
+from apps.policy.selectors import halts_in_force
+from apps.sessions.selectors import asks_waiting_for
 from apps.workflows.selectors import runs_waiting_for
 
 
@@ -29,7 +32,15 @@ def _inbox_count(request: HttpRequest) -> int:
     if (member := getattr(request, "member", None)) is None:
         return 0
     with tenant(member.org_id):
-        return runs_waiting_for(Person.of(member)).count()
+        person = Person.of(member)
+        return runs_waiting_for(person).count() + asks_waiting_for(person).count()
+
+
+def _halt(request: HttpRequest) -> Halt | None:
+    if (member := getattr(request, "member", None)) is None:
+        return None
+    with tenant(member.org_id):
+        return halts_in_force().select_related("by").first()
 
 
 def _places_for(request: HttpRequest) -> list[Place]:
@@ -57,4 +68,7 @@ def _admin_place(request: HttpRequest) -> list[Place]:
 
 def places(request: HttpRequest) -> dict[str, Any]:
     """A context processor. Only a page that draws the bar pays for it."""
-    return {"places": SimpleLazyObject(lambda: _places_for(request))}
+    return {
+        "places": SimpleLazyObject(lambda: _places_for(request)),
+        "halt": SimpleLazyObject(lambda: _halt(request)),
+    }

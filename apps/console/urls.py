@@ -1,5 +1,6 @@
 from apps.console import signin
 from apps.console.pages import (
+    asks,
     canvas,
     fleet,
     inbox,
@@ -7,6 +8,7 @@ from apps.console.pages import (
     lists,
     paths,
     phones,
+    policies,
     replays,
     runs,
     sessions,
@@ -17,6 +19,7 @@ from apps.console.pages import (
 )
 
 urlpatterns = [
+    *asks.urlpatterns,
     *canvas.urlpatterns,
     *fleet.urlpatterns,
     *inbox.urlpatterns,
@@ -24,6 +27,7 @@ urlpatterns = [
     *lists.urlpatterns,
     *paths.urlpatterns,
     *phones.urlpatterns,
+    *policies.urlpatterns,
     *replays.urlpatterns,
     *runs.urlpatterns,
     *sessions.urlpatterns,

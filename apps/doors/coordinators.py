@@ -8,10 +8,10 @@ from starlette.responses import FileResponse, JSONResponse
 from starlette.types import Send
 
 from apps.core.tenancy import tenant
-from apps.core.threads import in_thread
 from apps.core.validation import parsed
 from apps.doors.entry import caller_at
 from apps.sessions.asgi import door
+from apps.sessions.asks import patiently
 from apps.swarm.coordinators import BundleRequest, MailRequest, bundle_work, look_at_mail
 
 
@@ -19,7 +19,7 @@ from apps.swarm.coordinators import BundleRequest, MailRequest, bundle_work, loo
 async def _mail(request: Request, send: Send) -> None:
     caller, asked = await caller_at(request), parsed(await request.body(), MailRequest)
     with tenant(caller.agent.org_id):
-        wait = await in_thread(look_at_mail, caller, asked)
+        wait = await patiently(look_at_mail, caller, asked, abandoned=request.is_disconnected)
         try:
             mailbox = await wait.outcome(abandoned=request.is_disconnected)
         except ConnectionAbortedError:
@@ -32,7 +32,9 @@ async def _bundle(request: Request, send: Send) -> None:
     caller, asked = await caller_at(request), parsed(await request.body(), BundleRequest)
     with tempfile.TemporaryDirectory() as folder, tenant(caller.agent.org_id):
         path = Path(folder, "work.bundle")
-        await in_thread(bundle_work, asked.agent, path, actor=caller)
+        await patiently(
+            bundle_work, asked.agent, path, actor=caller, abandoned=request.is_disconnected
+        )
         await FileResponse(path)(request.scope, request.receive, send)
 
 

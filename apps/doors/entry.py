@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import re
 from importlib import import_module
 from types import ModuleType
 
@@ -12,8 +11,8 @@ from starlette.requests import Request
 from apps.core import rates
 from apps.core.errors import Forbidden
 from apps.core.threads import in_thread
-from apps.runner.protocol import AGENT_ROUTES, REQUEST_KEY_HEADER
-from apps.sessions.selectors import presented_token
+from apps.runner.protocol import AGENT_ROUTES
+from apps.sessions.selectors import presented_token, request_key
 from apps.swarm.callers import Caller, agent_in_session, agent_with_key
 
 _loaded: dict[str, ModuleType] = {}
@@ -27,8 +26,7 @@ async def caller_at(request: Request) -> Caller:
     agent = await in_thread(find, presented_token(request.headers))
     if not is_inside:
         rates.signed_in.count(agent.key_id)
-    request_key = request.headers.get(REQUEST_KEY_HEADER, "")
-    return Caller(agent, request_key if re.fullmatch("[0-9a-f]{32}", request_key) else "")
+    return Caller(agent, request_key(request.headers))
 
 
 def _require_our_origin(request: Request) -> None:

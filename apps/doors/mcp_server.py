@@ -16,12 +16,12 @@ from starlette.types import Message, Send
 
 from apps.core.agent_tools import agent_tools
 from apps.core.errors import DatabaseAway, Problem
-from apps.core.threads import in_thread
 from apps.core.wakeups import Wait
 from apps.doors import services
 from apps.doors.work_tree import Errand, tools_offered_to
 from apps.runner.protocol import BRANCH_HEADER, ERRAND_HEADER, PLATFORM_SERVER
 from apps.runner.tools.registry import WORK_TREE_TOOLS
+from apps.sessions.asks import patiently
 from apps.swarm.callers import Caller
 from apps.swarm.results import Receipt
 
@@ -63,9 +63,10 @@ class _Visit:
         return _reply(result.model_dump(mode="json"))
 
     async def _result_of(self, name: str, arguments: dict[str, Any]) -> BaseModel:
-        result = await in_thread(services.call_tool, self._caller, name, arguments)
+        gone = self._request.is_disconnected
+        result = await patiently(services.call_tool, self._caller, name, arguments, abandoned=gone)
         if isinstance(result, Wait):
-            return await result.outcome(abandoned=self._request.is_disconnected)
+            return await result.outcome(abandoned=gone)
         return result
 
     async def send(self, message: Message) -> None:

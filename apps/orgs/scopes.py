@@ -11,10 +11,10 @@ from apps.orgs.models import Scope
 
 _OF_ANY_KEY = "members.me"
 _READ = """
-    agents assignments bindings caps cards connections deliveries deployments environments firings
-    identities keys members messages pauses policies profiles project-members projects providers
-    pull-requests recording-policies repositories runs secrets services sessions signals sources
-    spawn-keys spawn-limits tickets trackers triggers usage workflows
+    agents asks assignments bindings caps cards connections deliveries deployments environments
+    firings halts identities keys members messages pauses policies profiles project-members projects
+    providers pull-requests recording-policies repositories runs secrets services sessions signals
+    sources spawn-keys spawn-limits tickets trackers triggers usage workflows
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},
@@ -27,7 +27,7 @@ _ACTIONS = {
         "signals": "create",
         "workflows": "run",
     },
-    Scope.SIGNOFF: {"runs": "approve reject"},
+    Scope.SIGNOFF: {"asks": "allow deny", "runs": "approve reject"},
     Scope.CONFIGURE: {
         "assignments": "create partial_update destroy",
         "bindings": "partial_update destroy",
@@ -37,8 +37,9 @@ _ACTIONS = {
         "deployments": "create withdraw",
         "environments": "create partial_update",
         "folder": "apply",
+        "halts": "create lift",
         "pauses": "destroy",
-        "policies": "create",
+        "policies": "create replay",
         "profiles": "create partial_update destroy",
         "projects": "create partial_update",
         "recording-policies": "create partial_update",

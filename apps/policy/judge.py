@@ -1,27 +1,31 @@
-"""The only place that calls Cedar.
+"""The only place that asks Cedar for a decision.
 
 Left to itself Cedar fails open: a `forbid` that errors is skipped, and a denial is truthy.
 So its result never leaves this module.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import cedarpy
 
-from apps.core.text import digest, one_line
+from apps.core.text import one_line
+from apps.policy.layers import BASELINE, SCHEMA, Layer, Policy
+from apps.policy.statements import Statement, statements_in
 from apps.policy.vocabulary import Caller, caller_entities, entity, resource_entities
 from apps.runner.protocol import ToolCall
 
-BASELINE = Path(__file__).with_name("baseline.cedar").read_text()
-MAX_NESTING = 50
-"""Cedar's parser recurses, and a deep enough policy would overflow its stack."""
+_MAX_REASON_CHARACTERS = 500
+_ANYTHING = "permit (principal, action, resource);"
+"""A project's layer is asked by itself, beneath this, so all that it can add is an objection."""
 
 logger = logging.getLogger(__name__)
+
+Outcome = Literal["allowed", "asked", "denied"]
+Entity = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -29,49 +33,50 @@ class Judgement:
     allowed: bool
     reason: str
     rules: tuple[str, ...] = ()
+    ask_seconds: int = 0
+    """If a person may still allow it, how long they have."""
 
     def __bool__(self) -> bool:
         return self.allowed
 
+    @property
+    def outcome(self) -> Outcome:
+        return "allowed" if self.allowed else "asked" if self.ask_seconds else "denied"
+
+
+@dataclass(frozen=True)
+class _Rule:
+    name: str
+    reason: str
+    ask_seconds: int
+
+
+@dataclass(frozen=True)
+class _Book:
+    """A layer, as Cedar has parsed it."""
+
+    whole: cedarpy.PolicySet
+    permits: cedarpy.PolicySet
+    rules: dict[str, _Rule]
+    """By the name that Cedar gives to each, which is its place."""
+
+
+class _NoRuling(Exception):
+    pass
+
 
 @cache
-def _schema() -> cedarpy.Schema:
-    return cedarpy.Schema.from_str(Path(__file__).with_name("schema.cedarschema").read_text())
+def schema() -> cedarpy.Schema:
+    return cedarpy.Schema.from_str(SCHEMA)
 
 
-@lru_cache(maxsize=256)
-def _policies(org_policy: str) -> cedarpy.PolicySet:
-    return cedarpy.PolicySet.from_str(f"{BASELINE}\n{org_policy}")
-
-
-def policy_hash(org_policy: str) -> str:
-    return digest(f"{BASELINE}\n{org_policy}")
-
-
-def mistakes_in(policy: str) -> list[str]:
-    depth = 0
-    for character in policy:
-        depth = max(0, depth + (character in "([{") - (character in ")]}"))
-        if depth > MAX_NESTING:
-            return [f"Brackets are nested more than {MAX_NESTING} deep."]
-    result = cedarpy.validate_policies(policy, _schema())
-    if result.validation_passed:
-        return []
-    return [one_line(str(mistake.error), 300) for mistake in result.errors] or ["It is not valid."]
-
-
-def judge(caller: Caller, call: ToolCall, *, org_policy: str, during_setup: bool) -> Judgement:
-    """Allowed only if every part of the call is."""
+def judge(caller: Caller, call: ToolCall, *, policy: Policy, during_setup: bool) -> Judgement:
+    """Allowed only if every part of the call is, by the org and by the project."""
     if not (resources := resource_entities(call)):
         unknown = one_line(f"{call.action} {call.target}", 80)
         return Judgement(False, f"Denied: {unknown!r} is not a known action.")
     context = {"tool": call.tool, "during_setup": during_setup}
-    entities, rules = caller_entities(caller), set[str]()
-    for resource in resources:
-        if not (judgement := _ask(call.action, [*entities, resource], context, org_policy)):
-            return judgement
-        rules.update(judgement.rules)
-    return Judgement(True, "Allowed.", tuple(sorted(rules)))
+    return _judge(call.action, caller_entities(caller), resources, context, policy)
 
 
 def judge_harness(
@@ -81,39 +86,86 @@ def judge_harness(
     project_id: str,
     project_slug: str,
     work_type: str,
-    org_policy: str,
+    policy: Policy,
 ) -> Judgement:
-    entities = [
-        entity("Project", project_id, slug=project_slug),
-        entity("Harness", name, name=name, gaps=list(gaps)),
-    ]
-    return _ask("harness.use", entities, {"work_type": work_type}, org_policy)
+    project = entity("Project", project_id, slug=project_slug)
+    harness = entity("Harness", name, name=name, gaps=list(gaps))
+    return _judge("harness.use", [project], [harness], {"work_type": work_type}, policy)
 
 
-def _ask(
-    action: str, entities: list[dict[str, Any]], context: dict[str, Any], org_policy: str
+def _judge(
+    action: str,
+    callers: list[Entity],
+    resources: list[Entity],
+    context: dict[str, Any],
+    policy: Policy,
 ) -> Judgement:
-    """The first entity is the principal, and the last is the resource."""
+    """The first of `callers` is the principal."""
+    permits, asks = set[_Rule](), set[_Rule]()
+    try:
+        org = _book(BASELINE, policy.org, "org")
+        own = [_book(_ANYTHING, policy.project, "project")] if any(policy.project.texts) else []
+        for book, resource in ((book, each) for book in (org, *own) for each in resources):
+            question = (action, [*callers, resource], context)
+            allowed, places = _decide(book.whole, *question)
+            rules = {book.rules[place] for place in places}
+            if allowed:
+                permits |= rules if book is org else set()
+            elif firm := [rule for rule in rules if not rule.ask_seconds]:
+                said = f"Denied by the policy: {', '.join(_names(firm))}. {_reasons(firm)}"
+                return Judgement(False, said.strip(), _names(firm))
+            elif rules and _decide(book.permits, *question)[0]:
+                asks |= rules
+            else:
+                return Judgement(False, f"Denied: no policy permits this {action}.")
+    except _NoRuling as error:
+        return Judgement(False, f"Denied: the policy could not be evaluated ({error}).")
+    except Exception:
+        logger.exception("Cedar could not rule")
+        return Judgement(False, "Denied: the policy could not be evaluated.")
+    if asks:
+        return Judgement(False, _reasons(asks), _names(asks), min(r.ask_seconds for r in asks))
+    return Judgement(True, "Allowed.", _names(permits))
+
+
+def _decide(
+    policies: cedarpy.PolicySet, action: str, entities: list[Entity], context: dict[str, Any]
+) -> tuple[bool, list[str]]:
+    """Whether it is allowed, and by which rules. The last entity is the resource."""
     request = {
         "principal": entities[0]["uid"],
         "action": {"type": "Action", "id": action},
         "resource": entities[-1]["uid"],
         "context": context,
     }
-    try:
-        result = cedarpy.is_authorized(request, _policies(org_policy), entities, _schema())
-    except Exception:
-        logger.exception("Cedar could not rule")
-        return Judgement(False, "Denied: the policy could not be evaluated.")
+    result = cedarpy.is_authorized(request, policies, entities, schema())
+    if errors := result.diagnostics.errors:
+        raise _NoRuling(one_line(str(errors[0])))
+    return result.decision is cedarpy.Decision.Allow, result.diagnostics.reasons
 
-    diagnostics = result.diagnostics
-    if diagnostics.errors:
-        said = one_line(str(diagnostics.errors[0]))
-        return Judgement(False, f"Denied: the policy could not be evaluated ({said}).")
-    names = diagnostics.id_annotations_by_reason
-    rules = tuple(sorted(names.get(reason, reason) for reason in diagnostics.reasons))
-    if result.decision is cedarpy.Decision.Allow:
-        return Judgement(True, "Allowed.", rules)
-    if rules:
-        return Judgement(False, f"Denied by the policy: {', '.join(rules)}.", rules)
-    return Judgement(False, f"Denied: no policy permits this {action}.")
+
+@lru_cache(maxsize=256)
+def _book(beneath: str, layer: Layer, whose: str) -> _Book:
+    texts = [beneath, *layer.texts]
+    statements = [each for text in texts for each in statements_in(text)]
+    return _Book(
+        whole=cedarpy.PolicySet.from_str("\n".join(texts)),
+        permits=cedarpy.PolicySet.from_str("\n".join(s.text for s in statements if s.permits)),
+        rules={f"policy{place}": _rule_in(each, whose) for place, each in enumerate(statements)},
+    )
+
+
+def _rule_in(statement: Statement, whose: str) -> _Rule:
+    return _Rule(
+        name=statement.annotations.get("id") or f"{whose}-line-{statement.line}",
+        reason=one_line(statement.annotations.get("reason", ""), _MAX_REASON_CHARACTERS),
+        ask_seconds=statement.ask_seconds,
+    )
+
+
+def _names(rules: Iterable[_Rule]) -> tuple[str, ...]:
+    return tuple(sorted({rule.name for rule in rules}))
+
+
+def _reasons(rules: Iterable[_Rule]) -> str:
+    return " ".join(sorted({rule.reason for rule in rules if rule.reason}))

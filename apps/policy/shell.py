@@ -55,7 +55,21 @@ class Simple:
     parsed: bool = True
 
 
+@dataclass(frozen=True)
+class Redirection:
+    path: str
+    writes: bool
+
+
+@dataclass(frozen=True)
+class Line:
+    commands: list[Simple]
+    """Each once, in order. Whatever cannot be told from the text stands as `UNPARSED`."""
+    redirections: list[Redirection]
+
+
 UNPARSED = Simple("", parsed=False)
+Part = Simple | Redirection
 
 
 @cache
@@ -63,15 +77,19 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def commands_in(line: str) -> list[Simple]:
-    """Each once, in order. Whatever cannot be told from the text stands as `UNPARSED`."""
-    found: dict[Simple, None] = {}
-    deadline = time.thread_time() + _MAX_SECONDS
-    for command in _in_script(line, depth=0):
-        found[command] = None
-        if len(found) > MAX_COMMANDS or time.thread_time() > deadline:
-            return [*found, UNPARSED]
-    return list(found) or [Simple("")]
+def read_line(line: str) -> Line:
+    found: dict[Part, None] = {}
+    commands, deadline = 0, time.thread_time() + _MAX_SECONDS
+    for part in _in_script(line, depth=0):
+        commands += isinstance(part, Simple) and part not in found
+        found[part] = None
+        if commands > MAX_COMMANDS or time.thread_time() > deadline:
+            found[UNPARSED] = None
+            break
+    return Line(
+        [part for part in found if isinstance(part, Simple)] or [Simple("")],
+        [part for part in found if isinstance(part, Redirection)],
+    )
 
 
 def _parse(script: str) -> Node | None:
@@ -92,7 +110,7 @@ def _parse(script: str) -> Node | None:
         return None
 
 
-def _in_script(script: Word, depth: int) -> Iterator[Simple]:
+def _in_script(script: Word, depth: int) -> Iterator[Part]:
     if script is None or depth > MAX_DEPTH or (root := _parse(script)) is None:
         yield UNPARSED
         return
@@ -109,6 +127,10 @@ def _in_script(script: Word, depth: int) -> Iterator[Simple]:
             names = [part for name in _field(node, "name") for part in name.named_children]
             words = [*names, *_field(node, "argument"), *strays]
             yield from _in_words(list(map(_value_of, words)), depth)
+        if node.type == "file_redirect":
+            writes = any(">" in each.type for each in node.children)
+            paths = map(_value_of, _field(node, "destination")[:1])
+            yield from (Redirection(path, writes) for path in paths if path)
         # In `git >log push`, the grammar gives `push` to the redirect. It goes back to the command.
         strays += [
             word for each in _field(node, "redirect") for word in _field(each, "destination")[1:]
@@ -155,7 +177,7 @@ def _value_of(node: Node) -> Word:
     return None
 
 
-def _in_words(words: list[Word], depth: int) -> Iterator[Simple]:
+def _in_words(words: list[Word], depth: int) -> Iterator[Part]:
     if not words:
         return
     name, *arguments = words
@@ -178,7 +200,7 @@ def _in_words(words: list[Word], depth: int) -> Iterator[Simple]:
         yield UNPARSED
 
 
-def _in_shell(arguments: list[Word], depth: int) -> Iterator[Simple]:
+def _in_shell(arguments: list[Word], depth: int) -> Iterator[Part]:
     """A script that is given with `-c` is read. One in a file or on standard input cannot be."""
     for index, word in enumerate(arguments):
         if word and re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word):

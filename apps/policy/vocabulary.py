@@ -4,7 +4,8 @@ import posixpath
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from apps.policy.shell import commands_in
+from apps.policy import paths
+from apps.policy.shell import read_line
 from apps.runner.protocol import ToolCall
 
 
@@ -55,12 +56,10 @@ def resource_entities(call: ToolCall) -> list[dict[str, Any]]:
             path = posixpath.normpath(call.target)
             inside = not path.startswith(("/", "../")) and path != ".."
             name = posixpath.basename(path)
-            return [entity("File", path, path=path, name=name, in_work_tree=inside)]
+            kinds = {"is_secret": paths.is_secret(path), "is_ci": paths.is_ci(path)}
+            return [entity("File", path, path=path, name=name, in_work_tree=inside, **kinds)]
         case "shell.run":
-            return [
-                entity("Command", "command", text=call.target, **asdict(command))
-                for command in commands_in(call.target)
-            ]
+            return _commands_in(call.target)
         case "net.connect":
             address = call.target.lower()
             return [entity("Host", address, name=address.rpartition(":")[0], address=address)]
@@ -71,3 +70,21 @@ def resource_entities(call: ToolCall) -> list[dict[str, Any]]:
             card, _, harness = call.target.partition("/")
             return [entity("Child", call.target, card=card, harness=harness)]
     return []
+
+
+def _commands_in(text: str) -> list[dict[str, Any]]:
+    line = read_line(text)
+    opens_a_secret = paths.any_is_secret(each.path for each in line.redirections)
+    writes_ci = paths.any_is_ci(each.path for each in line.redirections if each.writes)
+    return [
+        entity(
+            "Command",
+            "command",
+            text=text,
+            subcommand=paths.subcommand_of(command),
+            names_a_secret=opens_a_secret or paths.names_a_secret(command),
+            may_change_ci=writes_ci or paths.may_change_ci(command),
+            **asdict(command),
+        )
+        for command in line.commands
+    ]

@@ -20,7 +20,7 @@ def harness_exclusion(name: str, project_id: UUID, work_type: str) -> Exclusion 
         project_id=str(project_id),
         project_slug=Project.objects.values_list("slug", flat=True).get(id=project_id),
         work_type=work_type,
-        org_policy=policy_in_force(),
+        policy=policy_in_force(project_id),
     ):
         return Exclusion.POLICY
     return (

@@ -7,7 +7,6 @@ from apps.core.actors import SYSTEM
 from apps.core.errors import Refusal
 from apps.core.text import digest
 from apps.core.unit import unit_of_work
-from apps.policy.judge import policy_hash
 from apps.policy.selectors import policy_in_force
 from apps.profiles import cascade
 from apps.profiles.arms import Arm
@@ -119,7 +118,7 @@ def weigh(work: Work) -> Decision:
         scope=resolution.scope,
         candidates=candidate_list.dump_python(candidates, mode="json"),
         chosen=chosen,
-        policy_hash=policy_hash(policy_in_force()),
+        policy_hash=policy_in_force(work.project_id).hash,
     )
 
 

@@ -1,6 +1,7 @@
 """The runner's line to the platform. While the platform is away, calls wait for it."""
 
 import json
+import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +13,13 @@ from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from apps.runner.clock import AwakeClock
-from apps.runner.protocol import FROM_PROVIDER_HEADER, RUNNER_ROUTES, Job, ToolCall
+from apps.runner.protocol import (
+    FROM_PROVIDER_HEADER,
+    REQUEST_KEY_HEADER,
+    RUNNER_ROUTES,
+    Job,
+    ToolCall,
+)
 
 _RETRY_SECONDS = 0.5
 _KEEP_OPEN_SECONDS = 3
@@ -52,7 +59,12 @@ class Platform:
         self._authorization = {"Authorization": f"Bearer {job.runner_token}"}
         self._patience = job.patience_seconds
         self._clock = clock
+        self._patient_since = 0.0
         self._idle: list[tuple[float, HTTPConnection]] = []
+
+    def renew_patience(self) -> None:
+        """The calls under way wait for a person, and not for a platform that is away."""
+        self._patient_since = self._clock.now()
 
     @contextmanager
     def send(
@@ -64,9 +76,8 @@ class Platform:
         timeout: float,
     ) -> Iterator[HTTPResponse]:
         """Repeat a request until the platform itself answers it."""
-        deadline = self._clock.now() + self._patience
-        server_errors = 0
-        while self._clock.now() < deadline:
+        began, server_errors = self._clock.now(), 0
+        while self._clock.now() < max(began, self._patient_since) + self._patience:
             connection = self._connection(timeout)
             with ExitStack() as unless_kept:
                 unless_kept.callback(connection.close)
@@ -95,14 +106,14 @@ class Platform:
         return kind(self._url.netloc, timeout=timeout)
 
     def post(self, route: str, payload: object) -> dict[str, Any]:
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", REQUEST_KEY_HEADER: secrets.token_hex(16)}
         body = json.dumps(payload).encode()
         return self._call("POST", route, headers, body, _CALL_TIMEOUT_SECONDS)
 
-    def put_file(self, route: str, path: Path) -> None:
+    def put_file(self, route: str, path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             headers = {"Content-Length": str(path.stat().st_size)}
-            self._call("PUT", route, headers, file, SLOW_CALL_TIMEOUT_SECONDS)
+            return self._call("PUT", route, headers, file, SLOW_CALL_TIMEOUT_SECONDS)
 
     def _call(
         self,

@@ -4,13 +4,13 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
 
     POST /runner/v1/sync      a `Heartbeat`; the reply says whether to stop, and holds new mail
     POST /runner/v1/receipts  the messages that the agent's model has been shown
-    POST /runner/v1/rulings   may this happen?
+    POST /runner/v1/rulings   may this happen? If a person is asked, the reply waits for them
     POST /runner/v1/tree      what each changed file of a shared tree should hold
     POST /runner/v1/sightings a `Sighting` of one that holds something else
     POST /runner/v1/frames    what its terminal shows
     POST /runner/v1/pen       a long poll for `PenNews`
     POST /runner/v1/recording a `RecordingPart`; the reply says whether it is stored
-    PUT  /runner/v1/bundle    the work, as a git bundle
+    PUT  /runner/v1/bundle    the work, as a git bundle; the reply names paths to ask about first
     POST /runner/v1/report    how it ended
 
 Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
@@ -232,6 +232,8 @@ class Orders:
     """Messages for the agent, in order. Each begins with its id."""
     expects_mail: bool = False
     """For an agent that is resting: whether another owes it a result or an answer."""
+    is_asking: bool = False
+    """One of its calls waits for a person."""
 
 
 @dataclass(frozen=True)

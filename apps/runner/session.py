@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from apps.core.text import clip, storable
+from apps.core.text import clip, one_line, storable
 from apps.runner import inside
 from apps.runner.clock import AwakeClock
 from apps.runner.door import Door
@@ -14,7 +14,7 @@ from apps.runner.errands import Errands
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
 from apps.runner.platform import Platform, Rejected
-from apps.runner.protocol import HEARTBEAT_SECONDS, MAX_SUMMARY_CHARACTERS, Job, Report
+from apps.runner.protocol import HEARTBEAT_SECONDS, MAX_SUMMARY_CHARACTERS, Job, Report, ToolCall
 from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
 from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox
@@ -142,7 +142,13 @@ class HostedSession:
 
     def _deliver(self) -> str:
         try:
-            self.platform.put_file("bundle", self.tree.bundle())
+            bundle = self.tree.bundle()
+            if not (unruled := self.platform.put_file("bundle", bundle).get("unruled")):
+                return ""
+            for path in unruled:
+                if objection := self.platform.objection_to(ToolCall("file.write", path)):
+                    return f"It changes {one_line(path)}. {objection}"
+            is_held_still = self.platform.put_file("bundle", bundle).get("unruled")
         except (Undeliverable, Rejected) as error:
             return str(error)
-        return ""
+        return "The policy changed as it was being delivered." if is_held_still else ""

@@ -28,6 +28,7 @@ class Spool:
 
     def __init__(self, path: Path, platform: Platform, redact: Redactor, display: Display) -> None:
         self.stop_requested = False
+        self.is_asking = False
         self.fenced = False
         self.screen = ""
         self.mail = Mail(platform)
@@ -114,7 +115,9 @@ class Spool:
         batch = [json.loads(line) for line in islice(self._reader, count)]
         heartbeat = {"activity": batch, "held": self.mail.held, "screen": self.screen}
         reply = self._platform.post("sync", heartbeat | {"resting": self._is_resting})
-        self.stop_requested = reply["stop"]
+        self.stop_requested, self.is_asking = reply["stop"], reply.get("is_asking", False)
+        if self.is_asking:
+            self._platform.renew_patience()
         self._sent += count
         for text in self.mail.receive(reply["steering"]):
             self.add("steering", text)

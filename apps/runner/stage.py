@@ -35,7 +35,7 @@ class Stage:
     def watch(self, output: PlainOutput) -> Callable[[], bool]:
         """Says, from now on, whether a command has run out of time or been told to stop.
 
-        Time in which a person holds the pen does not count, and is no stall.
+        Time in which a person holds the pen, or is being asked, does not count, and is no stall.
         """
         spool, looked_at = self.spool, self.clock.now()
         deadline = looked_at + self.job.timeout_seconds
@@ -44,10 +44,10 @@ class Stage:
         def should_stop() -> bool:
             nonlocal deadline, looked_at
             before, looked_at = looked_at, self.clock.now()
-            if self.pen.is_held:
+            if is_a_persons_turn := self.pen.is_held or spool.is_asking:
                 deadline += looked_at - before
             if self.job.stall_seconds:
-                stalls.look(attended=self.pen.is_held or self.job.interactive)
+                stalls.look(attended=is_a_persons_turn or self.job.interactive)
             return spool.stop_requested or spool.fenced or looked_at > deadline
 
         return should_stop

@@ -1,5 +1,5 @@
 from apps.orgs.adminsite import RecordAdmin, register
-from apps.sessions.models import Activity, Context, Ruling, Session
+from apps.sessions.models import Activity, Ask, Context, Ruling, Session
 
 
 @register(Session)
@@ -22,3 +22,9 @@ class ActivityAdmin(RecordAdmin):
 class RulingAdmin(RecordAdmin):
     list_display = ["action", "allowed", "reason", "session_id", "created_at"]
     list_filter = ["allowed"]
+
+
+@register(Ask)
+class AskAdmin(RecordAdmin):
+    list_display = ["__str__", "answer", "answered_by", "project", "created_at"]
+    list_filter = ["answer"]

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import extend_schema
@@ -11,9 +12,9 @@ from rest_framework.response import Response
 from apps.core.pagination import InOrder, OldestFirst
 from apps.orgs.rest import ReadViewSet, TextField
 from apps.routing.api import DecisionSerializer
-from apps.sessions import selectors
+from apps.sessions import asks, selectors
 from apps.sessions.authentication import AgentsKeepOut
-from apps.sessions.models import Activity, Context, Ruling, Session
+from apps.sessions.models import Activity, Ask, Context, Ruling, Session
 from apps.swarm.models import Message
 from apps.swarm.steering import steer_session
 from apps.terminal import casts
@@ -124,3 +125,45 @@ class SessionViewSet(ReadViewSet):
     def steer(self, request: Request, pk: Any) -> Response:
         sent = steer_session(actor=self.person, session_id=pk, **self.parsed(SteeringSerializer))
         return Response(SteeringSerializer(sent).data, 201)
+
+
+class AskSerializer(serializers.ModelSerializer):
+    answered_by = serializers.CharField(source="answered_by.username", allow_null=True)
+    is_open = serializers.BooleanField()
+
+    class Meta:
+        model = Ask
+        exclude = ["org", "subject", "used_by"]
+
+
+class AskQuerySerializer(serializers.Serializer):
+    open = serializers.BooleanField(default=False, help_text="Only those that still wait.")
+
+
+class AskNoteSerializer(serializers.Serializer):
+    note = TextField(default="", help_text="With a denial, the agent is shown it.")
+
+
+class AskViewSet(ReadViewSet):
+    serializer_class = AskSerializer
+    query_serializer_class = AskQuerySerializer
+    rows_for = selectors.asks_for
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        only_open = self.parsed(AskQuerySerializer, self.request.query_params)["open"]
+        return queryset & selectors.open_asks() if only_open else queryset
+
+    @extend_schema(request=AskNoteSerializer)
+    @action(detail=True, methods=["post"])
+    def allow(self, request: Request, pk: Any) -> Response:
+        return self._answer(pk, allow=True)
+
+    @extend_schema(request=AskNoteSerializer)
+    @action(detail=True, methods=["post"])
+    def deny(self, request: Request, pk: Any) -> Response:
+        return self._answer(pk, allow=False)
+
+    def _answer(self, pk: Any, *, allow: bool) -> Response:
+        given = self.parsed(AskNoteSerializer)
+        ask = asks.answer_ask(actor=self.person, ask_id=pk, allow=allow, **given)
+        return Response(AskSerializer(ask).data)

@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from apps.core.errors import DatabaseAway, Problem, Unavailable
 from apps.core.threads import in_thread
 from apps.sessions import calls
-from apps.sessions.selectors import presented_token
+from apps.sessions.asks import patiently
+from apps.sessions.selectors import presented_token, request_key
 
 _STOPPING = Unavailable("Rensei is stopping. Call again once it is back.", code="unavailable")
 
@@ -47,7 +48,7 @@ def door(serve: Callable[[Request, Send], Awaitable[None]]) -> ASGIApp:
             await _reply_to(problem)(scope, receive, send)
         except OperationalError:  # The runner holds the call and tries again.
             await _reply_to(DatabaseAway())(scope, receive, send)
-        except ClientDisconnect:
+        except (ClientDisconnect, ConnectionAbortedError):
             pass
 
     return application
@@ -57,4 +58,14 @@ def door(serve: Callable[[Request, Send], Awaitable[None]]) -> ASGIApp:
 async def application(request: Request, send: Send) -> None:
     token, body = presented_token(request.headers), await request.body()
     answer = await in_thread(calls.answer, request.scope["path"], token, body)
+    await JSONResponse(answer)(request.scope, request.receive, send)
+
+
+@door
+async def rulings(request: Request, send: Send) -> None:
+    token, body = presented_token(request.headers), await request.body()
+    path, key = request.scope["path"], request_key(request.headers)
+    answer = await patiently(
+        calls.ruling, path, token, body, key, abandoned=request.is_disconnected
+    )
     await JSONResponse(answer)(request.scope, request.receive, send)

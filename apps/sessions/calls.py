@@ -8,15 +8,11 @@ from uuid import UUID
 from apps.core.tenancy import tenant
 from apps.core.validation import parsed
 from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Report, Screening, ToolCall
-from apps.sessions import screening, selectors, services
+from apps.sessions import screening, selectors
 from apps.sessions.ending import accept_report
+from apps.sessions.rulings import rule
 
 Answer = dict[str, Any]
-
-
-def _rule(session_id: UUID, call: ToolCall, *, during_setup: bool = False) -> Answer:
-    ruling = services.rule(session_id, call, during_setup=during_setup)
-    return {"allowed": ruling.allowed, "reason": ruling.reason}
 
 
 def _report(session_id: UUID, body: bytes) -> Answer:
@@ -24,29 +20,20 @@ def _report(session_id: UUID, body: bytes) -> Answer:
     return {}
 
 
-def _runners_ruling(session_id: UUID, body: bytes) -> Answer:
-    """Only the runner knows whether set-up is under way, so only it may say so."""
-    call = parsed(body, ToolCall)
-    if call.tool == "setup":
-        return _rule(session_id, replace(call, tool=""), during_setup=True)
-    return _rule(session_id, call)
-
-
-def _agents_ruling(session_id: UUID, body: bytes) -> Answer:
-    return _rule(session_id, parsed(body, ToolCall))
-
-
 def _screening(session_id: UUID, body: bytes) -> Answer:
     return {"readable": screening.readable(session_id, parsed(body, Screening))}
 
 
 ROUTES: dict[str, tuple[selectors.Holder, Callable[[UUID, bytes], Answer]]] = {
-    f"{RUNNER_ROUTES}/rulings": ("runner", _runners_ruling),
     f"{RUNNER_ROUTES}/report": ("runner", _report),
-    f"{AGENT_ROUTES}/rulings": ("agent", _agents_ruling),
     f"{AGENT_ROUTES}/screenings": ("agent", _screening),
 }
 """The heartbeat carries mail, so `swarm` adds it."""
+
+RULING_ROUTES: dict[str, selectors.Holder] = {
+    f"{RUNNER_ROUTES}/rulings": "runner",
+    f"{AGENT_ROUTES}/rulings": "agent",
+}
 
 
 def answer(path: str, token: str, body: bytes) -> Answer:
@@ -55,3 +42,15 @@ def answer(path: str, token: str, body: bytes) -> Answer:
     org_id, session_id = selectors.owner_of(token, holder)
     with tenant(org_id):
         return respond(session_id, body)
+
+
+def ruling(path: str, token: str, body: bytes, request: str) -> Answer:
+    holder = RULING_ROUTES[path]
+    org_id, session_id = selectors.owner_of(token, holder)
+    call = parsed(body, ToolCall)
+    # Only the runner knows whether set-up is under way, so only it may say so.
+    if during_setup := holder == "runner" and call.tool == "setup":
+        call = replace(call, tool="")
+    with tenant(org_id):
+        given = rule(session_id, call, during_setup=during_setup, request=request)
+    return {"allowed": given.allowed, "reason": given.reason}

@@ -14,6 +14,7 @@ from django.utils import timezone
 from apps.core import events
 from apps.core.tenancy import across_orgs
 from apps.core.unit import unit
+from apps.policy.selectors import halts_in_force
 from apps.pools.models import Pool
 from apps.sessions.events import SessionQueued
 from apps.sessions.models import Session, State
@@ -23,6 +24,7 @@ def next_to_start(pool: Pool) -> list[Session]:
     """The oldest first, but before them, those for which a session in the pool is waiting."""
     now = timezone.now()
     of_the_pool = Session.objects.filter(pool=pool, ended_at=None).order_by("created_at")
+    of_the_pool = of_the_pool.exclude(state=State.QUEUED, org__in=halts_in_force().values("org"))
     live = list(of_the_pool.only("org", "state", "parent", "depth", "waits_until"))
     parents = {session.parent_id for session in live}
     running = [session for session in live if session.state == State.RUNNING]

@@ -18,6 +18,7 @@ from apps.pools.services import release_work_area
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
 from apps.runner.protocol import Report
+from apps.sessions.asks import withdraw
 from apps.sessions.data import data_of
 from apps.sessions.events import SessionEnded
 from apps.sessions.models import Session, State
@@ -42,6 +43,7 @@ def stop_session(session_id: UUID, *, stop_as: State, reason: str) -> None:
         _end(session, stop_as, reason)
     else:
         session.save(update_fields=["stop_as", "reason"])
+        withdraw(session.asks.all())
 
 
 @unit_of_work
@@ -141,6 +143,7 @@ def _end(session: Session, state: State, reason: str) -> None:
     session.state, session.reason, session.ended_at = state, reason, timezone.now()
     session.activity_digest = activity_digest(session)
     session.save()
+    withdraw(session.asks.all())
     if session.work_area:
         worked = bool(session.context.commit_message) and state != State.SETUP_FAILED
         undelivered = worked and not session.delivered_sha

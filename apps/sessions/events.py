@@ -13,3 +13,15 @@ class SessionQueued(Event):
 class SessionEnded(Event):
     pool_id: UUID
     origin: UUID
+
+
+@dataclass(frozen=True)
+class AskChanged(Event):
+    """It was opened, or closed."""
+
+    ask_id: UUID
+
+
+@dataclass(frozen=True)
+class HaltLifted(Event):
+    halt_id: UUID

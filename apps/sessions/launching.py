@@ -22,6 +22,7 @@ from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, Job
 from apps.sessions.capacity import next_to_start
 from apps.sessions.ending import end_session, stop_session
 from apps.sessions.events import SessionEnded, SessionQueued
+from apps.sessions.halting import hold_the_switch
 from apps.sessions.jobs import job_for, secrets_used_by
 from apps.sessions.models import Session, State
 
@@ -79,6 +80,8 @@ def _launch(session_id: UUID, pool: Pool) -> None:
 
 @unit_of_work
 def _lease(session_id: UUID, pool: Pool) -> tuple[Session, Job] | None:
+    if hold_the_switch():
+        return None
     session = (
         Session.objects.select_for_update(no_key=True)
         .filter(id=session_id, state=State.QUEUED)

@@ -1,8 +1,11 @@
 import pgtrigger
 from django.db import models
+from django.urls import reverse
+from django.utils import timezone
 
 from apps.agents.models import AgentCard
 from apps.core.models import TenantModel, append_only
+from apps.orgs.models import User
 from apps.pools.models import Pool, WorkArea
 from apps.profiles.arms import ModelAccess
 from apps.profiles.models import Budget
@@ -26,6 +29,11 @@ class State(models.TextChoices):
     RATE_LIMITED = "rate_limited"
     PROVIDER_FAILED = "provider_failed"
     CRASHED = "crashed"
+    HALTED = "halted"
+
+
+CUT_SHORT = (State.CRASHED, State.HALTED)
+"""Another session takes its place."""
 
 
 class Session(TenantModel):
@@ -172,13 +180,58 @@ class Ruling(TenantModel):
     action = models.CharField(max_length=40)
     target = models.TextField()
     tool = models.CharField(max_length=100, blank=True)
+    during_setup = models.BooleanField(null=True, blank=True)
     allowed = models.BooleanField()
     reason = models.TextField()
     rules = models.JSONField(default=list, blank=True)
     policy_hash = models.CharField(max_length=64)
 
     class Meta:
+        indexes = [models.Index(fields=["org", "created_at"], name="rulings_in_order")]
         triggers = [append_only(), _only_while_live()]
 
     def __str__(self) -> str:
         return f"{self.action} {'allowed' if self.allowed else 'denied'}"
+
+
+class Answer(models.TextChoices):
+    ALLOWED = "allowed", "It was allowed"
+    DENIED = "denied", "It was denied"
+    TIMED_OUT = "timed_out", "Its time ran out"
+    WITHDRAWN = "withdrawn", "Its agent was stopped"
+
+
+class Ask(TenantModel):
+    """A call that a rule has put to a person. Unless they allow it in time, it is denied."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
+    session = models.ForeignKey(Session, models.PROTECT, null=True, blank=True, related_name="asks")
+    asker = models.CharField(max_length=100, db_index=True, help_text="As the chain names it.")
+    subject = models.CharField(max_length=64, db_index=True, editable=False)
+    action = models.CharField(max_length=40)
+    target = models.TextField(help_text="Whole, since a person must see all that they allow.")
+    tool = models.CharField(max_length=100, blank=True)
+    rules = models.JSONField()
+    reason = models.TextField(blank=True)
+    expires_at = models.DateTimeField()
+
+    answer = models.CharField(max_length=10, choices=Answer, blank=True)
+    answered_at = models.DateTimeField(null=True, blank=True)
+    answered_by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
+    note = models.TextField(blank=True)
+    used_by = models.CharField(max_length=32, blank=True, editable=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["expires_at"], condition=models.Q(answer=""), name="open_asks")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.id.hex[:8]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("ask", args=[self.id])
+
+    @property
+    def is_open(self) -> bool:
+        return not self.answer and self.expires_at > timezone.now()

@@ -1,19 +1,23 @@
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from apps.core.errors import Problem
 from apps.core.tenancy import across_orgs
 from apps.core.text import digest
 from apps.orgs.access import Person
 from apps.policy.vocabulary import Caller
-from apps.projects.access import projects_for
+from apps.projects.access import projects_for, projects_with_role
+from apps.projects.models import Role
 from apps.projects.provisions import reach_of
+from apps.runner.protocol import REQUEST_KEY_HEADER
 from apps.runner.tools.names import with_equivalents
-from apps.sessions.models import Context, Session
+from apps.sessions.models import Ask, Context, Session
 
 Holder = Literal["runner", "agent"]
 
@@ -32,6 +36,19 @@ def sessions_for(person: Person) -> QuerySet[Session]:
 
 def sessions_from(*origins: UUID) -> QuerySet[Session]:
     return Session.objects.filter(origin__in=origins).order_by("created_at")
+
+
+def asks_for(person: Person) -> QuerySet[Ask]:
+    asks = Ask.objects.filter(project__in=projects_for(person))
+    return asks.select_related("project", "answered_by")
+
+
+def open_asks() -> QuerySet[Ask]:
+    return Ask.objects.filter(answer="", expires_at__gt=timezone.now())
+
+
+def asks_waiting_for(person: Person) -> QuerySet[Ask]:
+    return open_asks().filter(project__in=projects_with_role(person, Role.MEMBER))
 
 
 @lru_cache(maxsize=4096)
@@ -72,3 +89,9 @@ def presented_token(headers: Mapping[str, str]) -> str:
     """A model client puts its key wherever its provider expects it."""
     bearer = headers.get("authorization", "").partition(" ")[2]
     return (bearer or headers.get("x-api-key") or headers.get("x-goog-api-key") or "").strip()
+
+
+def request_key(headers: Mapping[str, str]) -> str:
+    """Empty unless the request came through a runner."""
+    given = headers.get(REQUEST_KEY_HEADER, "")
+    return given if re.fullmatch("[0-9a-f]{32}", given) else ""

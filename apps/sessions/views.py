@@ -11,6 +11,7 @@ from apps.core.errors import DatabaseAway, Forbidden, Problem
 from apps.core.tenancy import tenant
 from apps.core.unit import record_refusal
 from apps.sessions import selectors, services
+from apps.sessions.delivery import accept_delivery
 from apps.sessions.models import Session
 
 
@@ -24,12 +25,12 @@ def bundle(request: HttpRequest) -> JsonResponse:
         with tenant(org_id), tempfile.TemporaryFile(buffering=0) as file:
             shutil.copyfileobj(request, file)
             file.seek(0)
-            services.accept_delivery(session_id, file)
+            unruled = accept_delivery(session_id, file)
     except Problem as problem:
         return JsonResponse(problem.as_json(), status=problem.status)
     except OperationalError:  # The runner holds the call and tries again.
         return JsonResponse(DatabaseAway().as_json(), status=DatabaseAway.status)
-    return JsonResponse({})
+    return JsonResponse({"unruled": unruled})
 
 
 def refuse_agent(session: Session, request: HttpRequest) -> Forbidden:

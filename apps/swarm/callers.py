@@ -1,6 +1,8 @@
 """Who is calling a tool, and whether they may. Nothing here is taken from what they say."""
 
+import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -13,17 +15,19 @@ from apps.core.unit import unit_of_work
 from apps.orgs.access import Person
 from apps.orgs.models import Member, User
 from apps.policy import vocabulary
-from apps.policy.judge import Judgement, judge, policy_hash
-from apps.policy.selectors import policy_in_force
+from apps.policy.judge import Judgement, judge
+from apps.policy.selectors import policy_and_halt
 from apps.pools.contract import providers
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Project, Role
 from apps.runner.protocol import PLATFORM_SERVER, ToolCall
 from apps.runner.tools.names import short_name
-from apps.sessions.models import Session
+from apps.sessions import asks
+from apps.sessions.models import Ask, Session
+from apps.sessions.rulings import HALTED, grounds, rule
 from apps.sessions.selectors import SessionOver
-from apps.sessions.services import rule
+from apps.sessions.services import redact
 from apps.swarm.models import Agent
 
 # It is read before every call, and the ORM would take longer to write it than it takes to run.
@@ -56,6 +60,11 @@ class Caller:
     request_key: str = ""
     """From a runner: the same each time that it repeats one request."""
 
+    @cached_property
+    def request(self) -> str:
+        """Names this request, whether or not it came through a runner."""
+        return self.request_key or secrets.token_hex(16)
+
     @property
     def session(self) -> Session | None:
         """None for an outside coordinator."""
@@ -81,8 +90,13 @@ class Caller:
         self.require_allowed(ToolCall("mcp.call", f"{PLATFORM_SERVER}/{name}", short_name(name)))
 
     def require_allowed(self, call: ToolCall) -> None:
-        """Return only once a ruling that allows it is on the chain."""
-        ruling = rule(self.session.id, call) if self.session else _rule_outside(self, call)
+        """Return only once a ruling that allows it is on the chain. Call this outside any unit."""
+        session = self.session
+        ruling = (
+            rule(session.id, call, request=self.request) if session else _rule_outside(self, call)
+        )
+        if isinstance(ruling, Ask):
+            raise asks.Unanswered(ruling)
         if not ruling.allowed:
             raise Problem("denied", ruling.reason)
 
@@ -115,9 +129,10 @@ def may_hold_key(owner: Person, project_id: UUID, *, provider: str) -> bool:
 
 
 @unit_of_work
-def _rule_outside(caller: Caller, call: ToolCall) -> Judgement:
+def _rule_outside(caller: Caller, call: ToolCall) -> Judgement | Ask:
     """To the policy, an outside coordinator is an unsandboxed session on the harness `outside`."""
-    agent, policy = caller.agent, policy_in_force()
+    agent, ask = caller.agent, None
+    policy, is_halted = policy_and_halt(agent.project_id)
     call = ToolCall(call.action, storable(call.target), storable(call.tool[:100]))
     principal = vocabulary.Caller(
         session_id=str(agent.id),
@@ -131,14 +146,18 @@ def _rule_outside(caller: Caller, call: ToolCall) -> Judgement:
         hosts=[],
         plugins=[],
     )
-    judgement = judge(principal, call, org_policy=policy, during_setup=False)
+    judgement = HALTED if is_halted else judge(principal, call, policy=policy, during_setup=False)
+    if judgement.ask_seconds:
+        asker = asks.Asker(caller, agent.project_id, caller.request)
+        judgement, ask = asks.consult(asker, call, judgement, redact=redact)
+        if ask and not ask.answer:
+            return ask
     audit.append(
         caller,
         "ruling.allowed" if judgement.allowed else "ruling.denied",
         action=call.action,
         target=digest(call.target),
         tool=call.tool if call.tool in agent_tools else "",
-        rules=judgement.rules,
-        policy=policy_hash(policy),
+        **grounds(judgement, policy, ask),
     )
     return judgement

@@ -8,6 +8,7 @@ from apps.runner.protocol import RUNNER_ROUTES, Heartbeat, Orders, Receipts, mes
 from apps.sessions import services
 from apps.sessions.calls import ROUTES, Answer
 from apps.sessions.models import Session
+from apps.sessions.selectors import open_asks
 from apps.swarm import delivery, waiting
 from apps.swarm.models import Message
 from apps.swarm.presentation import as_a_turn
@@ -21,7 +22,8 @@ def _sync(session_id: UUID, body: bytes) -> Answer:
     due = delivery.push(session, held=heartbeat.held or ())
     if heartbeat.held is None:
         due = [message for message in due if message.number > heartbeat.heard]
-    return asdict(Orders(bool(session.stop_as), list(map(as_a_turn, due)), expects_mail))
+    is_asking = open_asks().filter(session=session).exists()
+    return asdict(Orders(bool(session.stop_as), list(map(as_a_turn, due)), expects_mail, is_asking))
 
 
 def _receipts(session_id: UUID, body: bytes) -> Answer:

@@ -20,7 +20,7 @@ from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_check, place_of
 from apps.sessions.ending import stop_session
 from apps.sessions.events import SessionEnded
-from apps.sessions.models import Session, State
+from apps.sessions.models import CUT_SHORT, Session, State
 from apps.sessions.selectors import sessions_from
 from apps.sessions.services import redact
 from apps.swarm import delivery, mailbox, selectors
@@ -127,7 +127,7 @@ def _settle_child(agent_id: UUID, project_id: UUID, commit: str, objection: str)
     work, *checks = sessions_from(child.id)
     if checks and not checks[-1].ended_at:
         return
-    is_tested = checks and (checks[-1].state != State.CRASHED or len(checks) > _MAX_CRASHES)
+    is_tested = checks and (checks[-1].state not in CUT_SHORT or len(checks) > _MAX_CRASHES)
     child.commit, outcome, reason, result = commit, work.state, work.reason, work.summary
     if child.cancelled_because:
         outcome, reason = State.CANCELLED, child.cancelled_because

@@ -14,7 +14,7 @@ from apps.core.text import one_line
 from apps.core.unit import unit_of_work
 from apps.sessions.events import SessionEnded
 from apps.sessions.services import redact
-from apps.workflows import ending, governor, moves
+from apps.workflows import ending, governor, holds, moves
 from apps.workflows.events import RunCanAdvance
 from apps.workflows.language.actions import RepoAction
 from apps.workflows.language.signatures import BLOCKED
@@ -106,6 +106,7 @@ def _handle(visit: Visit) -> Result | None:
         raise RunFailure(f"A run takes at most {MAX_STEPS_PER_RUN:,} steps. Split the workflow.")
     if node.kind == UNKNOWN:
         raise Problem("unknown_verb", f"{node.name}'s plugin is gone. Install it, then retry.")
+    holds.require_no_halt(node)
     if isinstance(node.config, RepoAction) and not run.base_sha:
         run.base_sha = visit.base_tip()
         run.save(update_fields=["base_sha"])

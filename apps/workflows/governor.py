@@ -9,7 +9,7 @@ from apps.core.errors import Problem
 from apps.core.locks import lock_until_commit
 from apps.core.unit import unit, unit_of_work
 from apps.projects.models import Project
-from apps.sessions.models import Session
+from apps.sessions.models import Session, State
 from apps.tickets.models import Ticket
 from apps.workflows import merge_queue
 from apps.workflows.events import RunCanAdvance, RunChanged
@@ -99,7 +99,8 @@ def require_session_left(run: Run) -> int | None:
     """Returns how many the ticket has left after this one, for the stage's children."""
     if (cap := run.project.sessions_per_ticket) is None:
         return None
-    used = Session.objects.filter(budget__run__ticket_id=run.ticket_id).exclude(harness="").count()
+    agents = Session.objects.filter(budget__run__ticket_id=run.ticket_id).exclude(harness="")
+    used = agents.exclude(state=State.HALTED).count()
     if used >= cap:
         raise Problem(
             "session_cap",

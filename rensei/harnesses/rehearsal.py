@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +18,7 @@ import psutil
 
 from apps.gateway.meter import Meter
 from apps.policy.judge import judge
+from apps.policy.layers import Policy
 from apps.policy.vocabulary import Caller
 from apps.runner import git
 from apps.runner.harnesses import HARNESSES
@@ -234,7 +235,8 @@ class _Answer(BaseHTTPRequestHandler):
         play.asked.append(call := ToolCall(**asked))
         caller = Caller("s", "p", "check", "development", play.harness, True, _TOOLS, [], [], [])
         if play.rulings == "given":
-            ruling = judge(caller, call, org_policy=play.policy, during_setup=False)
+            policy = Policy(replace(Policy.org, text=play.policy))
+            ruling = judge(caller, call, policy=policy, during_setup=False)
             self._send({"allowed": ruling.allowed, "reason": ruling.reason})
         elif play.rulings == "nonsense":
             self._send({"allowed": "certainly", "ok": True})

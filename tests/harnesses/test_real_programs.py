@@ -9,6 +9,7 @@ from apps.core.agent_tools import agent_tools
 from apps.runner.harnesses import DRIVEN
 from rensei.harnesses.dialects import DIALECTS
 from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS, Call
+from tests.policy.rules import answer, next_ask, on_program
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, implement, verdict, workflow
 from tests.support.harnesses import StreamingModel
 from tests.support.servers import Server
@@ -213,3 +214,20 @@ def test_a_model_that_is_shown_no_mcp_tools_gives_its_verdict_in_a_file(team, re
     run = start_on(team, repo, model.arm(team, "codex", "openai_responses", "qwen3")).settle()
 
     assert (run.status, run.session()["summary"]) == ("succeeded", "By file.")
+
+
+@pytest.mark.parametrize("harness", DRIVEN)
+def test_a_hook_waits_for_a_person_and_a_call_that_nobody_allows_does_not_run(
+    team, repo, model, harness
+):
+    team.post("policies", text=on_program("touch", "@ask") + on_program("mkfifo", '@ask("1s")'))
+    dialect = DIALECTS[harness]
+    model.script = [dialect.shell("touch made"), dialect.shell("mkfifo a; : > unasked")]
+    model.script += [dialect.finish()]
+    run = start_on(team, repo, model.arm(team, harness, DRIVEN[harness].wires[0]))
+
+    answer(team, next_ask(team), "allow")
+
+    assert run.settle().status == "succeeded"
+    assert ("b/made" in diff(run), "unasked" in diff(run)) == (True, False)
+    assert model.was_told("nobody answered in time")

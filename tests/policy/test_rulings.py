@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.policy.judge import judge
+from apps.policy.layers import Layer, Policy
 from apps.policy.vocabulary import Caller
 from apps.runner.protocol import ToolCall
 from apps.runner.tools.platform import PlatformClient, ToolError
@@ -18,7 +19,7 @@ OVERFLOWS = "forbid (principal is Session, action, resource) when { 922337203685
 
 def allowed(action, target, *, tool="", caller=DEVELOPER, policy="", during_setup=False):
     call = ToolCall(action, target, tool)
-    return judge(caller, call, org_policy=policy, during_setup=during_setup).allowed
+    return judge(caller, call, policy=Policy(Layer(policy)), during_setup=during_setup).allowed
 
 
 def test_a_forbidden_command_never_starts(team, repo):

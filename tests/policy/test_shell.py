@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.policy.shell import Simple, commands_in
+from apps.policy.shell import Simple, read_line
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, agent
 
 HIDING_PLACES = [
@@ -31,6 +31,10 @@ HIDING_PLACES = [
 ]
 WRAPPERS = ["", "A=1 ", "env -u X B=2 ", "timeout -k 1 5 ", "nice -n 1 ", "command ", "xargs -n 1 "]
 SPELLINGS = ["curl", "'curl'", '"cu"rl', "c\\url", "./curl", "$TOOL", "cu*l", "cu\\\nrl", "{curl,}"]
+
+
+def commands_in(line):
+    return read_line(line).commands
 
 
 def is_caught(line):

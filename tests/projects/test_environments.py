@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from apps.policy.judge import mistakes_in
+from apps.policy.mistakes import mistakes_in
 from apps.projects.declaration import Declaration
 from tests.projects.places import said_in
 from tests.support.agents import IMPLEMENT_AND_TEST, ONLY_TEST, agent

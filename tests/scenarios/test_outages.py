@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 import redis
 
+from rensei.stack.health import is_healthy
+from tests.policy.rules import answer, next_ask, on_program
 from tests.support.agents import ONLY_IMPLEMENT, agent, implement, workflow
 from tests.support.stack import Stack, is_gone, signal_all
 from tests.support.swarm import Coordinator, project_of
@@ -181,3 +183,18 @@ def test_no_model_is_called_while_a_signoff_waits_for_a_day(team, repo, model):
     assert (len(model.requests), len(team.chain())) == (calls, entries)
     assert run.refresh().status == "waiting"
     assert team.stack.runners() == []
+
+
+def test_a_call_that_waits_for_a_person_keeps_its_question_over_a_restart(team, repo):
+    team.post("policies", text=on_program("rmdir", "@ask"))
+    script = agent(develop="touch x; rmdir y")
+    run = team.start(repo, agent_command=script, workflow=ONLY_IMPLEMENT)
+    ask = next_ask(team)
+
+    (web := team.stack.process("web")).kill()
+    eventually(lambda: is_gone(web) and is_healthy(team.stack.url))
+    answer(team, ask, "allow")
+
+    assert run.settle().status == "succeeded"
+    assert [each["id"] for each in team.all("asks")] == [ask["id"]]
+    assert len(run.sessions()) == 1

@@ -2,7 +2,8 @@ import json
 
 from apps.core.unit import unit
 from apps.runner.protocol import ToolCall
-from apps.sessions.services import hold, rule
+from apps.sessions.rulings import rule
+from apps.sessions.services import hold
 from tests.support.agents import ONLY_IMPLEMENT, verdict
 from tests.support.swarm import WAITS_FOR_EVER, project_of, script
 from tests.support.waiting import eventually

@@ -1,17 +1,19 @@
-"""The sign-offs, approvals and escalations that wait for a person."""
+"""The calls, sign-offs, approvals and escalations that wait for a person."""
 
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
-from django.utils.timesince import timesince
+from django.utils.timesince import timesince, timeuntil
 
 from apps.console.signin import for_members
 from apps.core.text import digest
 from apps.orgs.access import Person
+from apps.sessions.selectors import asks_waiting_for
 from apps.workflows.selectors import gates_waiting_for, runs_waiting_for
 
 RUNS_PER_PAGE = 50
@@ -34,11 +36,14 @@ def inbox(request: HttpRequest, person: Person) -> HttpResponse:
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
     shown: list[Any] = list(page)  # The stubs lose the annotation in a page.
     rows = [(run.id, run.since, run.question, timesince(run.since)) for run in shown]
-    version = digest(repr([page.paginator.count, rows]))[:16]
+    waiting = asks_waiting_for(person).select_related("project").order_by("expires_at")
+    asks = list(waiting.defer("target").annotate(start=Left("target", 160))[:RUNS_PER_PAGE])
+    calls = [(ask.id, timeuntil(ask.expires_at)) for ask in asks]
+    version = digest(repr([page.paginator.count, rows, calls]))[:16]
     # In a header, since the links to other pages would inherit a parameter.
     if request.headers.get("Shown-Version") == version:
         return HttpResponse(status=204)
-    return render(request, "console/inbox.html", {"page": page, "version": version})
+    return render(request, "console/inbox.html", {"page": page, "asks": asks, "version": version})
 
 
 urlpatterns = [path("inbox/", inbox, name="inbox")]

@@ -18,6 +18,8 @@ _TONES = {
         "blocked",
         "rate_limited",
         "out_of_budget",
+        "halted",
+        "asked",
     ],
     "bad": ["failed", "denied", "crashed", "timed_out", "setup_failed", "provider_failed"],
 }

@@ -1,6 +1,7 @@
 """A2A's methods, for one caller at one address."""
 
 from collections.abc import AsyncGenerator, Collection
+from functools import partial
 from typing import Any, NoReturn
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from apps.doors.a2a.address import Address
 from apps.doors.a2a.errors import as_a2a_errors
 from apps.doors.entry import caller_at
 from apps.runner.protocol import LONGEST_WAIT_SECONDS
+from apps.sessions.asks import patiently
 from apps.swarm import sights
 from apps.swarm.callers import Caller
 from apps.swarm.models import Task
@@ -30,6 +32,7 @@ class Visit(RequestHandler):
         self._address = address
         self._request = request
         self._reader = caller.agent.id
+        self._once_allowed = partial(patiently, abandoned=request.is_disconnected)
 
     @validate_request_params
     async def on_message_send(
@@ -56,7 +59,7 @@ class Visit(RequestHandler):
     ) -> AsyncGenerator[Event]:
         with as_a2a_errors():
             task_id = reading.task_id(params.id)
-            await in_thread(sights.require_reader, self._caller, task_id, while_open=True)
+            await self._once_allowed(sights.require_reader, self._caller, task_id, while_open=True)
             async for event in self._follow(task_id, Task.OPEN, sights.MAX_HISTORY):
                 yield event
 
@@ -64,7 +67,7 @@ class Visit(RequestHandler):
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         with as_a2a_errors():
             task_id, history = reading.task_id(params.id), reading.history_length(params)
-            await in_thread(sights.require_reader, self._caller, task_id)
+            await self._once_allowed(sights.require_reader, self._caller, task_id)
             sight = await in_thread(sights.look, self._caller, task_id, history=history)
             return writing.task(sight, reader=self._reader)
 
@@ -73,7 +76,7 @@ class Visit(RequestHandler):
     ) -> a2a.ListTasksResponse:
         with as_a2a_errors():
             search = reading.search(params, self._address)
-            page = await in_thread(sights.page, self._caller, search)
+            page = await self._once_allowed(sights.page, self._caller, search)
             return writing.listing(page, size=search.size, reader=self._reader)
 
     @validate_request_params
@@ -82,7 +85,7 @@ class Visit(RequestHandler):
     ) -> a2a.Task:
         with as_a2a_errors(task_ended=TaskNotCancelableError):
             task_id, seconds = reading.task_id(params.id), _SECONDS_FOR_A_CHILD_TO_STOP
-            await in_thread(sending.cancel, self._caller, task_id)
+            await self._once_allowed(sending.cancel, self._caller, task_id)
             return await self._once_out_of(Task.OPEN, task_id, seconds, sights.MAX_HISTORY)
 
     async def on_get_extended_agent_card(
@@ -90,7 +93,7 @@ class Visit(RequestHandler):
     ) -> a2a.AgentCard:
         with as_a2a_errors():
             base = cards.base_url(self._address, self._request)
-            return await in_thread(cards.card_at, self._caller, self._address, base)
+            return await self._once_allowed(cards.card_at, self._caller, self._address, base)
 
     async def _refuse_push(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise PushNotificationNotSupportedError(reading.NO_PUSH)
@@ -101,7 +104,9 @@ class Visit(RequestHandler):
     on_delete_task_push_notification_config = _refuse_push
 
     async def _send(self, params: a2a.SendMessageRequest) -> UUID:
-        return await in_thread(sending.send, self._caller, reading.order(params, self._address))
+        return await self._once_allowed(
+            sending.send, self._caller, reading.order(params, self._address)
+        )
 
     async def _once_out_of(
         self, states: Collection[str], task_id: UUID, seconds: int, history: int

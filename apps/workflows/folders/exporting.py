@@ -71,10 +71,10 @@ class _Export:
         self._taken = {each.path.lower() for each in folder.documents}
 
     def add_org(self) -> None:
-        for name, text in parts_of(plain(policy_in_force())).items():
+        for name, text in parts_of(plain(policy_in_force().org.text)).items():
             written = self.folder.find(Kind.POLICY, name)
             self.files[f"policies/{name}.cedar"] = _as_written(text, written)
-        published = PolicyRevision.objects.values_list("text", flat=True)
+        published = PolicyRevision.objects.filter(project=None).values_list("text", flat=True)
         self.obsolete += [
             each.path
             for each in self.folder.of(Kind.POLICY)

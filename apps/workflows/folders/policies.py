@@ -1,25 +1,22 @@
 """An org has one policy. A folder may hold it as several files, which comments keep apart."""
 
 import re
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 
 from apps.core.text import storable
-from apps.policy.judge import mistakes_in
-from apps.policy.models import MAX_POLICY_CHARACTERS, PolicyRevision
+from apps.policy.mistakes import MAX_POLICY_CHARACTERS, mistakes_in
+from apps.policy.models import PolicyRevision
 from apps.policy.selectors import policy_in_force
 from apps.policy.services import publish_policy
 from apps.workflows.folders.documents import Document
 from apps.workflows.folders.layout import POLICY_STEM, Kind, plain
 from apps.workflows.folders.sync import Sync, Thing
-from apps.workflows.language.mistakes import MAX_REPORTED
 
 FIRST = "org"
 """The file that needs no comment, so that a policy written elsewhere is exported as it stands."""
 
 _POLICY = Thing(Kind.POLICY, FIRST)
 _HEADING = re.compile(rf"\n// policies/({POLICY_STEM})\.cedar\n")
-_STATEMENT = re.compile(r'(?:\s|//[^\n]*)*+((?:"(?:\\.|[^"\\])*+"?|//[^\n]*|[^;])*+;?)')
 
 
 def joined(parts: Mapping[str, str]) -> str:
@@ -34,7 +31,7 @@ def parts_of(policy: str) -> dict[str, str]:
 
 
 def apply_policy(sync: Sync) -> None:
-    documents, old = sync.folder.of(Kind.POLICY), plain(policy_in_force())
+    documents, old = sync.folder.of(Kind.POLICY), plain(policy_in_force().org.text)
     if not documents:
         sync.left_alone += [_POLICY] if old else []
         return
@@ -56,14 +53,5 @@ def _text_of(document: Document) -> str:
 
 
 def _check(document: Document) -> None:
-    if whole := mistakes_in(_text_of(document)):
-        found = list(islice(_mistakes_by_statement(storable(document.text)), MAX_REPORTED))
-        for offset, said in found or [(0, whole[0])]:
-            document.report_at(offset, "bad_policy", f"{said.rstrip('.')}.", "Correct this rule.")
-
-
-def _mistakes_by_statement(text: str) -> Iterator[tuple[int, str]]:
-    """Cedar says what is wrong but not where, so it is asked about one statement at a time."""
-    for statement in _STATEMENT.finditer(text, int(text.startswith("\ufeff"))):
-        if statement[1] and (mistakes := mistakes_in(statement[1])):
-            yield statement.start(1), re.sub(r"^for policy `\w+`, ", "", mistakes[0])
+    for mistake in mistakes_in(storable(document.text)):
+        document.report_at(mistake.offset, "bad_policy", mistake.message, "Correct this rule.")

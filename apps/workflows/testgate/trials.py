@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.sessions.dispatch import dispatch_check
-from apps.sessions.models import Session, State
+from apps.sessions.models import CUT_SHORT, Session, State
 from apps.sessions.selectors import sessions_from
 from apps.workflows.language.actions import Check
 from apps.workflows.testgate.failures import failures_in
@@ -98,17 +98,17 @@ class Bench:
         return [each for each in ours if each.context.checkout["commit"] == commit]
 
     def _tries(self, command: str, commit: str, *, at_most: int) -> list[Session]:
-        """A crash is our own, so it is no try."""
+        """A crash or a halt is our own, so it is no try."""
         sessions = self._own(command, commit)
         if needs_a_session(sessions):
             raise self._start(command, commit)
-        tries = [_ended(each) for each in sessions if each.state != State.CRASHED]
+        tries = [_ended(each) for each in sessions if each.state not in CUT_SHORT]
         if len(tries) < at_most and outcome_of_check(tries[-1]) == "failed":
             raise self._start(command, commit)
         return tries
 
     def _on_base(self, command: str, base: str) -> Session:
-        own = self._own(command, base)
+        own = [each for each in self._own(command, base) if each.state != State.HALTED]
         if own and (own[-1].state != State.CRASHED or len(own) > 1):
             return _ended(own[-1])
         if known := self._recent(command, base):

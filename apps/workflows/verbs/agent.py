@@ -35,6 +35,8 @@ _OUTCOMES = {State.PASSED: "passed", State.FAILED: "failed", State.TIMED_OUT: "f
 def invoke(visit: Visit, config: Invoke) -> Result | None:
     sessions = list(sessions_from(visit.step.id))
     if needs_a_session(sessions):
+        if sessions and sessions[-1].state == State.HALTED:
+            _take_delivery(visit, sessions[-1])
         dispatch(visit, config, sessions)
         return None
     if not (session := sessions[-1]).ended_at:

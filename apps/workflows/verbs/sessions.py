@@ -3,7 +3,7 @@
 from apps.core.errors import Problem
 from apps.runner.protocol import Checkout
 from apps.sessions.dispatch import Place
-from apps.sessions.models import Session, State
+from apps.sessions.models import CUT_SHORT, Session, State
 from apps.workflows.language.signatures import BLOCKED
 from apps.workflows.visit import Visit
 
@@ -45,10 +45,10 @@ def outcome_of_check(session: Session) -> str:
 
 
 def needs_a_session(sessions: list[Session]) -> bool:
-    """A crash says nothing about the work, so the step starts another session, within reason."""
+    """A crash or a halt says nothing about the work, so the step starts another session."""
     if not sessions:
         return True
-    if sessions[-1].state != State.CRASHED:
+    if sessions[-1].state not in CUT_SHORT:
         return False
     if (crashes := sum(session.state == State.CRASHED for session in sessions)) > MAX_CRASHES:
         said = sessions[-1].reason

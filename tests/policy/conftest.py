@@ -1,0 +1,1 @@
+from tests.console.conftest import chromium, tab  # noqa: F401
