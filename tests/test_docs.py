@@ -54,7 +54,7 @@ def test_the_examples_compile():
     names = [compile_workflow(text).name for text in blocks if "WorkflowDefinition" in text]
 
     assert {"fix-until-green", "triage", "two-reviews", "smoke-tests"} <= set(names)
-    for page in ("security.md", "harnesses.md", "environments.md", "swarm.md"):
+    for page in ("policy.md", "harnesses.md", "environments.md", "swarm.md"):
         assert mistakes_in(example(page, "cedar")) == []
 
 

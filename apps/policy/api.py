@@ -16,6 +16,8 @@ from apps.sessions import halting, replay
 
 
 class PolicyRevisionSerializer(OwnedSerializer):
+    # Trimmed, its mistakes would be given the wrong lines.
+    text = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
     presets = serializers.ListField(
         child=serializers.CharField(),
         required=False,
@@ -26,7 +28,6 @@ class PolicyRevisionSerializer(OwnedSerializer):
 
     class Meta(OwnedSerializer.Meta):
         model = PolicyRevision
-        extra_kwargs = {"text": {"trim_whitespace": False}}  # Or a mistake's line would be off.
 
 
 class PolicyQuerySerializer(serializers.Serializer):

@@ -263,6 +263,11 @@ def test_a_push_goes_once_to_those_who_may_decide_and_are_still_there(
     eventually(lambda: flaky.titles.count("Approve: Third") == 2 and hers.titles)
     assert ["licence" in message["body"] for message in hers.messages] == [True]
 
+    asking = owner.start(repo, agent_command="touch .travis.yml")
+    eventually(lambda: "Allow shell.run?" in hers.titles)
+    assert viewers.titles == []
+    asking.cancel()
+
 
 def test_an_endpoint_must_be_https_and_public(team, pushes):
     browser = team.browser()

@@ -19,7 +19,7 @@ from tests.support.swarm import Coordinator, project_of, script
 from tests.support.waiting import eventually
 
 CI = ".github/workflows/ci.yml"
-QUERIES_FOR_A_RULING = 7
+QUERIES_FOR_A_RULING = 6
 
 
 def test_the_native_agent_waits_for_each_answer_and_is_told_why(team, repo, model):

@@ -19,7 +19,8 @@ def test_a_stop_ends_every_session_and_lifting_it_goes_on_at_no_cost(team, repo,
     )
     working = team.start(repo, agent_command=develop, workflow=IMPLEMENT_AND_TEST, **held)
     testing = team.start(repo, test_command=latch.hold(), workflow=ONLY_TEST, **held)
-    working.until_held("implement"), testing.until_held("test")
+    working.until_held("implement")
+    testing.until_held("test")
 
     assert team.colleague().refusal("halts")["status"] == 403
     assert "All agents are stopped" in team.cli("policy", "stop", "--reason", "A leak.").stdout

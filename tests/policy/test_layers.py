@@ -83,7 +83,8 @@ def test_every_preset_is_valid_for_a_project_and_the_others_hold_when_chosen():
 
 
 def test_a_person_is_asked_only_where_nothing_else_stands_in_the_way():
-    asks = '@ask("90s") @reason("Why; \\"so\\".") // @ask("1s");\n forbid (principal, action, resource);'
+    asks = '@ask("90s") @reason("Why; \\"so\\".") // @ask("1s");\n'
+    asks += "forbid (principal, action, resource);"
     policy = Policy(Layer(asks + on_program("rm")))
 
     ask = judged("shell.run", "ls", policy)

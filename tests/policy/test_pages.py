@@ -78,7 +78,7 @@ def test_an_admin_tries_a_draft_publishes_it_and_uses_the_switch(recorded, tab):
 
     phone = tab(recorded, "/policy/", "iphone")
     phone.button("Stop all agents").click()
-    phone.get_by_label("Reason").fill("A drill.")
+    phone.get_by_role("textbox", name="Reason").fill("A drill.")
     phone.button("Stop them").click()
     expect(phone.get_by_role("status")).to_contain_text("A drill.")
     phone.inspect("policy-stopped")
