@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from apps.codeintel.errors import EditRefused
+from apps.codeintel.extents import start_of
 from apps.codeintel.languages.base import is_comment, statements
-from apps.codeintel.outlines import Definition, outline, start_of
+from apps.codeintel.outlines import Definition, outline
 from apps.codeintel.placing import Place, above, below
 from apps.codeintel.sources import Source
 
@@ -62,11 +64,9 @@ def start_of_body(source: Source, definition: Definition, step: bytes, gap: int)
         elif not is_comment(node):
             break
     indent = _inner_indent(source, definition, step)
-    place = below(source, offset, indent, gap=0 if offset == opening else gap)
-    following = source.after_space(place.end)
-    is_crowded = source.line_at(following) == source.line_at(place.end) + 1
-    if gap and is_crowded and following < definition.end - 1:
-        return Place(place.start, place.end, indent, place.before, source.newline_at(offset))
+    place = below(source, offset, indent, gap=gap)
+    if offset == opening:  # No blank line parts a heading from its body.
+        return replace(place, before=source.newline_at(offset) + indent)
     return place
 
 
@@ -81,9 +81,12 @@ def end_of_body(source: Source, definition: Definition, step: bytes, gap: int) -
 
 
 def _body(definition: Definition) -> Node:
-    if body := definition.declaration.body:
-        return body
-    raise EditRefused("no_body", f"{definition.name} has no body to insert into. Replace it.")
+    if not (body := definition.declaration.body):
+        raise EditRefused("no_body", f"{definition.name} has no body to insert into. Replace it.")
+    if definition.is_cut_short:
+        message = f"{definition.name} has a syntax error that hides where it ends. Replace it."
+        raise EditRefused("broken_parse", message)
+    return body
 
 
 def _opening(source: Source, body: Node) -> int:

@@ -1,6 +1,5 @@
 """An edit by name. The entity's position is found in the very bytes that are being edited."""
 
-import re
 from dataclasses import replace
 from enum import StrEnum
 
@@ -152,9 +151,12 @@ def _inserted_into(
 
 def _is_decoration(fragment: Source) -> bool:
     """Whether it is only comments, decorators or attributes, which belong on what follows."""
-    last = fragment.text.splitlines()[-1].strip()
-    is_prefix = re.fullmatch(rb"@[\w.]+(\(.*\))?|#\[.*\]", last) is not None
-    return is_prefix or all(map(is_comment, fragment.root.children))
+    code = [each for each in fragment.root.children if not is_comment(each)]
+    return not code or (
+        fragment.text.startswith((b"@", b"#["), code[0].start_byte)
+        and not fragment.text.endswith((b";", b"}", b","))
+        and not outline(fragment)
+    )
 
 
 def _deleted(source: Source, target: Definition) -> Source:

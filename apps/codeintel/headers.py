@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from apps.codeintel.extents import lead_of, start_of
 from apps.codeintel.languages.base import Binding, is_comment, statements
-from apps.codeintel.outlines import lead_of, outline, start_of
+from apps.codeintel.outlines import outline
 from apps.codeintel.sources import Source
 
 
@@ -38,7 +39,7 @@ def imports_span(source: Source) -> tuple[int, int] | None:
 def without_known_imports(source: Source, content: bytes) -> bytes:
     """The content, less whatever it imports that the file already does."""
     known = {
-        binding[:3]
+        binding.meaning
         for statement in statements(source.root)
         for binding in source.language.bindings(statement)
     }
@@ -48,8 +49,8 @@ def without_known_imports(source: Source, content: bytes) -> bytes:
     unwanted: list[tuple[int, int]] = []
     for statement in statements(addition.root):
         bindings = list(source.language.bindings(statement))
-        repeats = [each for each in bindings if each[:3] in known]
-        known.update(each[:3] for each in bindings)
+        repeats = [each for each in bindings if each.meaning in known]
+        known.update(each.meaning for each in bindings)
         if repeats and repeats == bindings:
             end = addition.past_comments(addition.end_of(statement))
             unwanted.append((start_of(addition, statement), addition.after_space(end)))

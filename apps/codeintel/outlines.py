@@ -8,20 +8,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from apps.codeintel import names
+from apps.codeintel import extents, names
 from apps.codeintel.errors import EditRefused
-from apps.codeintel.languages.base import Declaration, is_comment
+from apps.codeintel.languages.base import Declaration
 from apps.codeintel.names import Name
 from apps.codeintel.sources import Source
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
 MAX_NESTING = 50
 _MAX_CANDIDATES = 20
-_ABOUT_THE_FILE = re.compile(rb"#!|#.*coding[:=]|/// *<reference|.*(Copyright|SPDX-)", re.DOTALL)
 
 
 @dataclass(eq=False)
@@ -38,6 +33,8 @@ class Definition:
     end: int
     tail: int
     """With the comments that finish it."""
+    is_cut_short: bool
+    """Whether a syntax error made the parser take more for it than its indentation allows."""
     children: list[Definition] = field(default_factory=list)
 
     def version(self, source: Source) -> str:
@@ -92,65 +89,22 @@ def resolve(source: Source, name: str) -> Definition:
     raise EditRefused("missing_entity", f"{message}It has: {_listed(source, nearest)}")
 
 
-def lead_of(source: Source, start: int) -> int:
-    """Where the comments begin that are directly above the offset."""
-    lead = start
-    while (end := source.before_space(lead)) and (comment := source.comment_at(end - 1)):
-        if (
-            source.line_at(lead) - source.line_at(end) > 1
-            or not source.starts_line(comment.start_byte)
-            or len(source.indent_at(comment.start_byte)) > len(source.indent_at(start))
-            or source.language.is_prologue(comment)
-        ):
-            break
-        lead = comment.start_byte
-    if lead == source.after_space(0) and _ABOUT_THE_FILE.match(source.text, lead, start):
-        return start
-    return lead
-
-
-def start_of(source: Source, node: Node) -> int:
-    start, each = node.start_byte, node.prev_sibling
-    while each and (each.type in source.language.prefixes or is_comment(each)):
-        start = start if is_comment(each) else each.start_byte
-        each = each.prev_sibling
-    return start
-
-
 def _defined(source: Source, declaration: Declaration, parent: Definition | None) -> Definition:
     path = tuple(re.sub(r"[\s.@]", "_", part) for part in declaration.path)
-    start, end = start_of(source, declaration.node), _end_of(source, declaration.node)
+    start = extents.start_of(source, declaration.node)
+    end = parsed_end = extents.end_of(source, declaration.node)
+    if extents.may_overrun(source, declaration.node, end):
+        end = extents.end_by_indentation(source, declaration.name or declaration.node, end)
     return Definition(
         name=Name(declaration.kind, (parent.name.path if parent else ()) + path),
         declaration=declaration,
         parent=parent,
-        lead=lead_of(source, start),
+        lead=extents.lead_of(source, start),
         start=start,
         end=end,
-        tail=_tail_of(source, start, end),
+        tail=extents.tail_of(source, start, end),
+        is_cut_short=end < parsed_end,
     )
-
-
-def _end_of(source: Source, node: Node) -> int:
-    if (after := node.next_sibling) and after.type == ";" and not after.is_missing:
-        return after.end_byte
-    while last := next((each for each in reversed(node.children) if _is_code(each)), None):
-        node = last
-    return source.end_of(node)
-
-
-def _is_code(node: Node) -> bool:
-    return node.end_byte > node.start_byte and (node.is_error or not node.is_extra)
-
-
-def _tail_of(source: Source, start: int, end: int) -> int:
-    tail = source.past_comments(end) if source.starts_line(start) else end
-    while not source.language.has_braces and (
-        (comment := source.comment_at(source.after_space(tail)))
-        and len(source.indent_at(comment.start_byte)) > len(source.indent_at(start))
-    ):
-        tail = source.end_of(comment)
-    return tail
 
 
 def _tell_overloads_apart(definitions: list[Definition]) -> None:

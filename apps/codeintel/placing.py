@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass
 
-from apps.codeintel.outlines import lead_of
+from apps.codeintel.extents import lead_of
 from apps.codeintel.sources import Source
 
 
@@ -30,7 +30,13 @@ def below(source: Source, offset: int, indent: bytes, *, gap: int = 0) -> Place:
     before = newline * (gap + 1) + indent
     if source.ends_line(offset):
         end = source.line_end(offset)
-        return Place(end, end, indent, before)
+        following = source.after_space(end)
+        is_crowded = (
+            source.line_at(following) == source.line_at(end) + 1
+            and following < len(source.text)
+            and len(source.indent_at(following)) >= len(indent)
+        )
+        return Place(end, end, indent, before, newline * gap * is_crowded)
     return Place(offset, source.past_blanks(offset), indent, before, newline + indent)
 
 

@@ -34,7 +34,9 @@ def require_contained(
 
     def shape(source: Source, each: Definition) -> tuple[tuple[str, ...], bytes]:
         body = each.declaration.body
-        return each.name.path, source.text[body.start_byte : each.end] if body else b""
+        return each.name.path, source.text[
+            body.start_byte : min(body.end_byte, each.end)
+        ] if body else b""
 
     def rest(source: Source, each: Definition) -> tuple[int, bytes]:
         return each.start, source.text[each.tail :].strip()

@@ -99,6 +99,10 @@ class Source:
             node = parent
         return node if node and is_comment(node) else None
 
+    def is_in_string(self, offset: int) -> bool:
+        strings = self.nodes(self.language.strings)
+        return any(each.start_byte < offset < each.end_byte for each in strings)
+
     def end_of(self, node: Node) -> int:
         """Some nodes take the end of their line with them. This leaves it out."""
         return node.start_byte + len(self.text[node.start_byte : node.end_byte].rstrip(b"\r\n"))

@@ -298,6 +298,7 @@ def test_a_broken_parse_a_duplicate_and_a_stale_version_are_refused(path):
         ("cart.py", "module", "insert_at_start", "def Cart(): ...", "duplicate_entity"),
         ("cart.rs", "module", "insert_at_end", "impl Cart { fn total() {} }", "duplicate_entity"),
         ("Cart.java", "class:Cart", "insert_at_end", "void add(Item i) {}", "duplicate_entity"),
+        ("cart.ts", "imports", "insert_at_end", "import { Money } from 'm';", "duplicate_entity"),
         ("cart.ts", "function:parse@1", "insert_at_end", "f();", "no_body"),
         ("cart.py", "imports", "delete", "", "bad_operation"),
         ("cart.py", "class:Cart", "append", "x", "bad_operation"),
@@ -338,3 +339,31 @@ def test_a_broken_file_can_be_edited_and_repaired_but_not_broken_further():
     script = "function f() { x = = 1 }\nfunction g() {}\n"
     assert "z()" in edit("a.js", script, "function:g", "insert_at_end", "z()")
     assert "= =" not in edit("a.js", script, "function:f", "replace", "function f() {}")
+
+
+@pytest.mark.parametrize(
+    ("path", "broken", "rest", "repaired"),
+    [
+        ("a.py", "def f():\n    x = (1", "\n\n# G.\ndef g(): pass\n", "def f(): pass"),
+        ("a.py", "def f():\n    x = [1,", "\nY = 2\nZ = [3]\n", "def f(): pass"),
+        ("a.go", "func f() {\n\tif x {\n}", "\n\nvar y = 2\n", "func f() {}"),
+    ],
+)
+def test_repairing_an_unclosed_bracket_spares_what_follows(path, broken, rest, repaired):
+    assert edit(path, broken + rest, "function:f", "replace", repaired) == repaired + rest
+
+
+def test_a_method_that_lacks_a_brace_does_not_take_that_of_its_class():
+    source = "class A {\n  void f() {\n    if (x) {\n  }\n\n  /**\n   * G.\n   */\n  int g;\n}\n"
+
+    found = edit("A.java", source, "method:A.f", "replace", "void f() {\n}")
+
+    assert found == source.replace("    if (x) {\n", "")
+    assert refusal("A.java", source, "method:A.f", "insert_at_end", "g();").code == "broken_parse"
+
+
+def test_one_of_several_in_a_declaration_is_deleted_with_its_comma():
+    source = "const a = () => 1, b = () => 2;"
+
+    assert edit("a.js", source, "function:a", "delete") == "const b = () => 2;"
+    assert edit("a.js", source, "function:b", "delete") == "const a = () => 1;"

@@ -38,6 +38,12 @@ class Binding(NamedTuple):
     name: str
     alias: str
     node: Node
+    qualifier: str = ""
+    """Such as `type` or `pub`. With another one, it is not the same import."""
+
+    @property
+    def meaning(self) -> tuple[str, ...]:
+        return self.module, self.name, self.alias, self.qualifier
 
 
 class Fault(NamedTuple):

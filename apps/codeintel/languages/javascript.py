@@ -102,7 +102,9 @@ class JavaScript(Language):
             )
             for each in parts:
                 if each.type == "import_specifier":
-                    yield Binding(module, field(each, "name"), field(each, "alias"), each)
+                    words = {word.type for word in (*statement.children, *each.children)}
+                    name, alias = field(each, "name"), field(each, "alias")
+                    yield Binding(module, name, alias, each, "type" if "type" in words else "")
                 elif each.type == "namespace_import":
                     yield Binding(module, "*", text_of(each.named_child(0)), each)
                 else:
@@ -116,6 +118,8 @@ class JavaScript(Language):
         return is_directive or statement.type == "hash_bang_line"
 
     def constants(self, statement: Node) -> Iterator[str]:
+        if statement.type == "import_statement":
+            yield from filter(None, (each.alias or each.name for each in self.bindings(statement)))
         declared = statement.child_by_field_name("declaration") or statement
         if declared.type == "lexical_declaration":
             for each in statements(declared):

@@ -75,7 +75,9 @@ class Rust(Language):
         if statement.type == "extern_crate_declaration":
             yield Binding(field(statement, "name"), "", field(statement, "alias"), statement)
         elif statement.type == "use_declaration":
-            yield from _used(statement.child_by_field_name("argument"), ())
+            qualifier = text_of(next(descendants(statement, "visibility_modifier"), None))
+            for each in _used(statement.child_by_field_name("argument"), ()):
+                yield each._replace(qualifier=qualifier + _conditions(statement))
 
     def is_prologue(self, statement: Node) -> bool:
         is_inner_doc = statement.child_by_field_name("inner") is not None
