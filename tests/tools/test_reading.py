@@ -125,7 +125,9 @@ def test_a_forbidden_file_shows_through_no_tool(played):
     said = played[1]
 
     assert [label for label in said if "initech" in said[label].lower()] == []
-    assert [label for label in said if "private/" in said[label] and "Error" not in said[label]] == []
+    assert [
+        label for label in said if "private/" in said[label] and "Error" not in said[label]
+    ] == []
     assert {said[label] for label in said if label.startswith("direct")} == {
         "Error: Denied by the policy: keep-out."
     }
