@@ -52,6 +52,11 @@ _public = urlsplit(RENSEI_PUBLIC_URL)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(RENSEI_URL).hostname, _public.hostname]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SECURE_PROXY_SSL_HEADER = ("RENSEI_SCHEME", "https")  # From apps.console.proxies, not a client.
+if _public.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 ROOT_URLCONF = "rensei.urls"
 USE_I18N = False
 TIME_ZONE = "UTC"
@@ -66,6 +71,10 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "pgtrigger",
     "apps.core",
     "apps.audit",
@@ -89,9 +98,10 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
     "apps.console.proxies.public_address",
+    "django.middleware.security.SecurityMiddleware",
+    "apps.console.proxies.plain_on_loopback",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "apps.console.middleware.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -99,6 +109,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "apps.console.throttling.limit_people",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
@@ -199,9 +210,19 @@ AUTH_PASSWORD_VALIDATORS = [
     },
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "runs"
 SESSION_COOKIE_NAME = _installation
+ACCOUNT_ADAPTER = "apps.console.accounts.adapters.AccountAdapter"
+ACCOUNT_AUTHENTICATED_LOGIN_REDIRECTS = False
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "50/15m/ip,10/15m/key"}
+ACCOUNT_REAUTHENTICATION_METHODS = ["mfa"]
+MFA_ADAPTER = "apps.console.accounts.adapters.MFAAdapter"
+MFA_RECOVERY_CODES_SHOW_ONCE = True
+MFA_TOTP_ISSUER = "Rensei"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "apps.console.accounts.oidc.SocialAdapter"
 
 TEMPLATES = [
     {

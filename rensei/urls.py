@@ -17,7 +17,13 @@ from apps.integrations.api import (
     SourceViewSet,
 )
 from apps.orgs.adminsite import site
-from apps.orgs.api import ApiKeyViewSet, MemberViewSet, SecretViewSet, SignInLinkViewSet
+from apps.orgs.api import (
+    ApiKeyViewSet,
+    InvitationViewSet,
+    MemberViewSet,
+    SecretViewSet,
+    SignInLinkViewSet,
+)
 from apps.orgs.rest import no_such_route
 from apps.policy.api import HaltViewSet, PolicyViewSet
 from apps.policy.views import cedar_schema
@@ -65,6 +71,7 @@ for prefix, viewset in {
     "folder": FolderViewSet,
     "halts": HaltViewSet,
     "identities": IdentityViewSet,
+    "invitations": InvitationViewSet,
     "keys": ApiKeyViewSet,
     "members": MemberViewSet,
     "messages": MessageViewSet,

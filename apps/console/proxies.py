@@ -1,6 +1,7 @@
 """A tunnel or a proxy may hide who called, and at which address. This puts that back.
 
-Django's `*_COOKIE_SECURE` settings hold for every request, and would end sign-in over loopback.
+Django's settings for https hold for every request. Runners, the command line and a browser on the
+host itself use loopback, which has no https, and so are let off here.
 """
 
 from ipaddress import ip_address
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from apps.console.middleware import View
 
 _LOOPBACK = ("127.0.0.1", "localhost")
+_SCHEME, _ON_LOOPBACK = "RENSEI_SCHEME", "RENSEI_ON_LOOPBACK"
 
 
 def behind_proxies(application: ASGIApp) -> ASGIApp:
@@ -44,13 +46,27 @@ def public_address(respond: View) -> View:
     public = urlsplit(settings.RENSEI_PUBLIC_URL)
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if public.scheme == "https" and _came_through_the_proxy(request):
-            request.META |= {"HTTP_HOST": public.netloc, "RENSEI_SCHEME": "https"}
+        if public.scheme != "https":
+            return respond(request)
+        if not _came_through_the_proxy(request):
+            request.META |= {_SCHEME: "https", _ON_LOOPBACK: True}  # Or it would be redirected.
+        elif request.headers.get("X-Forwarded-Proto") != "http":
+            request.META |= {_SCHEME: "https", "HTTP_HOST": public.netloc}
         response = respond(request)
-        if request.is_secure():
-            for cookie in response.cookies.values():
-                cookie["secure"] = True
+        for cookie in response.cookies.values():
+            cookie["secure"] = request.is_secure()
         return response
+
+    return middleware
+
+
+def plain_on_loopback(respond: View) -> View:
+    """Comes after Django's SecurityMiddleware, as `public_address` comes before it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.META.pop(_ON_LOOPBACK, False):
+            del request.META[_SCHEME]
+        return respond(request)
 
     return middleware
 

@@ -22,7 +22,7 @@ class IntegrationsConfig(AppConfig):
         from apps.tickets.contract import trackers
 
         each_service = (f"{name}.service" for name in SERVICE_NAMES)
-        for registering in ("rounds", "email.mailing", *each_service):
+        for registering in ("rounds", "email.invitations", "email.mailing", *each_service):
             import_module(f"{self.name}.{registering}")
         for name in services:
             if services[name].tracker:

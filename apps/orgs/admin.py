@@ -15,7 +15,7 @@ from unfold.widgets import (
     UnfoldAdminPasswordWidget,
 )
 
-from apps.orgs import invitations, keys, services
+from apps.orgs import accounts, invitations, keys, services, sso_admin  # noqa: F401
 from apps.orgs.access import Person
 from apps.orgs.adminsite import (
     ConfigurationAdmin,
@@ -32,6 +32,7 @@ from apps.orgs.models import ApiKey, Invitation, Member, Org, Scope, Secret, Sig
 @register(Org)
 class OrgAdmin(ConfigurationAdmin):
     list_display = ["name", "slug", "created_at"]
+    fields = ["name", "slug"]
     only_operators_write = True
     save_with = services.save_org
 
@@ -44,13 +45,21 @@ class UserAdmin(DjangoUserAdmin, ConfigurationAdmin):  # type: ignore[misc]
     fieldsets = [(None, {"fields": ["username", "password", "email", "is_active", "is_superuser"]})]
     list_display = ["username", "email", "is_active", "is_superuser"]
     list_filter = ["is_active", "is_superuser"]
+    actions = ["reset_mfa"]
     save_with = services.save_user
+
+    @admin.action(description="Remove the selected users' authenticators", permissions=["change"])
+    def reset_mfa(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            with acting_on(request, user) as actor:
+                if accounts.reset_mfa(user, actor=actor):
+                    self.message_user(request, f"{user} has no authenticator now.")
 
     def user_change_password(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         response = super().user_change_password(request, *args, **kwargs)
         if response.status_code == 302:
             with acting_on(request, user := User.objects.get(id=kwargs["id"])) as actor:
-                services.note_new_password(user, actor=actor)
+                accounts.note_new_password(user, actor=actor)
         return response
 
 
@@ -92,7 +101,7 @@ class _ShownOnceAdmin(RevisionAdmin):
 
 @register(Invitation)
 class InvitationAdmin(_ShownOnceAdmin):
-    list_display = ["name", "role", "standing", "invited_by", "expires_at", "org"]
+    list_display = ["name", "role", "standing", "invited_by", "expires_at", "mail", "org"]
     advice = (
         f"Send them this link. It works once, for {invitations.LIFETIME.days} days, and whoever "
         "opens it can join. A plain member then needs a role under Project members."
@@ -102,8 +111,13 @@ class InvitationAdmin(_ShownOnceAdmin):
     def standing(self, invitation: Invitation) -> str:
         return invitation.state
 
+    def mail(self, invitation: Invitation) -> str:
+        return "Sent" if invitation.mailed_at else invitation.mail_problem
+
     def issue(self, wanted: Invitation, actor: Person) -> tuple[Invitation, str]:
-        made, token = invitations.invite(actor=actor, name=wanted.name, role=wanted.role)
+        made, token = invitations.invite(
+            actor=actor, name=wanted.name, role=wanted.role, email=wanted.email
+        )
         return made, settings.RENSEI_PUBLIC_URL + reverse("join", args=[token])
 
     @admin.action(description="Revoke the selected invitations")

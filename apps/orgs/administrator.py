@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from uuid import UUID
 
 from django.http import HttpRequest
@@ -12,6 +13,7 @@ from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import record_refusal
 from apps.orgs.access import Person
 from apps.orgs.models import Member, Org, User
+from apps.orgs.proofs import Proof
 from apps.orgs.selectors import CHOSEN_ORG, memberships_of
 
 
@@ -20,6 +22,7 @@ class Administrator:
     user: User
     memberships: list[Member]
     """The chosen one first."""
+    proof: Proof
     acted_in: UUID | None = None
     turned_down: Problem | None = None
     """Why a service would not take the form that was posted."""
@@ -30,7 +33,8 @@ class Administrator:
             assert isinstance(request.user, User)
             members = memberships_of(request.user)
             members.sort(key=lambda member: str(member.org_id) != request.session.get(CHOSEN_ORG))
-            request.administrator = cls(request.user, members)  # type: ignore[attr-defined]
+            administrator = cls(request.user, members, Proof.of(request.session))
+            request.administrator = administrator  # type: ignore[attr-defined]
         return request.administrator  # type: ignore[attr-defined]
 
     @property
@@ -40,6 +44,12 @@ class Administrator:
     @property
     def may_enter(self) -> bool:
         return may_administer(self.user, self.memberships)
+
+    @cached_property
+    def meets_sign_in_rules(self) -> bool:
+        if self.is_operator:
+            return self.proof.admits_operator(self.user)
+        return self.proof.admits(self.memberships[0])
 
     @property
     def org(self) -> Org:

@@ -8,6 +8,7 @@ from django.urls import reverse
 # A model's label, or a key of `_PAGES`. A model that is named nowhere goes in one of the last two.
 _GROUPS = {
     "People": "orgs.Member orgs.Invitation projects.ProjectMember orgs.User orgs.Org",
+    "Sign-in": "orgs.SignInRules orgs.IdentityProvider orgs.LinkedIdentity",
     "Projects": "projects.Project projects.Environment repos.Repository tickets.Tracker",
     "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool "
     "terminal.RecordingPolicy",

@@ -21,10 +21,10 @@ from apps.core.errors import Forbidden, Problem, Refusal
 from apps.core.isolation import RowLevelSecurity
 from apps.core.unit import unit
 from apps.orgs.access import Person
+from apps.orgs.accounts import note_new_password
 from apps.orgs.administrator import Administrator
 from apps.orgs.adminmenu import menu
 from apps.orgs.models import Org, User
-from apps.orgs.services import note_new_password
 
 View = Callable[..., Any]
 
@@ -37,7 +37,10 @@ class Site(UnfoldAdminSite):
     index_title = "Admin"
 
     def has_permission(self, request: HttpRequest) -> bool:
-        return request.user.is_authenticated and Administrator.of(request).may_enter
+        if not request.user.is_authenticated:
+            return False
+        administrator = Administrator.of(request)
+        return administrator.may_enter and administrator.meets_sign_in_rules
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         onward = urlencode({"next": request.GET.get("next", reverse("admin:index"))})
@@ -70,8 +73,10 @@ class Site(UnfoldAdminSite):
         def in_scope(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             if not request.user.is_authenticated:
                 return guarded(request, *args, **kwargs)
-            if not self.has_permission(request):
+            if not Administrator.of(request).may_enter:
                 return _turn_down(request, Forbidden("org_admin_required", _NOT_AN_ADMIN))
+            if not self.has_permission(request):
+                return redirect(reverse("account", query={"next": request.get_full_path()}))
             try:
                 with Administrator.of(request).scope():
                     response = _rendered(guarded(request, *args, **kwargs))

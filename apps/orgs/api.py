@@ -8,8 +8,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.orgs import keys, selectors, services
-from apps.orgs.models import ApiKey, Member, Secret
+from apps.orgs import invitations, keys, selectors, services
+from apps.orgs.models import ApiKey, Invitation, Member, Secret
 from apps.orgs.rest import ConfigurationViewSet, Deletable, OrgViewSet, OwnedSerializer, ReadViewSet
 
 
@@ -23,7 +23,7 @@ class MemberSerializer(OwnedSerializer):
 
 
 class MemberViewSet(ConfigurationViewSet):
-    """An org's members. People are invited in the admin."""
+    """An org's members. People join by an invitation."""
 
     serializer_class = MemberSerializer
     http_method_names = ["get", "patch", "head", "options"]
@@ -33,6 +33,39 @@ class MemberViewSet(ConfigurationViewSet):
     @action(detail=False)
     def me(self, request: Request) -> Response:
         return Response(MemberSerializer(self.person.membership).data)
+
+
+class InvitationSerializer(serializers.ModelSerializer):
+    state = serializers.CharField(read_only=True)
+
+    class Meta:
+        model = Invitation
+        fields = ["id", "name", "email", "role", "state", "expires_at", "mailed_at", "mail_problem"]
+
+
+class NewInvitationSerializer(InvitationSerializer):
+    url = serializers.URLField(read_only=True)
+
+    class Meta(InvitationSerializer.Meta):
+        fields = [*InvitationSerializer.Meta.fields, "url"]
+
+
+class InvitationViewSet(ReadViewSet):
+    serializer_class = InvitationSerializer
+    rows_for = selectors.invitations_for
+
+    @extend_schema(responses={201: NewInvitationSerializer})
+    def create(self, request: Request) -> Response:
+        """Invite someone. The link is shown this once, and whoever opens it can join."""
+        made, token = invitations.invite(actor=self.person, **self.parsed(InvitationSerializer))
+        url = settings.RENSEI_PUBLIC_URL + reverse("join", args=[token])
+        return Response({**InvitationSerializer(made).data, "url": url}, 201)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def revoke(self, request: Request, pk: Any) -> Response:
+        invitations.revoke_invitation(self.get_object(), actor=self.person)
+        return Response(InvitationSerializer(self.get_object()).data)
 
 
 class ApiKeySerializer(serializers.ModelSerializer):
@@ -98,6 +131,7 @@ class SignInLinkSerializer(serializers.Serializer):
 
 class SignInLinkViewSet(OrgViewSet):
     serializer_class = SignInLinkSerializer
+    needs_enrolment = False
 
     @extend_schema(request=None)
     def create(self, request: Request) -> Response:

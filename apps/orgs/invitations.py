@@ -1,18 +1,22 @@
 """Bringing someone into an org, by a link that works once."""
 
+from dataclasses import dataclass
 from datetime import timedelta
+from uuid import UUID
 
+from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.audit import services as audit
-from apps.core import crypto
+from apps.core import crypto, events
 from apps.core.errors import Refusal
 from apps.core.locks import lock_until_commit
 from apps.core.tenancy import across_orgs
 from apps.core.text import digest
 from apps.core.unit import unit_of_work
 from apps.core.validation import validate
-from apps.orgs.access import Person, require_org_admin, require_org_owner
+from apps.orgs.access import Person, require_org_admin, require_org_owner, require_unlimited
 from apps.orgs.configuration import save_configuration
 from apps.orgs.models import Invitation, Member, OrgRole
 from apps.orgs.selectors import usable_members
@@ -21,15 +25,27 @@ LIFETIME = timedelta(days=7)
 CLOSED = "This invitation is used, withdrawn or too old. Ask whoever sent it for another."
 
 
+@dataclass(frozen=True)
+class InvitationIsDue(events.Event):
+    invitation_id: UUID
+
+
 @unit_of_work
-def invite(*, actor: Person, name: str, role: str) -> tuple[Invitation, str]:
+def invite(
+    *, actor: Person, name: str, role: str = OrgRole.MEMBER, email: str = ""
+) -> tuple[Invitation, str]:
     """An invitation and its token, which is never shown again."""
     _require_right_to_grant(role, actor)
-    invitation = Invitation(name=name, role=role, invited_by=actor.user)
+    require_unlimited(actor, "invite people")
+    invitation = Invitation(name=name, role=role, email=email, invited_by=actor.user)
     invitation.expires_at = timezone.now() + LIFETIME
     token, invitation.token_hash = crypto.mint_token(Invitation.PREFIX)
+    if email and not settings.RENSEI_EMAIL_URL:
+        invitation.mail_problem = "RENSEI_EMAIL_URL is not set. Send the link yourself."
     validate(invitation)
     invitation.save()
+    if email and not invitation.mail_problem:
+        events.publish(InvitationIsDue(invitation.id))
     audit.append(actor, "invitation.created", id=invitation.id, role=role)
     return invitation, token
 
@@ -49,8 +65,9 @@ def revoke_invitation(invitation: Invitation, *, actor: Person) -> None:
 
 
 def open_invitation(token: str) -> Invitation | None:
+    either = Q(token_hash=digest(token)) | Q(mailed_token_hash=digest(token))
     with across_orgs("look up an invitation"):
-        found = Invitation.objects.select_related("org").filter(token_hash=digest(token)).first()
+        found = Invitation.objects.select_related("org").filter(either).first()
     return found if found and found.state == "open" else None
 
 
@@ -62,6 +79,8 @@ def accept_invitation(invitation: Invitation, *, actor: Person) -> Member:
     if invitation.state != "open" or not _inviter_could_still_grant(invitation):
         raise Refusal("invitation_closed", CLOSED)
     if actor.user._state.adding:
+        if invitation.org.requires_sso and not actor.user.home_org_id:
+            raise Refusal("sso_required", "This organisation requires single sign-on. Use that.")
         save_configuration(actor.user, actor=actor)
     elif Member.objects.filter(user=actor.user).exists():
         advice = "Its admins can change your role or restore your access."

@@ -2,6 +2,8 @@ from uuid import uuid4
 
 from django.contrib.auth.models import AbstractUser
 from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.core.validators import URLValidator
 from django.db import models
 from django.utils import timezone
 
@@ -15,6 +17,20 @@ class User(AbstractUser):
     """Someone who can sign in. One user may be a member of several orgs."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    home_org = models.ForeignKey(
+        "Org", models.PROTECT, null=True, blank=True, editable=False, related_name="+"
+    )
+    """Set once an org's identity provider has signed them in. They then belong to no other."""
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="no_provider_signs_in_an_operator",
+                condition=models.Q(is_superuser=False) | models.Q(home_org=None),
+                violation_error_message="An org's provider has signed this account in, so it "
+                "cannot be an operator's. Make them another account.",
+            )
+        ]
 
     @property
     def is_operator(self) -> bool:
@@ -25,6 +41,18 @@ class User(AbstractUser):
 class Org(Record):
     name = models.CharField(max_length=200)
     slug = models.SlugField(unique=True)
+    requires_mfa = models.BooleanField(
+        "requires MFA",
+        db_default=False,
+        default=False,
+        help_text="Members give a code from an authenticator app when they sign in.",
+    )
+    requires_sso = models.BooleanField(
+        "requires single sign-on",
+        db_default=False,
+        default=False,
+        help_text="The org's identity provider vouches for each sign-in.",
+    )
 
     class Meta:
         verbose_name = "organisation"
@@ -32,6 +60,14 @@ class Org(Record):
 
     def __str__(self) -> str:
         return self.name
+
+
+class SignInRules(Org):
+    """The part of an org that its owners set."""
+
+    class Meta:
+        proxy = True
+        verbose_name = verbose_name_plural = "sign-in rules"
 
 
 class OrgRole(models.TextChoices):
@@ -50,6 +86,13 @@ class Member(TenantModel):
 
     def __str__(self) -> str:
         return self.user.username
+
+    def clean(self) -> None:
+        super().clean()
+        if self.user_id and self.user.home_org_id not in (None, self.org_id):
+            raise ValidationError(
+                "This account belongs to another organisation's single sign-on. Use a new account."
+            )
 
 
 class Scope(models.TextChoices):
@@ -114,8 +157,12 @@ class Invitation(TenantModel):
 
     name = models.CharField("for", max_length=200, help_text="A note of whom it is meant for.")
     role = models.CharField(max_length=10, choices=OrgRole, default=OrgRole.MEMBER)
+    email = models.EmailField(blank=True, help_text="If mail is set up, a link is sent here.")
     invited_by = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
     token_hash = models.CharField(max_length=64, unique=True, editable=False)
+    mailed_token_hash = models.CharField(max_length=64, blank=True, db_index=True, editable=False)
+    mailed_at = models.DateTimeField(null=True, blank=True, editable=False)
+    mail_problem = models.TextField(blank=True, editable=False)
     expires_at = models.DateTimeField(editable=False)
     accepted_at = models.DateTimeField(null=True, blank=True, editable=False)
     revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
@@ -128,6 +175,51 @@ class Invitation(TenantModel):
         if self.accepted_at or self.revoked_at:
             return "accepted" if self.accepted_at else "revoked"
         return "open" if self.expires_at > timezone.now() else "expired"
+
+
+class IdentityProvider(TenantModel):
+    """An org's OpenID Connect provider."""
+
+    name = models.CharField(max_length=40, help_text="What people call it.")
+    issuer = models.CharField(
+        max_length=500,
+        validators=[URLValidator(["https", "http"])],
+        help_text="Exactly as its ID tokens have it in `iss`.",
+    )
+    client_id = models.CharField("client ID", max_length=500)
+    ciphertext = SealedField(editable=False)
+    is_private = models.BooleanField(
+        "private address",
+        blank=True,
+        default=False,
+        help_text="An operator's grant: the issuer's host may be private, and may use plain http.",
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org"], name="one_identity_provider")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def reveal(self) -> str:
+        return crypto.decrypt(self.ciphertext, bound_to=self.id).decode()
+
+
+class LinkedIdentity(TenantModel):
+    """Who a member is to their org's identity provider."""
+
+    provider = models.ForeignKey(IdentityProvider, models.PROTECT, related_name="identities")
+    member = models.OneToOneField(Member, models.PROTECT, related_name="+")
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        verbose_name_plural = "linked identities"
+        constraints = [
+            models.UniqueConstraint(fields=["provider", "subject"], name="one_member_per_subject")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.member} at {self.provider}"
 
 
 class Secret(TenantModel):

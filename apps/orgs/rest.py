@@ -20,6 +20,7 @@ from apps.core.tenancy import current_org_id, tenant
 from apps.core.unit import record_refusal
 from apps.orgs.access import Person
 from apps.orgs.authentication import ApiKeyAuthentication
+from apps.orgs.proofs import require_enrolled
 from apps.orgs.scopes import require_route
 
 
@@ -75,6 +76,8 @@ class OrgViewSet(viewsets.GenericViewSet):
     rows_for: Callable[..., QuerySet[Any]]
     """The selector of what the caller may see. Lists and details both go through it."""
     lookup_value_converter = "uuid"
+    needs_enrolment = True
+    """False for the way to the page on which a person enrols."""
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         with ExitStack() as self._scope:
@@ -88,6 +91,8 @@ class OrgViewSet(viewsets.GenericViewSet):
         if (method := str(request.method).lower()) in self.http_method_names:
             is_read = method in ("get", "head") or self.action == "metadata"
             require_route(self.person, resource=self.basename, action=self.action, is_read=is_read)
+        if self.needs_enrolment:
+            require_enrolled(self.person.membership)
 
     def handle_exception(self, error: Exception) -> Response:
         """A service records its own refusals. This records those of a read."""

@@ -1,16 +1,18 @@
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 
 from apps.core.tenancy import across_orgs
 from apps.core.text import digest
 from apps.orgs.access import Person
-from apps.orgs.models import ApiKey, Member, Secret, User
+from apps.orgs.models import ApiKey, Invitation, Member, Secret, User
 
 CHOSEN_ORG = "org"
 """The key under which a browser's session keeps the org that its person is looking at."""
 
 
 def usable_members() -> QuerySet[Member]:
-    return Member.objects.filter(is_active=True, user__is_active=True).select_related("user", "org")
+    at_home = Q(user__home_org=None) | Q(user__home_org=F("org"))
+    members = Member.objects.filter(at_home, is_active=True, user__is_active=True)
+    return members.select_related("user", "org")
 
 
 def api_key_with(token: str) -> ApiKey | None:
@@ -37,6 +39,10 @@ def members_for(person: Person) -> QuerySet[Member]:
 def api_keys_for(person: Person) -> QuerySet[ApiKey]:
     keys = ApiKey.objects.all()
     return keys if person.is_org_admin else keys.filter(member=person.membership)
+
+
+def invitations_for(person: Person) -> QuerySet[Invitation]:
+    return Invitation.objects.all() if person.is_org_admin else Invitation.objects.none()
 
 
 def secrets_for(person: Person) -> QuerySet[Secret]:

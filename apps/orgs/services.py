@@ -3,7 +3,6 @@ from datetime import timedelta
 from django.utils import timezone
 from django.utils.text import slugify
 
-from apps.audit import services as audit
 from apps.core import crypto
 from apps.core.errors import Invalid, Refusal
 from apps.core.locks import lock_until_commit
@@ -49,11 +48,6 @@ def save_user(user: User, *, actor: Person) -> User:
     require_operator(actor, "manage users")
     user.is_staff = user.is_superuser
     return save_configuration(user, actor=actor)
-
-
-@unit_of_work
-def note_new_password(user: User, *, actor: Person) -> None:
-    audit.append(actor, "user.changed", id=user.id, fields=["password"])
 
 
 @unit_of_work
@@ -114,13 +108,5 @@ def redeem_sign_in_link(token: str) -> Member | None:
         member = usable_members().filter(id__in=unused.values("member")).first()
     if member is None:
         return None
-    with tenant(member.org_id), unit():
-        if not unused.update(used_at=now):
-            return None
-        note_sign_in(member, method="link")
-    return member
-
-
-def note_sign_in(member: Member, *, method: str) -> None:
-    with tenant(member.org_id), unit():
-        audit.append(Person.of(member), "member.signed_in", method=method)
+    with tenant(member.org_id):
+        return member if unused.update(used_at=now) else None

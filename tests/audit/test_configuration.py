@@ -22,6 +22,8 @@ WORK = {
 }
 CHANGES_NO_CONFIGURATION = WORK | {"pairings.create", "sign-in-links.create"}
 NOT_CHANGES = {"delivery.replay"}
+# These need an authenticator or a provider's word, and tests/accounts looks for their entries.
+NEED_A_SIGN_IN = {"linkedidentity", "signinrules", "user.reset_mfa"}
 ENDINGS = ("withdraw", "revoke", "destroy")
 LAST_TO_GO = ("connections", "deployments")
 
@@ -111,6 +113,10 @@ def forms_for(org):
         model: [org.changes.get(f"{resource}.{verb}") for verb in ("create", "partial_update")]
         for model, resource in as_in_the_api.items()
     } | {
+        "identityprovider": (
+            {"name": "SSO", "issuer": "https://sso.test", "client_id": "a", "client_secret": "b"},
+            {"name": "Renamed"},
+        ),
         "invitation": ({"name": "A colleague"}, None),
         "member": ({"user": User.objects.create(username=f"new-{unique}").id}, {"role": "admin"}),
         "org": ({"name": "Other", "slug": unique}, {"name": "Renamed"}),
@@ -166,9 +172,13 @@ def test_each_form_and_action_of_the_admin_leaves_an_entry(team, org, rf):
             model._meta.model_name,
             forms.get(model._meta.model_name, (None, None)),
         )
+        if name in NEED_A_SIGN_IN:
+            continue
         pages = f"admin:{model._meta.app_label}_{name}"
         actions = [
-            each for each in admin.get_actions(request) if f"{name}.{each}" not in NOT_CHANGES
+            each
+            for each in admin.get_actions(request)
+            if f"{name}.{each}" not in NOT_CHANGES | NEED_A_SIGN_IN
         ]
         if admin.has_add_permission(request) and name != "connection":  # That is the API's service.
             operator.post(reverse(f"{pages}_add"), adding)

@@ -1,5 +1,3 @@
-from apps.console.signin import MAX_FAILED_SIGN_INS
-from apps.orgs.models import User
 from tests.support.agents import ONLY_TEST, agent, verdict
 from tests.support.browser import Browser
 
@@ -73,20 +71,3 @@ def test_a_sign_in_link_works_once_and_leads_nowhere_else(team):
     assert first.get(f"{link}?next=//elsewhere.test/").url == f"{team.stack.url}/"
     assert "used or too old" in second.get(link).text
     assert first.submit("/sign-out/").url.path == first.get("/").url.path == "/sign-in/"
-
-
-def test_a_password_signs_in_until_it_has_been_guessed_at_too_often(team):
-    user = User.objects.get(username=team.me["username"])
-    user.set_password("a long enough password")
-    user.save()
-
-    def sign_in(password):
-        return Browser(team.stack.url).submit(
-            "/sign-in/", username=user.username, password=password
-        )
-
-    assert sign_in("a long enough password").url.path == "/"
-    assert team.chain("member.signed_in")[0]["data"] == {"method": "password"}
-    for _ in range(MAX_FAILED_SIGN_INS):
-        assert sign_in("a guess").url.path == "/sign-in/"
-    assert "Too many wrong passwords" in sign_in("a long enough password").text

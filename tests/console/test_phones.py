@@ -3,6 +3,7 @@ import re
 from contextlib import closing
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 import segno
 from playwright.sync_api import expect, sync_playwright
@@ -158,6 +159,18 @@ def test_a_phone_pairs_through_a_proxy_and_loopback_still_works(
     laptop = owner.browser()
     assert laptop.get("/devices/").url.path == "/devices/"
     assert {cookie.secure for cookie in laptop.cookies.jar} == {False}
+
+
+def test_the_public_address_insists_on_https_and_loopback_does_not(owner, proxy):
+    def get(**headers):
+        return httpx.get(f"{owner.stack.url}/sign-in/", headers=headers, trust_env=False)
+
+    host = proxy.url.removeprefix("https://")
+    plain, secure = (get(Host=host, **{"X-Forwarded-Proto": each}) for each in ("http", "https"))
+
+    assert (plain.status_code, plain.headers["Location"]) == (301, f"{proxy.url}/sign-in/")
+    assert secure.headers["Strict-Transport-Security"].startswith("max-age=31536000")
+    assert (get().status_code, "Strict-Transport-Security" in get().headers) == (200, False)
 
 
 def test_the_account_menu_shows_a_code_at_every_size(owner, tab):

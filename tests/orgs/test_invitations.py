@@ -27,11 +27,12 @@ def test_an_invited_person_makes_an_account_and_the_link_works_once(team):
     newest = team.all("members")[0]
     assert (newest["username"], newest["role"]) == (f"ada-{link[-12:]}", "admin")
     assert not newest["is_operator"]
-    assert [entry["type"] for entry in team.chain()[-4:]] == [
+    assert [entry["type"] for entry in team.chain()[-5:]] == [
         "invitation.created",
         "user.created",
         "member.created",
         "invitation.accepted",
+        "member.signed_in",
     ]
     assert link.removeprefix("/join/") not in str(team.stack.sql("SELECT * FROM orgs_invitation"))
 
@@ -63,3 +64,23 @@ def test_an_invitation_gives_no_more_than_its_sender_could_and_can_end_early(tea
     assert len(team.chain("invitation.revoked")) == 1
     codes = [entry["data"]["code"] for entry in team.chain("request.refused")]
     assert codes == ["org_owner_required", "invitation_closed"]
+
+
+def test_an_admin_invites_lists_and_revokes_through_the_api(team):
+    admin, member = team.colleague(org_role="admin"), team.colleague()
+    used = admin.post("invitations", name="Ada", email="ada@example.com")
+    revoked = admin.post("invitations", name="Bo", role="admin")
+
+    assert admin.post(f"invitations/{revoked['id']}/revoke")["state"] == "revoked"
+    assert sign_up(team, revoked["url"]).status_code == 404
+    assert "You have joined Acme" in sign_up(team, used["url"]).text
+
+    listed = admin.all("invitations")
+    assert [(each["state"], "url" in each) for each in listed] == [
+        ("revoked", False),
+        ("accepted", False),
+    ]
+    assert "RENSEI_EMAIL_URL is not set" in used["mail_problem"]
+    assert admin.refusal("invitations", name="Cy", email="a@b.c\r\nBcc: x")["status"] == 400
+    assert member.refusal("invitations", name="Cy")["code"] == "org_admin_required"
+    assert member.all("invitations") == []

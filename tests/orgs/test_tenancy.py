@@ -39,6 +39,7 @@ def test_one_org_sees_nothing_of_another_in_sql_in_the_api_or_on_a_page(team, re
     team.post("caps", limit_usd="10")
     team.post("policies", text="")
     team.post("cards", name="c", work_type="qa", system_prompt="Review.")
+    team.post("invitations", name="Ada")
     team.post("spawn-keys", name="laptop")
     team.post("spawn-limits", depth=1)
     team.post("recording-policies", records="output")

@@ -87,6 +87,7 @@ class Furnished:
             },
             "environments.create": {"project": project, "name": "staging"},
             "environments.partial_update": {"test_command": "true; true"},
+            "invitations.create": {"name": "A colleague"},
             "keys.create": {"name": "spare"},
             "members.partial_update": {"role": "admin"},
             "policies.create": {"text": ""},

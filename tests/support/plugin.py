@@ -28,6 +28,7 @@ OF_SWARMS = (
     "tests/agents/test_outside_agents.py",
 )
 OF_THE_CONSOLE = (
+    "tests/accounts/",
     "tests/console/",
     "tests/terminal/",
     "tests/orgs/test_admin.py",

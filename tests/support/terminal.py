@@ -20,8 +20,10 @@ def running_session(run, node="implement"):
 
 
 class Viewer:
-    def __init__(self, team, session_id, *, after=None, origin=None, draws=True, url=None):
-        self.browser = team.browser()
+    def __init__(
+        self, team, session_id, *, after=None, origin=None, draws=True, url=None, browser=None
+    ):
+        self.browser = browser or team.browser()
         cookies = "; ".join(f"{name}={value}" for name, value in self.browser.cookies.items())
         base = (url or team.stack.url).replace("http", "ws", 1)
         self.socket = connect(

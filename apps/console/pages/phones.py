@@ -12,10 +12,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 from django.views.generic import TemplateView
 
+from apps.console.accounts.entering import sign_in_of
 from apps.console.pairing import create_pairing
 from apps.console.push import keys, subscriptions
 from apps.console.push.endpoints import Endpoint
-from apps.console.signin import for_members, sign_in_of
+from apps.console.signin import for_members
 from apps.core.errors import Problem
 from apps.orgs.access import Person
 

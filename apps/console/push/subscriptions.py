@@ -17,6 +17,7 @@ from apps.core.validation import adapter_for
 from apps.orgs.access import Person
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.orgs.models import Member, User
+from apps.orgs.proofs import Proof
 from apps.orgs.selectors import memberships_of
 
 MAX_BROWSERS = 10
@@ -67,6 +68,7 @@ def live_endpoint_of(subscription: PushSubscription) -> Endpoint | None:
     """None once its member has lost access, or its sign-in has ended in any way."""
     plain = crypto.decrypt(subscription.ciphertext, bound_to=subscription.id)
     sealed, member = adapter_for(_Sealed).validate_json(plain), subscription.member
-    signed_in_with = SessionStore(sealed.sign_in).get(HASH_SESSION_KEY)
-    is_signed_in = signed_in_with == member.user.get_session_auth_hash()
-    return sealed.endpoint if is_signed_in and member.is_active and member.user.is_active else None
+    session = SessionStore(sealed.sign_in)
+    is_signed_in = session.get(HASH_SESSION_KEY) == member.user.get_session_auth_hash()
+    has_access = member.is_active and member.user.is_active and Proof.of(session).admits(member)
+    return sealed.endpoint if is_signed_in and has_access else None

@@ -11,6 +11,7 @@ from apps.core.errors import NotFound
 from apps.core.tenancy import tenant
 from apps.orgs.access import Person
 from apps.orgs.models import User
+from apps.orgs.proofs import Proof
 from apps.orgs.selectors import memberships_of
 from apps.terminal.standing import Standing, standing_of
 
@@ -19,7 +20,8 @@ def visitor_at(session_id: UUID, *, cookie: str) -> tuple[Person, Standing]:
     request = HttpRequest()
     request.session = SessionStore(cookie)
     user = auth.get_user(request)
-    for member in memberships_of(user) if isinstance(user, User) else []:
+    members = memberships_of(user) if isinstance(user, User) else []
+    for member in filter(Proof.of(request.session).admits, members):
         with tenant(member.org_id), suppress(NotFound):
             return Person.of(member), standing_of(Person.of(member), session_id)
     raise NotFound("session")

@@ -1,9 +1,11 @@
 """Mail from a stack that has a mail server."""
 
+import re
 import subprocess
 import sys
 
 from tests.integrations.connected import WAITS, Connected, project_on
+from tests.orgs.test_invitations import sign_up
 from tests.support.agents import ESCALATE, gate, workflow
 from tests.support.gates import LEGAL, MONEY, side_by_side
 from tests.support.team import Team
@@ -36,6 +38,7 @@ def test_those_who_can_answer_and_hear_nowhere_else_get_one_mail_each_time(
 ):
     postbox = mail_server()
     postbox.refusals = {"bo@example.com": ["451 Later"], "gone@example.com": ["550 No such user"]}
+    postbox.refusals["left@example.com"] = ["550 No such user"]
     url = f"smtp://127.0.0.1:{postbox.port}"
     stack = new_stack(RENSEI_EMAIL_URL=url, RENSEI_EMAIL_FROM=SENDER, RENSEI_RECONCILE_SECONDS="1")
     stack.up()
@@ -80,6 +83,22 @@ def test_those_who_can_answer_and_hear_nowhere_else_get_one_mail_each_time(
     approvals = postbox.to("ada")[2:]
     assert [mail["Subject"] for mail in approvals] == ["[Rensei] Approve: Fix it"] * 2
     assert not [mail for mail in approvals if "spend" in mail.get_content()]
+
+    accepts_an_invitation_by_mail(team, postbox)
+
+
+def accepts_an_invitation_by_mail(team, postbox):
+    shown = team.post("invitations", name="Cy", email="cy@example.com")["url"]
+    team.post("invitations", name="Gone", email="left@example.com")
+    eventually(lambda: not team.stack.sql("TABLE core_outboxevent"))
+
+    [mail] = postbox.to("cy")
+    link = re.search(r"Join: (\S+)", mail.get_content())[1]
+    assert "You have joined" in sign_up(team, link).text
+    assert sign_up(team, shown).status_code == 404
+    refused, sent = team.all("invitations")
+    assert "No such user" in refused["mail_problem"]
+    assert (bool(sent["mailed_at"]), sent["state"]) == (True, "accepted")
 
 
 def test_a_bad_url_stops_the_start(new_stack):

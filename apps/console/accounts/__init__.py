@@ -1,0 +1,1 @@
+"""Passwords, authenticators and single sign-on, on django-allauth."""

@@ -1,0 +1,71 @@
+"""Calls to an identity provider, at addresses that an org's owner or the provider itself gave."""
+
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from io import BytesIO
+from typing import Any
+
+import requests
+from requests.adapters import BaseAdapter
+
+from apps.core.errors import Invalid, Unavailable
+from apps.core.sockets import cut_off
+from apps.core.text import one_line
+from apps.orgs.models import IdentityProvider
+from apps.runner.addresses import Guard, Refused, address_of
+
+MAX_REPLY_BYTES = 2**20
+_CALL_SECONDS = 10
+
+
+def guarded_session(provider: IdentityProvider) -> requests.Session:
+    session = requests.Session()
+    session.trust_env = False
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, _Guarded(provider))
+    return session
+
+
+class _Guarded(BaseAdapter):
+    """A grant is for the issuer's own host and port. Redirects are not followed."""
+
+    def __init__(self, provider: IdentityProvider) -> None:
+        self.granted = [address_of(provider.issuer)] if provider.is_private else []
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **kw: Any) -> requests.Response:
+        place = address_of(url := str(request.url))
+        if url.startswith("http:") and place not in self.granted:
+            raise Invalid("invalid", f"The provider names {place} without https. Correct it there.")
+        try:
+            return self._call(request, place)
+        except Refused:
+            advice = "An operator can mark the issuer's own as private."
+            message = f"{place} leads to a private address. {advice}"
+            raise Invalid("private_address", message) from None
+        except (OSError, HTTPException) as error:
+            cause = one_line(str(error)) if isinstance(error, OSError) else "a broken reply"
+            raise Unavailable(f"{place} cannot be reached ({cause}). Try later.") from None
+
+    def _call(self, request: Any, place: str) -> requests.Response:
+        from httpx import create_ssl_context
+
+        host, port = place.rpartition(":")[0], int(place.rpartition(":")[2])
+        tls = create_ssl_context() if request.url.startswith("https:") else None
+        connection = HTTPSConnection(host, port, context=tls) if tls else HTTPConnection(host, port)
+        with (
+            closing(connection),
+            Guard(self.granted).connect(host, port) as plain,
+            cut_off(plain, after=_CALL_SECONDS),
+        ):
+            connection.sock = tls.wrap_socket(plain, server_hostname=host) if tls else plain
+            headers = {**request.headers, "Accept-Encoding": "identity"}
+            connection.request(request.method, request.path_url, request.body, headers)
+            with connection.getresponse() as reply:
+                response = requests.Response()
+                response.status_code = reply.status
+                response.headers["Content-Type"] = reply.getheader("Content-Type", "")
+                response.raw = BytesIO(reply.read(MAX_REPLY_BYTES))
+        return response
+
+    def close(self) -> None:
+        """No connection outlasts its call."""
