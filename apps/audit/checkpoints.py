@@ -1,5 +1,7 @@
 """Signed checkpoints of the org's chain, and proofs against them. Appending waits for none."""
 
+from django.db.models import Max
+
 from apps.audit import tree
 from apps.audit.models import Checkpoint, Entry
 from apps.audit.services import signing_key
@@ -21,15 +23,17 @@ def make_checkpoint() -> Checkpoint:
     org_id = require_org_id()
     lock_until_commit(f"checkpoint:{org_id}")
     last = latest_checkpoint()
-    numbers = Entry.objects.filter(org=org_id).order_by("-seq").values_list("seq", flat=True)
-    size = numbers.first() or 0
-    if last and size < last.size:
-        raise tree.BrokenChain(f"The chain ends at entry {size}, before its last checkpoint.")
+    old_size = last.size if last else 0
+    # With no lower bound, a planner that takes the org to be small would read its whole chain.
+    recent = Entry.objects.filter(org=org_id, seq__gte=old_size)
+    size = recent.aggregate(head=Max("seq", default=0))["head"]
+    if size < old_size:
+        raise tree.BrokenChain(f"The chain ends before its last checkpoint, of {old_size} entries.")
     if last and size == last.size:
         return last
     if not size:
         raise Invalid("empty_chain", "The chain has no entry yet, so there is nothing to sign.")
-    tree.grow(last.size if last else 0, size)
+    tree.grow(old_size, size)
     [root] = tree.roots([range(size)])
     if last and tree.roots([range(last.size)]) != [signed.Checkpoint.parse(last.note).root]:
         raise tree.BrokenChain(f"The first {last.size} entries no longer match their checkpoint.")

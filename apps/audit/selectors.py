@@ -2,7 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from django.db.models import F, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 
 from apps.audit.models import Checkpoint, Entry, SigningKey
@@ -36,10 +36,7 @@ def _published(key: SigningKey) -> dict[str, Any]:
 
 
 def orgs_past_their_checkpoint() -> list[UUID]:
-    entries = Entry.objects.filter(org=OuterRef("org")).order_by("-seq")
-    checkpoints = Checkpoint.objects.filter(org=OuterRef("org")).order_by("-size")
-    chains = SigningKey.objects.filter(first_seq=1).alias(
-        head=Subquery(entries.values("seq")[:1]),
-        signed=Coalesce(Subquery(checkpoints.values("size")[:1]), 0),
-    )
-    return list(chains.filter(head__gt=F("signed")).values_list("org_id", flat=True))
+    sizes = Checkpoint.objects.filter(org=OuterRef("org")).order_by("-size").values("size")
+    following = Entry.objects.filter(org=OuterRef("org"), seq=OuterRef("signed") + 1)
+    chains = SigningKey.objects.filter(first_seq=1).alias(signed=Coalesce(Subquery(sizes[:1]), 0))
+    return list(chains.filter(Exists(following)).values_list("org_id", flat=True))

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Mapping
+from types import NoneType
 from typing import Any, NamedTuple
 
 import rfc8785
@@ -10,6 +12,8 @@ import rfc8785
 GENESIS = "0" * 64
 HASHED_FIELDS = ("org", "seq", "time", "type", "actor", "data", "prev", "key_id")
 ROTATION = "signingkey.rotated"
+
+_sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
 
 class Fault(NamedTuple):
@@ -19,7 +23,20 @@ class Fault(NamedTuple):
 
 def entry_hash(entry: Mapping[str, Any]) -> str:
     body = {name: value for name, value in entry.items() if name not in ("hash", "sig")}
-    return hashlib.sha256(rfc8785.dumps(body)).hexdigest()
+    canonical = _sorted_json(body).encode() if _is_simple(body) else rfc8785.dumps(body)
+    return hashlib.sha256(canonical).hexdigest()
+
+
+def _is_simple(value: Any) -> bool:
+    """Whether `json`, which is quicker, writes it as RFC 8785 does.
+
+    The two differ only in floats, large integers and the order of keys outside ASCII.
+    """
+    if type(value) is dict:
+        return "".join(value).isascii() and all(map(_is_simple, value.values()))
+    if type(value) is list:
+        return all(map(_is_simple, value))
+    return type(value) in (str, bool, NoneType) or (type(value) is int and abs(value) < 2**53)
 
 
 def signed_bytes(hex_hash: str) -> bytes:

@@ -5,8 +5,11 @@ import hashlib
 import json
 
 import pytest
+import rfc8785
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from apps.verification import merkle, notes
 from apps.verification.entries import entry_hash
@@ -25,6 +28,22 @@ def test_an_entry_is_hashed_in_the_form_of_rfc_8785(name):
     canonical = b'{"data":%b}' % shared_file(f"jcs/{name}.output.json").read_bytes()
 
     assert entry_hash({"data": data}) == hashlib.sha256(canonical).hexdigest()
+
+
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers(1 - 2**53, 2**53 - 1) | st.text(),
+        lambda inner: (
+            st.lists(inner) | st.dictionaries(st.text(st.characters(codec="ascii")), inner)
+        ),
+        max_leaves=6,
+    )
+)
+@example("".join(map(chr, [*range(256), 0x2028, 0xFEFF, 0x1F600])))
+@example({"\ufb33": 1, "\U0001f600": 2})
+@example([1.0, 1e21])
+def test_the_quick_way_to_the_canonical_form_agrees_with_the_library(data):
+    assert entry_hash({"data": data}) == hashlib.sha256(rfc8785.dumps({"data": data})).hexdigest()
 
 
 def test_inclusion_proofs_are_judged_as_in_the_published_cases():
