@@ -15,7 +15,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier
@@ -112,11 +112,15 @@ def plan(originals: dict[str, bytes], count: int) -> list[Edit]:
 
 def work(folder: Path, edits: list[Edit], start: Barrier) -> None:
     start.wait()
-    for edit in edits:
+    waiting = deque(edits)
+    while waiting:
+        edit = waiting.popleft()
         try:
             edit.apply(folder)
         except EditRefused as refused:
             print(f"{edit} was refused: {refused}")
+            if refused.code == "file_busy":  # Any other refusal counts as a lost edit.
+                waiting.append(edit)
 
 
 def at_once(folders: list[Path], edits: list[Edit]) -> None:
