@@ -11,6 +11,7 @@ from apps.audit.models import Checkpoint, SigningKey
 from apps.orgs.access import require_org_admin
 from apps.orgs.rest import OrgViewSet
 from apps.verification.entries import to_base64
+from apps.workflows.trails import search_for
 
 
 class CountField(serializers.IntegerField):
@@ -21,6 +22,12 @@ class CountField(serializers.IntegerField):
 class SegmentQuerySerializer(serializers.Serializer):
     after = serializers.IntegerField(min_value=0, max_value=2**53, default=0)
     limit = serializers.IntegerField(min_value=1, max_value=5000, default=1000)
+    type = serializers.CharField(required=False, help_text="A type, or a family such as `ruling`.")
+    actor = serializers.CharField(required=False, help_text="As entries name it: `user:ID`.")
+    run = serializers.UUIDField(required=False)
+    session = serializers.UUIDField(required=False)
+    since = serializers.DateField(required=False, help_text="The first day, in UTC.")
+    until = serializers.DateField(required=False, help_text="The last day, in UTC.")
 
 
 class SegmentSerializer(serializers.Serializer):
@@ -66,10 +73,12 @@ class AuditViewSet(OrgViewSet):
     @extend_schema(parameters=[SegmentQuerySerializer], responses=SegmentSerializer)
     @action(detail=False)
     def entries(self, request: Request) -> Response:
-        """The org's chain, in order, after a sequence number."""
+        """The org's chain, in order, after a sequence number. Any filter but dates leaves gaps."""
         require_org_admin(self.person, "export the audit chain")
         query = self.parsed(SegmentQuerySerializer, request.query_params)
-        return Response({"entries": selectors.entries_after(query["after"], limit=query["limit"])})
+        after, limit = query.pop("after"), query.pop("limit")
+        found = search_for(**query).entries().filter(seq__gt=after)[:limit]
+        return Response({"entries": [entry.as_exported() for entry in found]})
 
     @extend_schema(responses=KeySetSerializer)
     @action(detail=False)

@@ -12,11 +12,6 @@ from apps.verification.keys import to_jwk
 from apps.verification.notes import verifier_key
 
 
-def entries_after(seq: int, *, limit: int) -> list[dict[str, Any]]:
-    entries = Entry.objects.filter(seq__gt=seq).order_by("seq")[:limit]
-    return [entry.as_exported() for entry in entries]
-
-
 def jwk_set() -> dict[str, Any]:
     """Oldest first. Each later key comes with the entry in which the one before it names it."""
     org_id = require_org_id()

@@ -56,8 +56,15 @@ def _places_for(request: HttpRequest) -> list[Place]:
         place("Sessions"),
         place("Workflows"),
         place("Fleet"),
+        *_audit_place(request, is_current=section == "audit"),
         *_admin_place(request),
     ]
+
+
+def _audit_place(request: HttpRequest, *, is_current: bool) -> list[Place]:
+    member = getattr(request, "member", None)
+    may_enter = member and Person.of(member).is_org_admin
+    return [Place("Audit", reverse("audit"), "audit", "u", is_current)] if may_enter else []
 
 
 def _admin_place(request: HttpRequest) -> list[Place]:

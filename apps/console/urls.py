@@ -1,6 +1,7 @@
 from apps.console import signin
 from apps.console.pages import (
     asks,
+    audit,
     canvas,
     fleet,
     inbox,
@@ -20,6 +21,7 @@ from apps.console.pages import (
 
 urlpatterns = [
     *asks.urlpatterns,
+    *audit.urlpatterns,
     *canvas.urlpatterns,
     *fleet.urlpatterns,
     *inbox.urlpatterns,

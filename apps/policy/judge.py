@@ -157,7 +157,7 @@ def _book(beneath: str, layer: Layer, whose: str) -> _Book:
 
 def _rule_in(statement: Statement, whose: str) -> _Rule:
     return _Rule(
-        name=statement.annotations.get("id") or f"{whose}-line-{statement.line}",
+        name=statement.name_in(whose),
         reason=one_line(statement.annotations.get("reason", ""), _MAX_REASON_CHARACTERS),
         ask_seconds=statement.ask_seconds,
     )

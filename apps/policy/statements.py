@@ -41,6 +41,9 @@ class Statement:
         [policy] = json.loads(stub)["staticPolicies"].values()
         return {name: value or "" for name, value in policy["annotations"].items()}
 
+    def name_in(self, layer: str) -> str:
+        return self.annotations.get("id") or f"{layer}-line-{self.line}"
+
     @property
     def permits(self) -> bool:
         return self._body.startswith("permit")

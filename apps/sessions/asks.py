@@ -182,6 +182,7 @@ def _close(ask: Ask, answer: Answer, actor: Actor = SYSTEM) -> None:
     ask.answer, ask.answered_at = answer, timezone.now()
     ask.save(update_fields=["answer", "answered_at", "answered_by", "note"])
     note = ask.note and digest(ask.note)
-    audit.append(actor, "ask.answered", ask=ask.id, answer=ask.answer, note=note)
+    about = {"ask": ask.id, "session": ask.session_id}
+    audit.append(actor, "ask.answered", **about, answer=ask.answer, note=note)
     wake(ask.id)
     events.publish(AskChanged(ask.id))

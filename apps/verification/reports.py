@@ -1,4 +1,4 @@
-"""What the command and the page say of a segment."""
+"""What the command and the page say of a segment, or of a receipt."""
 
 from dataclasses import asdict
 from typing import Any, BinaryIO
@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 from apps.verification.checkpoints import BadCheckpoint
 from apps.verification.keys import KeySet
 from apps.verification.lines import BadSegment
+from apps.verification.receipts import BadReceipt, verify_receipt
 from apps.verification.segments import Verified, verify_segment
 
 
@@ -35,3 +36,26 @@ def _reach(verified: Verified) -> str:
         f"It reaches the checkpoint's entry {size}, but starts mid-chain, so it was not compared "
         "with the checkpoint's root. Add a proof from `rensei audit proof` for that."
     )
+
+
+def report_on_receipt(content: bytes, keys: KeySet | None, *, trust: str | None) -> dict[str, Any]:
+    """One that is intact has its `summary`, even if the merge that it tells of was not in order."""
+    try:
+        receipt = verify_receipt(content, keys, trust=trust)
+    except BadReceipt as error:
+        message = f"Not valid ({error.fault.replace('_', ' ')}). {error}"
+        finding = {"fault": error.fault, "seq": error.seq, "message": message}
+        return {"valid": False, "intact": False, **finding}
+    if fault := receipt.story.fault:
+        message = f"Not valid. The receipt is intact, but {fault.explanation}."
+    else:
+        verdict = "Valid" if receipt.keys_trusted else "Intact, from an unproven source"
+        message = f"{verdict}: the commit that merged is the one that was tested and signed off."
+    if not receipt.keys_trusted:
+        message += (
+            "\nIt was checked with the keys inside it, which prove nothing about who made it. "
+            f"Compare the key's id, {receipt.key_id}, with the org's, or give the org's keys."
+        )
+    facts = asdict(receipt)
+    facts |= facts.pop("story") | {"fault": fault and fault.name, "message": message}
+    return {"valid": not fault, "intact": True, **facts}

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -20,6 +21,7 @@ from apps.workflows import selectors, services
 from apps.workflows.intake import Order, start_run
 from apps.workflows.models import Run, Status
 from apps.workflows.questions import questions_of
+from apps.workflows.receipts import download_of, issue_receipt
 from apps.workflows.rewinding import way_so_far
 from apps.workflows.signals import send_signal
 
@@ -242,6 +244,12 @@ class RunViewSet(ReadViewSet):
     @action(detail=True)
     def diff(self, request: Request, pk: UUID) -> Response:
         return Response(DiffSerializer(selectors.diff_of(self.get_object())).data)
+
+    @extend_schema(responses=dict)
+    @action(detail=True)
+    def receipt(self, request: Request, pk: UUID) -> HttpResponse:
+        """The signed receipt of the run's merge, which `rensei verify` checks offline."""
+        return download_of(issue_receipt(actor=self.person, run_id=pk))
 
     @extend_schema(request=ApprovalSerializer)
     @action(detail=True, methods=["post"])

@@ -22,6 +22,7 @@ from rensei.cli import (
     keys,
     offline,
     policy,
+    receipts,
     runs,
     stack,
     swarm,
@@ -58,7 +59,7 @@ def _common(
     """Its options act through their callbacks."""
 
 
-_AT_WORK = (demo, stack, runs, swarm, casts, coordinator, triggers)
+_AT_WORK = (demo, stack, runs, receipts, swarm, casts, coordinator, triggers)
 for module in (
     *_AT_WORK,
     workflows,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from io import BufferedReader
 from json import JSONDecodeError, dumps, loads
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +12,7 @@ import typer
 
 from apps.core.errors import Problem
 from apps.workflows.language.mistakes import BadFile, suggest
-from rensei.cli import mistakes, orders, terminal
+from rensei.cli import mistakes, orders, receipts, terminal
 from rensei.cli.terminal import Json
 
 if TYPE_CHECKING:
@@ -158,8 +159,12 @@ def _payload_in(text: str, file: Path) -> dict[str, Any]:
 
 @commands.command()
 def verify(
-    segment: Annotated[Path, typer.Argument(help="From `rensei audit export`; - is stdin.")],
-    keys: Annotated[Path, typer.Option(metavar="FILE", help="From `rensei audit keys`.")],
+    segment: Annotated[
+        Path, typer.Argument(help="From `rensei audit export` or `rensei receipt`; - is stdin.")
+    ],
+    keys: Annotated[
+        Path | None, terminal.option("FILE", "From `rensei audit keys`. A segment needs them.")
+    ] = None,
     checkpoint: Annotated[
         Path | None, terminal.option("FILE", "From `rensei audit checkpoint`. It shows a cut tail.")
     ] = None,
@@ -171,19 +176,28 @@ def verify(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Check every entry's hash, signature and link."""
+    """Check every entry's hash, signature and link, or check and summarise a receipt."""
     from apps.verification import BadKeys, load_keys
-    from apps.verification.reports import report_on
+    from apps.verification.receipts import MAX_RECEIPT_BYTES, is_receipt
+    from apps.verification.reports import report_on, report_on_receipt
 
     if proof and not checkpoint:
         raise terminal.WrongCall("--proof needs the --checkpoint that it was made for.")
     try:
-        key_set = load_keys(_evidence(keys) or "", trust=trust)
+        key_set = load_keys(_evidence(keys) or "", trust=trust) if keys else None
     except BadKeys as error:
         raise Problem("bad_keys", str(error)) from None
-    with terminal.opened(segment) as file:
-        report = report_on(file, key_set, checkpoint=_evidence(checkpoint), proof=_evidence(proof))
-    terminal.result(report, report["message"])
+    with BufferedReader(terminal.opened(segment)) as file:  # type: ignore[type-var]
+        if is_receipt(file.peek()):
+            if checkpoint:
+                raise terminal.WrongCall("A receipt has its own checkpoint. Drop --checkpoint.")
+            report = report_on_receipt(file.read(MAX_RECEIPT_BYTES + 1), key_set, trust=trust)
+        elif key_set is None:
+            raise terminal.WrongCall("It is no receipt, so it needs --keys: `rensei audit keys`.")
+        else:
+            evidence = {"checkpoint": _evidence(checkpoint), "proof": _evidence(proof)}
+            report = report_on(file, key_set, **evidence)
+    terminal.result(report, receipts.in_words(report))
     raise typer.Exit(0 if report["valid"] else 1)
 
 

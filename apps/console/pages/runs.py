@@ -11,13 +11,14 @@ from django.urls import path
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
+from apps.audit.tree import BrokenChain
 from apps.console.desks import Desk
 from apps.console.dossiers import Dossier
 from apps.console.signin import for_members
 from apps.console.stages import listing_of
 from apps.core.errors import Invalid, Refusal
 from apps.orgs.access import Person
-from apps.workflows import selectors, services
+from apps.workflows import receipts, selectors, services
 from apps.workflows.models import Run
 
 _DECISIONS = ("approve", "reject", "retry", "rewind", "pause", "resume", "cancel")
@@ -111,7 +112,16 @@ def _carry_out(form: DecisionForm, person: Person, run_id: UUID) -> Run:
     return services.cancel_run(**who)
 
 
+@for_members
+def receipt(request: HttpRequest, person: Person, run_id: UUID) -> HttpResponse:
+    try:
+        return receipts.download_of(receipts.issue_receipt(actor=person, run_id=run_id))
+    except (BrokenChain, Refusal) as problem:
+        return HttpResponse(problem.message, "text/plain", problem.status)
+
+
 urlpatterns = [
     path("runs/<uuid:run_id>/", run_page, name="run"),
     path("runs/<uuid:run_id>/decide", decide, name="run-decide"),
+    path("runs/<uuid:run_id>/receipt", receipt, name="run-receipt"),
 ]

@@ -16,7 +16,8 @@ from django.views.decorators.http import require_http_methods
 
 from apps.core.errors import Invalid, Problem, Unavailable
 from apps.verification import BadKeys, load_keys
-from apps.verification.reports import report_on
+from apps.verification.receipts import is_receipt
+from apps.verification.reports import report_on, report_on_receipt
 
 MAX_SEGMENT_MIB = 8
 _places = BoundedSemaphore(2)  # Anyone can ask, and a full segment takes seconds of a core.
@@ -36,11 +37,24 @@ class Upload(forms.FileField):
 
 
 class VerifyForm(forms.Form):
-    segment = Upload(mib=MAX_SEGMENT_MIB, help_text="rensei audit export")
-    keys = Upload(help_text="rensei audit keys")
+    segment = Upload(
+        label="Segment or receipt",
+        mib=MAX_SEGMENT_MIB,
+        help_text="rensei audit export, rensei receipt",
+    )
+    keys = Upload(required=False, help_text="rensei audit keys")
     checkpoint = Upload(required=False, help_text="rensei audit checkpoint")
     proof = Upload(required=False, help_text="rensei audit proof")
     trust = forms.CharField(required=False, max_length=64)
+
+    def clean(self) -> None:
+        if file := self.cleaned_data.get("segment"):
+            self.content = file.read()
+            self.is_receipt = is_receipt(self.content[:1024])
+            if self.is_receipt and self.cleaned_data.get("checkpoint"):
+                self.add_error("checkpoint", "Leave it out: a receipt has its own.")
+            elif not (self.is_receipt or self.files.get("keys")):
+                self.add_error("keys", "Choose a file.")
 
     def text_of(self, name: str) -> str | None:
         """As any editor saves it."""
@@ -61,9 +75,13 @@ def _report(form: VerifyForm) -> dict[str, Any]:
     if not _places.acquire(blocking=False):
         raise Unavailable("Other uploads are being checked. Try again in a few seconds.")
     try:
+        keys, trust = form.text_of("keys"), form.cleaned_data["trust"] or None
+        if form.is_receipt:
+            key_set = None if keys is None else load_keys(keys, trust=trust)
+            return report_on_receipt(form.content, key_set, trust=trust)
         return report_on(
-            io.BytesIO(form.cleaned_data["segment"].read()),
-            load_keys(form.text_of("keys") or "", trust=form.cleaned_data["trust"] or None),
+            io.BytesIO(form.content),
+            load_keys(keys or "", trust=trust),
             checkpoint=form.text_of("checkpoint"),
             proof=form.text_of("proof"),
         )
@@ -85,7 +103,9 @@ def verify(request: HttpRequest) -> HttpResponse:
             report, status = problem.as_json(), problem.status
         if request.get_preferred_type(["text/html", "application/json"]) == "application/json":
             return JsonResponse(report, status=status)
-    context = {"form": VerifyForm(), "report": report, "limit": MAX_SEGMENT_MIB}
+    passed = "good" if report.get("keys_trusted", True) else "warn"
+    tone = passed if report.get("valid") else "bad"
+    context = {"form": VerifyForm(), "report": report, "tone": tone, "limit": MAX_SEGMENT_MIB}
     return render(request, "console/verify.html", context, status=status)
 
 
