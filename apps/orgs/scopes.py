@@ -11,10 +11,11 @@ from apps.orgs.models import Scope
 
 _OF_ANY_KEY = "members.me"
 _READ = """
-    agents asks assignments bindings caps cards connections deliveries deployments environments
-    firings halts identities keys members messages pauses policies profiles project-members projects
-    providers pull-requests recording-policies repositories runs secrets services sessions signals
-    sources spawn-keys spawn-limits tickets trackers triggers usage workflows
+    agents asks assignments bindings caps cards checkpoint-stores connections deliveries deployments
+    environments firings halts identities keys members messages pauses policies profiles
+    project-members projects providers pull-requests recording-policies repositories runs secrets
+    services sessions signals sources spawn-keys spawn-limits tickets trackers triggers usage
+    workflows
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},
@@ -33,6 +34,7 @@ _ACTIONS = {
         "bindings": "partial_update destroy",
         "caps": "create partial_update destroy",
         "cards": "create",
+        "checkpoint-stores": "create partial_update destroy send",
         "connections": "bind unbind destroy",
         "deployments": "create withdraw",
         "environments": "create partial_update",

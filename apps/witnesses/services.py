@@ -4,7 +4,9 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
+from apps.audit import secret_use
 from apps.audit.checkpoints import make_checkpoint
+from apps.core.actors import SYSTEM
 from apps.core.errors import Problem
 from apps.core.locks import lock
 from apps.core.unit import unit_of_work
@@ -64,5 +66,8 @@ def _send_news(store: CheckpointStore) -> dict[str, object]:
     checkpoint = make_checkpoint()
     if checkpoint.size == store.sent_size:
         return {}
+    if store.secret_name:
+        secret_use.note_hourly(SYSTEM, store.secret_name, purpose="checkpoint", org_id=store.org_id)
+        checkpoint = make_checkpoint()  # Or that entry would call for another.
     sending.send(checkpoint, to=store)
     return {"sent_size": checkpoint.size, "sent_at": timezone.now()}

@@ -20,8 +20,12 @@ from tests.support.routes import api_routes
 WORK = {
     name for name, scope in scopes.OF_ACTIONS.items() if scope not in (Scope.CONFIGURE, Scope.KEYS)
 }
-CHANGES_NO_CONFIGURATION = WORK | {"pairings.create", "sign-in-links.create"}
-NOT_CHANGES = {"delivery.replay"}
+CHANGES_NO_CONFIGURATION = WORK | {
+    "checkpoint-stores.send",
+    "pairings.create",
+    "sign-in-links.create",
+}
+NOT_CHANGES = {"checkpointstore.send", "delivery.replay"}
 # These need an authenticator or a provider's word, and tests/accounts looks for their entries.
 NEED_A_SIGN_IN = {"linkedidentity", "signinrules", "user.reset_mfa"}
 ENDINGS = ("withdraw", "revoke", "destroy")
@@ -98,6 +102,7 @@ def forms_for(org):
         "assignment": "assignments",
         "binding": "bindings",
         "cap": "caps",
+        "checkpointstore": "checkpoint-stores",
         "environment": "environments",
         "policyrevision": "policies",
         "profile": "profiles",

@@ -108,6 +108,7 @@ def test_a_store_is_tried_until_it_takes_each_checkpoint_with_its_proof(team, wi
     assert (after["problem"], after["failures"]) == ("", 0)
     assert after["sent_size"] == witness.size > first
     assert set(witness.tokens) == {"Bearer token-of-the-store"}
+    assert team.chain("secret.used")[0]["data"]["secret"] == "witness"
     calls = len(witness.tokens)
     sent(team, store)
     assert len(witness.tokens) == calls
