@@ -52,6 +52,7 @@ def org(new_stack, trap, repo, model, tmp_path):
         for name, body in org.changes.items():
             if name.endswith(".create"):
                 org.team.post(name.removesuffix(".create"), **body)
+        org.team.post("halts/lift")
         stack.sql("UPDATE orgs_user SET is_superuser = false")
         assert not org.team.get("members/me")["is_operator"]
         yield org

@@ -23,6 +23,7 @@ WORK = {
 CHANGES_NO_CONFIGURATION = WORK | {
     "checkpoint-stores.send",
     "pairings.create",
+    "policies.replay",
     "sign-in-links.create",
 }
 NOT_CHANGES = {"checkpointstore.send", "delivery.replay"}
