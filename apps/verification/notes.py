@@ -37,7 +37,8 @@ class Note:
     @classmethod
     def parse(cls, note: str) -> Self:
         """Raises ValueError. What an editor does to line ends and the first byte is undone."""
-        note = note.removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
+        note = "\n".join(line.rstrip(" \t\r") for line in note.split("\n"))
+        note = note.removeprefix("\ufeff").strip("\n")
         text, _, rest = note.rpartition("\n\n")
         lines = [_SIGNATURE_LINE.fullmatch(line) for line in rest.split("\n")]
         if not (text and all(lines)) or _FORBIDDEN.search(note) or len(note) > MAX_NOTE_CHARACTERS:

@@ -104,7 +104,7 @@ def test_files_that_were_saved_apart_and_joined_verify():
     saved = (
         b"\xef\xbb\xbf" + segment(part).replace(b"\n", b"\r\n") for part in (CHAIN[:3], CHAIN[3:])
     )
-    checkpoint = "\ufeff" + CHECKPOINT.replace("\n", "\r\n").rstrip()
+    checkpoint = "\ufeff" + CHECKPOINT.replace("\n", " \r\n").rstrip()
 
     assert verified(b"".join(saved), KEYS, checkpoint=checkpoint).matched_through == 11
 
