@@ -7,6 +7,7 @@ import pytest
 
 from apps.core.agent_tools import agent_tools
 from apps.runner.harnesses import DRIVEN
+from apps.runner.tools.registry import WORK_TREE_TOOLS
 from rensei.harnesses.dialects import DIALECTS
 from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS, Call
 from tests.policy.rules import answer, next_ask, on_program
@@ -14,6 +15,7 @@ from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, implemen
 from tests.support.harnesses import StreamingModel
 from tests.support.servers import Server
 from tests.support.waiting import eventually
+from tests.tools.support import with_card
 
 pytestmark = pytest.mark.harnesses
 
@@ -231,3 +233,23 @@ def test_a_hook_waits_for_a_person_and_a_call_that_nobody_allows_does_not_run(
     assert run.settle().status == "succeeded"
     assert ("b/made" in diff(run), "unasked" in diff(run)) == (True, False)
     assert model.was_told("nobody answered in time")
+
+
+@pytest.mark.parametrize("harness", DRIVEN)
+def test_in_a_shared_tree_each_program_edits_by_entity(team, repo, model, harness):
+    repo.commit({"a.py": "def f():\n    return 41\n"})
+    dialect, entity = DIALECTS[harness], {"path": "a.py", "entity": "function:f"}
+    edit = {"operation": "replace", "content": "def f():\n    return 42"}
+    model.script = [
+        dialect.mcp("rensei", "read_entity", entity),
+        dialect.mcp("rensei", "edit_entity", entity | edit),
+        dialect.finish(),
+    ]
+    arm = model.arm(team, harness, DRIVEN[harness].wires[0])
+    steps = with_card(team, tools=[*WORK_TREE_TOOLS, "declare_intent"])
+
+    run = start_on(team, repo, arm, workflow=steps).settle()
+
+    assert run.status == "succeeded", run.activity()
+    assert model.was_told("return 41")
+    assert "+    return 42" in diff(run)

@@ -4,6 +4,7 @@ from apps.agents.tool_profiles import ToolProfile, tools_in
 from apps.runner.tools.registry import READING_TOOLS, tools_named
 from apps.swarm.ceiling import Ceiling, Grant, OverCeiling
 from tests.support.agents import call, verdict
+from tests.test_docs import example
 from tests.tools.support import with_card
 
 
@@ -11,7 +12,7 @@ def test_the_nine_profiles_have_their_sizes():
     sizes = [len(tools_in(profile)) for profile in ToolProfile]
 
     assert sizes[:7] == [5, 12, 18, 28, 10, 12, 20]
-    assert (sizes[7] >= 40, sizes[8] >= 50) == (True, True)
+    assert (sizes[7], sizes[8] > 50) == (45, True)
     assert set(tools_in("explorer")) <= READING_TOOLS.keys()
 
 
@@ -24,6 +25,16 @@ def test_a_card_has_its_profiles_tools_and_its_own(team):
     assert child["all_tools"] == [*tools_in("core"), "git_log", "finish", "git_blame"]
     assert "tool_profile" in str(team.refusal("cards", name="x", **card | {"tool_profile": "all"}))
     assert "own model and tools" in str(team.refusal("cards", name="x", a2a_url="http://a", **card))
+
+
+def test_a_folder_gives_a_card_its_profile(team):
+    files = {"cards/careful-tester.yaml": example("tools.md", "yaml")}
+
+    team.post("folder/apply", files=files)
+
+    [card] = [each for each in team.all("cards") if each["name"] == "careful-tester"]
+    assert card["all_tools"] == [*tools_in("tester"), "git_blame", "finish"]
+    assert "tool_profile: tester" in str(team.post("folder/export", files={}))
 
 
 def test_the_server_holds_an_agent_to_its_profile_under_either_name(team, repo):
