@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated, TypeVar
 
@@ -54,7 +55,7 @@ class Survey(Tool):
         self, bench: Workbench, folder: str, name: str
     ) -> Iterator[tuple[str, Reference]]:
         word = _parts_of(name)[-1]
-        return self.across(bench, folder, [word], lambda *file: references_to(*file, word))
+        return self.across(bench, folder, [word], partial(references_to, name=word))
 
 
 class FindDefinition(Survey):

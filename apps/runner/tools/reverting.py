@@ -90,7 +90,7 @@ def line_changes(before: list[bytes], after: list[bytes]) -> Iterator[tuple[rang
     shared = min(len(before), len(after))
     head = next((n for n in range(shared) if before[n] != after[n]), shared)
     tail = next((n for n in range(shared - head) if before[~n] != after[~n]), shared - head)
-    middles = (lines[head : len(lines) - tail] for lines in (before, after))
-    for tag, old, old_end, new, new_end in SequenceMatcher(None, *middles).get_opcodes():
+    went, came = (lines[head : len(lines) - tail] for lines in (before, after))
+    for tag, old, old_end, new, new_end in SequenceMatcher(None, went, came).get_opcodes():
         if tag != "equal":
             yield range(head + old, head + old_end), range(head + new, head + new_end)
