@@ -5,6 +5,7 @@ from apps.collab.models import (
     Edit,
     HeldEdit,
     Precedent,
+    Progress,
     Replica,
     Signal,
 )
@@ -50,3 +51,9 @@ class ReplicaAdmin(RecordAdmin):
 @register(Precedent)
 class PrecedentAdmin(RecordAdmin):
     list_display = ["__str__", "target", "source", "repository", "created_at"]
+
+
+@register(Progress)
+class ProgressAdmin(RecordAdmin):
+    list_display = ["session", "phase", "failed_verifications", "created_at"]
+    list_filter = ["phase"]

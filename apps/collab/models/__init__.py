@@ -2,6 +2,7 @@ from apps.collab.models.claims import Claim, Signal
 from apps.collab.models.edits import Edit, HeldEdit
 from apps.collab.models.groups import CollaborationSession, Collaborator, Mode
 from apps.collab.models.knowledge import Precedent, Replica
+from apps.collab.models.progress import Phase, Progress
 
 __all__ = [
     "Claim",
@@ -10,7 +11,9 @@ __all__ = [
     "Edit",
     "HeldEdit",
     "Mode",
+    "Phase",
     "Precedent",
+    "Progress",
     "Replica",
     "Signal",
 ]
