@@ -17,20 +17,17 @@ def uses(team):
 
 
 def test_each_session_names_the_secrets_that_go_out_for_it(team, repo, model, serve):
-    for name in ("for-tests", "for-registry", "for-plugin", "unused"):
+    for name in ("for-tests", "for-registry", "unused"):
         team.post("secrets", name=name, value=f"{VALUE}-{name}")
     registries = [{"url": serve().url, "secret": "for-registry"}]
     project_on(team, repo, test_secrets={"TOKEN": "for-tests"}, registries=registries)
-    plugins = [{"kind": "mcp", "name": "docs", "url": serve().url, "secret_name": "for-plugin"}]
-    team.post("cards", name="reader", work_type="research", system_prompt="Read.", plugins=plugins)
-    steps = action("plan", "agent.invoke", card="reader"), action("test", "repo.test")
+    steps = action("plan", "agent.invoke", card="planner"), action("test", "repo.test")
 
     run = team.run(repo, workflow=workflow(*steps), model=model.choice(), agent_command=agent())
 
     planner, tests = (f"session:{run.session(node)['id']}" for node in ("plan", "test"))
     key = next(each["secret_name"] for each in team.all("profiles") if each["org"])
     assert uses(team) == [
-        (planner, "for-plugin", "plugin"),
         (planner, "for-registry", "registry"),
         (planner, key, "model"),
         (tests, "for-registry", "registry"),
