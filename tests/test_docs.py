@@ -30,6 +30,16 @@ def test_every_link_and_every_claim_leads_to_a_file():
     assert [path for path in named if not path.exists()] == []
 
 
+def test_the_threat_model_names_only_tests_that_exist():
+    page = (ROOT / "SECURITY.md").read_text()
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    functions, files = re.findall(r"`(test_\w+)`", page), re.findall(r"`(\S+\.py)`", page)
+
+    assert len(functions) > 10
+    assert [name for name in functions if f"def {name}(" not in tests] == []
+    assert [name for name in files if not (ROOT / "tests" / name).exists()] == []
+
+
 def commands_of(group, prefix=""):
     for name, command in group.commands.items():
         if hasattr(command, "commands"):

@@ -42,30 +42,6 @@ def test_a_secret_is_encrypted_for_its_own_row_and_never_read_back(team):
         second.reveal()
 
 
-def test_each_project_role_may_do_more_than_the_one_before(team, repo):
-    run = team.run_until_signoff(repo)
-    [environment] = team.all("environments")
-    outsider = team.colleague()
-
-    def statuses(role):
-        person = team.colleague(project=run.project, role=role)
-        ownership = {"project": run.project, "member": team.colleague().me["id"], "role": "owner"}
-        replies = [
-            person.request("GET", f"runs/{run.id}"),
-            person.request("POST", f"runs/{run.id}/approve", commit="0" * 40),
-            person.request("PATCH", f"environments/{environment['id']}", test_command=":"),
-            person.request("POST", "project-members", **ownership),
-        ]
-        return [reply.status_code for reply in replies]
-
-    assert statuses("viewer") == [200, 403, 403, 403]
-    assert statuses("member") == [200, 409, 403, 403]
-    assert statuses("admin") == [200, 409, 200, 403]
-    assert statuses("owner") == [200, 409, 200, 201]
-    assert outsider.all("runs") == outsider.all("sessions") == outsider.all("tickets") == []
-    assert outsider.refusal(f"runs/{run.id}/approve")["status"] == 404
-
-
 def test_a_plain_member_cannot_configure_the_org(team):
     member = team.colleague()
 

@@ -1,80 +1,13 @@
 import re
 
-from django.apps import apps
-from django.urls import reverse
-
 from apps.orgs.models import Member, User
-from tests.support.agents import ONLY_TEST, agent, call
+from tests.support.agents import ONLY_TEST
 from tests.support.team import Team
 from tests.support.waiting import eventually
-
-OUR_MODELS = [each for each in apps.get_models() if each.__module__.startswith("apps.")]
-FOR_OPERATORS = {"User", "OutboxEvent", "WorkArea"}
 
 
 def refusals(team):
     return [(e["data"]["attempted"], e["data"]["code"]) for e in team.chain("request.refused")]
-
-
-def page_of(model, name, *arguments):
-    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{name}", args=arguments)
-
-
-def pages_of(model, row):
-    change = [page_of(model, "change", row.pk)] if row else []
-    return [page_of(model, "changelist"), *change]
-
-
-def test_operators_see_every_model_and_an_orgs_admin_nothing_of_another_org(team, repo, model):
-    asking = agent(
-        plan=call("env['RENSEI_MODEL_URL'] + '/chat/completions'", {"model": "test-model"})
-    )
-    order = {"title": "<i>Their title</i>", "model": model.choice(), "agent_command": asking}
-    run = team.run_until_signoff(repo, **order)
-    run.approve().settle()
-    team.post("policies", text="")
-    viewer = team.colleague(project=run.project, role="viewer")
-    outsider = Team.in_a_new_org(team.stack, operator=False)
-    outsider.post("projects", name="Ours", slug="ours")
-    operator, admin = team.browser(), team.colleague(org_role="admin").browser()
-    stranger = outsider.browser()
-    operator.submit("/admin/orgs/invitation/add/", org=team.me["org"], name="Ada", role="member")
-    theirs = {team.me["org"], team.me["username"], viewer.me["username"], "Their title"}
-    unseen, shown_to_stranger = {model.key, "<i>Their"}, ""
-
-    for each in OUR_MODELS:
-        with team.inside():
-            rows = each.objects.filter(org=team.me["org"]) if hasattr(each, "org") else []
-            row = next(iter(rows), None)
-        theirs |= {str(one.pk) for one in rows}
-        unseen |= sealed_in(row) if row else set()
-        for page in pages_of(each, row):
-            replies = [browser.get(page) for browser in (operator, admin)]
-            status = 403 if each.__name__ in FOR_OPERATORS else 200
-            assert [reply.status_code for reply in replies] == [200, status], page
-            assert not [text for text in unseen for reply in replies if text in reply.text], page
-        assert operator.get(page_of(each, "add")).status_code in (200, 403), each
-        for page in (page_of(each, "changelist"), page_of(each, "add")):
-            reply = stranger.get(page)
-            assert reply.status_code in (200, 403), page
-            shown_to_stranger += reply.text
-        if row:
-            reply = stranger.get(page_of(each, "change", row.pk), follow_redirects=False)
-            assert reply.status_code in (302, 403), each
-            stranger.cookies.delete("messages")  # It repeats the id that was asked for.
-
-    for page in ("", "usage/", "effective-profile/", "connect/?service=github"):
-        shown_to_stranger += stranger.get(f"/admin/{page}").raise_for_status().text
-    assert outsider.me["username"] in shown_to_stranger
-    assert [text for text in theirs if text in shown_to_stranger] == []
-    users = "/admin/autocomplete/?app_label=orgs&model_name=member&field_name=user"
-    assert stranger.get(users).status_code == 403
-    assert admin.get("/admin/orgs/apikey/?token_hash__startswith=a").status_code == 400
-
-
-def sealed_in(row):
-    names = ("token_hash", "ciphertext", "private_key")
-    return {value for name, value in vars(row).items() if name.endswith(names) and value}
 
 
 def test_an_operators_edit_goes_through_the_service_and_onto_that_orgs_chain(team):

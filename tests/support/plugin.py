@@ -43,6 +43,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
     config.addinivalue_line("markers", "swarms: agents that dispatch and write to each other")
     config.addinivalue_line("markers", "console: pages, terminals and recordings")
+    config.addinivalue_line("markers", "access: every route and tool, tried as everyone")
 
 
 def pytest_collection_modifyitems(items):
@@ -55,6 +56,8 @@ def pytest_itemcollected(item):
         item.add_marker("swarms")
     if item.nodeid.startswith(OF_THE_CONSOLE):
         item.add_marker("console")
+    if item.nodeid.startswith("tests/access/"):
+        item.add_marker("access")
 
 
 def _place_in_line(item):
