@@ -4,6 +4,7 @@ import json
 from itertools import cycle
 
 import pytest
+from django.contrib import admin
 from django.forms.models import model_to_dict
 from django.urls import reverse
 
@@ -14,6 +15,7 @@ from tests.access.rules import Rule
 from tests.access.stock import name_of
 from tests.access.trials import Trial
 
+admin.autodiscover()
 MODELS = {model._meta.label: model for model in site._registry}
 _USUAL = {"view": Who.ORG_ADMIN, "add": Who.NO_ONE, "change": Who.NO_ONE, "delete": Who.NO_ONE}
 _WITH_NO_WAY_IN = [who for who in PEOPLE if Who.STRANGER.value < who.value < Who.ORG_ADMIN.value]
@@ -25,7 +27,7 @@ def form_of(row):
     form = {"value": "a secret's value", "client_secret": "a client's secret", **_NEW}
     for name, value in model_to_dict(row).items():
         if row._meta.get_field(name).get_internal_type() == "JSONField":
-            form[name] = json.dumps(value)
+            form[name] = json.dumps(value).replace("$", "$$")
         elif value is not None and value is not False and value != []:
             form[name] = str(value).replace("$", "$$")
     return form
