@@ -210,6 +210,7 @@ PAGES = {
     "GET /account/mfa/codes/": needs(ANY_MEMBER).but(answered_as=404),
     "POST /account/mfa/codes/": needs(ANY_MEMBER).but(answered_as=405),
     "POST /account/mfa/codes/new/": needs(ANY_MEMBER),
+    "GET /audit/*": needs(ORG_ADMIN),
     "GET /policy/": needs(ANY_MEMBER),
     "POST /policy/": needs(ORG_ADMIN, do="publish", replacing=1),
     "POST /policy/<project_id>/": needs(PROJECT_ADMIN, do="publish", replacing=0),
