@@ -61,5 +61,5 @@ def test_a_card_that_cannot_run_here_is_refused_before_a_ticket_is_filed(team, r
 
     assert "needs a cloud pool" in messages[0]
     assert "plugins_unsupported" in messages[1]
-    assert "implementer, planner, release-writer, remote, reviewer, wired." in messages[2]
+    assert "release-writer, remote, reviewer, wired." in messages[2]
     assert team.all("tickets") == []
