@@ -19,6 +19,7 @@ admin.autodiscover()
 MODELS = {model._meta.label: model for model in site._registry}
 _USUAL = {"view": Who.ORG_ADMIN, "add": Who.NO_ONE, "change": Who.NO_ONE, "delete": Who.NO_ONE}
 _WITH_NO_WAY_IN = [who for who in PEOPLE if Who.STRANGER.value < who.value < Who.ORG_ADMIN.value]
+_KEPT_BY_OTHER_ROWS = {"orgs.IdentityProvider"}  # Django stops before the service is asked.
 _NEW = {"password1": "correct horse battery", "password2": "correct horse battery"}
 
 
@@ -31,6 +32,11 @@ def form_of(row):
         elif value is not None and value is not False and value != []:
             form[name] = str(value).replace("$", "$$")
     return form
+
+
+def to_see_the_form_of(rule):
+    """An org's admins are shown an owner's forms. The service refuses what they send."""
+    return rule.but(least=Who.ORG_ADMIN) if rule.least is Who.ORG_OWNER else rule
 
 
 def trials_of(prober, label):
@@ -46,14 +52,15 @@ def trials_of(prober, label):
     yield Trial("GET", f"{row}change/", view)
     for redirect in (row, f"{row}history/"):  # Neither looks at the row.
         yield Trial("GET", redirect, Rule(Who.ORG_ADMIN), names_a_row=False)
-    for method in ("GET", "POST"):
-        yield Trial(method, f"{root}add/", add, names_a_row=False)
+    yield Trial("GET", f"{root}add/", to_see_the_form_of(add), names_a_row=False)
+    yield Trial("POST", f"{root}add/", add, names_a_row=False)
     yield Trial("POST", f"{row}change/", change)
     for action, least in lines.items():
         chosen = {"action": action, "_selected_action": row_id}
         yield Trial("POST", root, Rule(least, chosen), names_a_row=False)
-    for method in ("GET", "POST"):
-        yield Trial(method, f"{row}delete/", delete.but(body={"post": "yes"}))
+    yield Trial("GET", f"{row}delete/", to_see_the_form_of(delete))
+    if label not in _KEPT_BY_OTHER_ROWS:
+        yield Trial("POST", f"{row}delete/", delete.but(body={"post": "yes"}))
 
 
 def told(label, faults):
