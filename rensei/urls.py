@@ -6,6 +6,7 @@ from rest_framework.routers import SimpleRouter
 from apps.agents.api import AgentCardViewSet
 from apps.audit.api import AuditViewSet
 from apps.audit.views import published_keys
+from apps.collab.api import ConsultationViewSet
 from apps.console.api import PairingViewSet
 from apps.core.views import healthz
 from apps.integrations.api import (
@@ -33,6 +34,7 @@ from apps.profiles.api import (
     PauseViewSet,
     ProfileViewSet,
     ProviderViewSet,
+    TierViewSet,
 )
 from apps.profiles.pages import effective_profile_page
 from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
@@ -64,6 +66,7 @@ for prefix, viewset in {
     "cards": AgentCardViewSet,
     "checkpoint-stores": CheckpointStoreViewSet,
     "connections": ConnectionViewSet,
+    "consultations": ConsultationViewSet,
     "deliveries": DeliveryViewSet,
     "deployments": DeploymentViewSet,
     "environments": EnvironmentViewSet,
@@ -94,6 +97,7 @@ for prefix, viewset in {
     "sources": SourceViewSet,
     "spawn-keys": SpawnKeyViewSet,
     "spawn-limits": SpawnLimitViewSet,
+    "tiers": TierViewSet,
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,
     "triggers": TriggerViewSet,

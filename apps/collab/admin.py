@@ -2,6 +2,7 @@ from apps.collab.models import (
     Claim,
     CollaborationSession,
     Collaborator,
+    Consultation,
     Edit,
     HeldEdit,
     Precedent,
@@ -57,3 +58,8 @@ class PrecedentAdmin(RecordAdmin):
 class ProgressAdmin(RecordAdmin):
     list_display = ["session", "phase", "failed_verifications", "created_at"]
     list_filter = ["phase"]
+
+
+@register(Consultation)
+class ConsultationAdmin(RecordAdmin):
+    list_display = ["__str__", "asker", "state", "answered_by", "created_at"]

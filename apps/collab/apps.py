@@ -7,5 +7,12 @@ class CollabConfig(AppConfig):
     name = "apps.collab"
 
     def ready(self) -> None:
-        for registering in ("calls", "leaving", "tools.claims", "tools.forum", "tools.pods"):
+        for registering in (
+            "calls",
+            "leaving",
+            "tools.claims",
+            "tools.forum",
+            "tools.oracle",
+            "tools.pods",
+        ):
             import_module(f"{self.name}.{registering}")

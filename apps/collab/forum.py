@@ -77,14 +77,30 @@ def _require_fit(draft: Draft, world: WorldModel) -> None:
 def _voters_on(draft: Draft, proposer: Collaborator, world: WorldModel) -> list[str]:
     if draft.target is None:
         raise Invalid("invalid", f"A proposal is about a `target`: {FORMS}.")
-    for other in world.proposals():
-        if Target.parse(other.target).address == draft.target.address:
-            advice = "Vote on that one first, with `forum_vote`."
-            raise Refusal("proposal_open", f"{other.id} is about {other.target} too. {advice}")
+    for other in _about(draft.target, world.thoughts.in_order()):
+        if other.kind == "decision":
+            advice = "If that cannot stand, call `ask_oracle` with what is new."
+            raise Refusal("bound", f"The decision {other.id} binds {other.target}. {advice}")
+    for other in _about(draft.target, world.proposals()):
+        advice = "Vote on that one first, with `forum_vote`."
+        raise Refusal("proposal_open", f"{other.id} is about {other.target} too. {advice}")
     peers = [str(p) for p in selectors.peers_of(proposer) if "forum_vote" in p.session.tools]
     if not peers:
         raise Refusal("no_voters", "Nobody else is here to vote. Decide, or call `ask_oracle`.")
     return [str(proposer), *peers]
+
+
+def _about(target: Target, posts: list[Post]) -> list[Post]:
+    return [p for p in posts if p.target and Target.parse(p.target).address == target.address]
+
+
+def announce_decision(text: str, target: str, *, by: Collaborator) -> None:
+    """One that was made above the group. It overrules any open proposal about its target."""
+    with replicas.synced(by) as replica:
+        world, _ = replica.world.post(str(by), "decision", text, target=target)
+        for proposal in _about(Target.parse(target), world.proposals()) if target else []:
+            world = world.close(str(by), proposal.id, "overruled")
+        replica.world = world
 
 
 def _announce(made: Post, author: Collaborator, world: WorldModel) -> None:

@@ -69,13 +69,14 @@ def spawn_subtask(request: ChildRequest, *, actor: Caller, reviewable: bool) -> 
     lead = selectors.collaborators().get(session=parent.collaboration.lead_id)
     is_reviewed = reviewable or parent.mode_is_fixed  # Or a child would be a way round the review.
     sharing = spawning.Sharing(
+        tool="spawn_subtask",
         briefing=_BRIEFING.format(lead=lead.agent),
-        seat=partial(_seat_child, parent.collaboration, is_reviewed),
+        seat=partial(seat_child, parent.collaboration, is_reviewed=is_reviewed),
     )
     return spawning.dispatch_child(request, actor=actor, sharing=sharing)
 
 
-def _seat_child(group: CollaborationSession, is_reviewed: bool, child: Agent) -> None:
+def seat_child(group: CollaborationSession, child: Agent, *, is_reviewed: bool = False) -> None:
     assert child.session is not None
     session = child.session
     if session.work_type == WorkType.DEVELOPMENT and not shares_a_tree(session.tools):

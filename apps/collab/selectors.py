@@ -4,14 +4,35 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.collab.models import Claim, CollaborationSession, Collaborator, Edit
+from apps.collab.models import Claim, CollaborationSession, Collaborator, Consultation, Edit
 from apps.collab.targets import Target
 from apps.orgs.access import Person
-from apps.projects.access import projects_for
+from apps.projects.access import projects_for, projects_with_role
+from apps.projects.models import Role
 
 
 def collaborations_for(person: Person) -> QuerySet[CollaborationSession]:
     return CollaborationSession.objects.filter(project__in=projects_for(person))
+
+
+def pods_of(budget_id: UUID) -> QuerySet[CollaborationSession]:
+    return CollaborationSession.objects.filter(lead__budget=budget_id).order_by("created_at")
+
+
+def consultations_for(person: Person) -> QuerySet[Consultation]:
+    asked = Consultation.objects.filter(collaboration__in=collaborations_for(person))
+    return asked.select_related("asker__agent")
+
+
+def consultations_waiting() -> QuerySet[Consultation]:
+    """For a person, in a group that is still there to hear the answer."""
+    undecided = Consultation.objects.filter(state=Consultation.State.WITH_A_PERSON)
+    return undecided.filter(collaboration__lead__ended_at=None)
+
+
+def consultations_waiting_for(person: Person) -> QuerySet[Consultation]:
+    theirs = projects_with_role(person, Role.MEMBER)
+    return consultations_waiting().filter(collaboration__project__in=theirs)
 
 
 def collaborators() -> QuerySet[Collaborator]:

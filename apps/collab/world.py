@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from apps.collab.crdts import Crdt, GCounter, GSet, LWWMap, LWWRegister, ORSet, Stamp, VectorClock
 
 Kind = Literal["observation", "question", "response", "proposal", "summary", "decision"]
-Outcome = Literal["accepted", "rejected"]
+Outcome = Literal["accepted", "rejected", "overruled"]
 
 
 class Post(BaseModel):

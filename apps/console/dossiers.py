@@ -5,6 +5,8 @@ from functools import cached_property
 
 from django.db.models import Count
 
+from apps.collab.models import CollaborationSession
+from apps.collab.selectors import pods_of
 from apps.console.diffs import Change, change_in
 from apps.core.text import digest
 from apps.profiles.models import WorkType
@@ -37,6 +39,10 @@ class Dossier:
     @cached_property
     def agents(self) -> list[Agent]:
         return list(swarm_of(self.run.budget_id))
+
+    @cached_property
+    def pods(self) -> list[CollaborationSession]:
+        return list(pods_of(self.run.budget_id))
 
     @cached_property
     def change(self) -> Change:
@@ -106,4 +112,4 @@ class Dossier:
         sessions = Session.objects.filter(budget=run.budget_id, depth=0).order_by("state")
         stages = [steps, list(sessions.values_list("state").annotate(Count("id")))]
         screens = [agent.session.screen for agent in self.stalled if agent.session]
-        return digest(repr([standing, stages, screens, self.may_change]))[:16]
+        return digest(repr([standing, stages, screens, self.may_change, len(self.pods)]))[:16]

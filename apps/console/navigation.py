@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
+from apps.collab.selectors import consultations_waiting_for
 from apps.core.tenancy import tenant
 from apps.orgs.access import Person
 from apps.orgs.administrator import may_administer
@@ -33,7 +34,8 @@ def _inbox_count(request: HttpRequest) -> int:
         return 0
     with tenant(member.org_id):
         person = Person.of(member)
-        return runs_waiting_for(person).count() + asks_waiting_for(person).count()
+        waiting = (runs_waiting_for, asks_waiting_for, consultations_waiting_for)
+        return sum(selector(person).count() for selector in waiting)
 
 
 def _halt(request: HttpRequest) -> Halt | None:

@@ -12,7 +12,8 @@ _GROUPS = {
     "Projects": "projects.Project projects.Environment repos.Repository tickets.Tracker",
     "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool "
     "terminal.RecordingPolicy",
-    "Models": "profiles.Profile profiles.Assignment effective-profile profiles.Provider",
+    "Models": "profiles.Profile profiles.Tier profiles.Assignment effective-profile "
+    "profiles.Provider",
     "Spending": "usage profiles.Cap profiles.Pause",
     "Keys and audit": "orgs.ApiKey swarm.SpawnKey orgs.Secret audit.Entry "
     "audit.SigningKey audit.Checkpoint witnesses.CheckpointStore",

@@ -15,7 +15,7 @@ _READ = """
     environments firings halts identities keys members messages pauses policies profiles
     project-members projects providers pull-requests recording-policies repositories runs secrets
     services sessions signals sources spawn-keys spawn-limits tickets trackers triggers usage
-    workflows
+    consultations tiers workflows
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},
@@ -28,7 +28,7 @@ _ACTIONS = {
         "signals": "create",
         "workflows": "run",
     },
-    Scope.SIGNOFF: {"asks": "allow deny", "runs": "approve reject"},
+    Scope.SIGNOFF: {"asks": "allow deny", "consultations": "answer", "runs": "approve reject"},
     Scope.CONFIGURE: {
         "assignments": "create partial_update destroy",
         "bindings": "partial_update destroy",
@@ -49,6 +49,7 @@ _ACTIONS = {
         "secrets": "create destroy",
         "sources": "partial_update",
         "spawn-limits": "create partial_update destroy",
+        "tiers": "create partial_update destroy preset",
         "trackers": "create partial_update",
         "workflows": "create rollback",
     },

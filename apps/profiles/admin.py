@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from unfold.widgets import UnfoldAdminSelectWidget
 
 from apps.orgs.adminsite import ConfigurationAdmin, RecordAdmin, RevisionAdmin, register
-from apps.profiles import pauses, services
+from apps.profiles import pauses, services, tiers
 from apps.profiles.models import (
     Assignment,
     Budget,
@@ -15,6 +15,7 @@ from apps.profiles.models import (
     Pause,
     Profile,
     Provider,
+    Tier,
     provider_choices,
 )
 
@@ -48,6 +49,13 @@ class ProfileAdmin(ConfigurationAdmin):
     operator_fields = ["base_url"]
     save_with = services.save_profile
     delete_with = services.delete_profile
+
+
+@register(Tier)
+class TierAdmin(ConfigurationAdmin):
+    list_display = ["name", "profile", "harness", "roles", "org"]
+    save_with = tiers.save_tier
+    delete_with = tiers.delete_tier
 
 
 @register(Assignment)

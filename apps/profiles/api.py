@@ -1,4 +1,6 @@
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -9,8 +11,10 @@ from apps.orgs.rest import (
     OwnedSerializer,
     ReadViewSet,
 )
-from apps.profiles import pauses, selectors, services
-from apps.profiles.models import Assignment, Budget, Cap, Pause, Profile
+from apps.profiles import pauses, selectors, services, tiers
+from apps.profiles.arms import Arm
+from apps.profiles.models import Assignment, Budget, Cap, Pause, Profile, Tier
+from apps.profiles.presets import PRESETS
 
 
 class EndpointSerializer(serializers.Serializer):
@@ -59,6 +63,38 @@ class AssignmentViewSet(Deletable, ConfigurationViewSet):
     rows_for = selectors.assignments_for
     save_with = services.save_assignment
     delete_with = services.delete_assignment
+
+
+class TierSerializer(OwnedSerializer):
+    has_key = serializers.SerializerMethodField()
+
+    class Meta(OwnedSerializer.Meta):
+        model = Tier
+
+    def get_has_key(self, tier: Tier) -> bool:
+        access = selectors.access_for(Arm(profile=tier.profile))
+        return access is not None and selectors.key_for(access) is not None
+
+
+class TierPresetSerializer(serializers.Serializer):
+    preset = serializers.ChoiceField(list(PRESETS))
+    keys = serializers.DictField(
+        child=serializers.CharField(), default=dict, help_text="API keys to store, by provider."
+    )
+
+
+class TierViewSet(Deletable, ConfigurationViewSet):
+    serializer_class = TierSerializer
+    rows_for = selectors.tiers_for
+    save_with = tiers.save_tier
+    delete_with = tiers.delete_tier
+
+    @extend_schema(request=TierPresetSerializer, responses=TierSerializer(many=True))
+    @action(detail=False, methods=["post"], pagination_class=None)
+    def preset(self, request: Request) -> Response:
+        """Point the three tiers at a preset's models."""
+        applied = tiers.apply_preset(actor=self.person, **self.parsed(TierPresetSerializer))
+        return Response(TierSerializer(applied, many=True).data)
 
 
 class SpendSerializer(serializers.Serializer):

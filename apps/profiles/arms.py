@@ -51,6 +51,8 @@ class ModelAccess(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     profile: str
+    tier: str = ""
+    """If that is the name by which the profile was chosen."""
     provider: str
     model: str
     wire: Wire

@@ -27,6 +27,7 @@ def _call_by(spender: Spender) -> ModelCall:
         session_id=spender.session_id,
         provider=spender.access.provider,
         model=spender.access.model,
+        tier=spender.access.tier,
     )
 
 

@@ -227,6 +227,44 @@ class Profile(SharedModel):
         )
 
 
+class TierName(models.TextChoices):
+    POWERFUL = "powerful_and_smart", "powerful_and_smart"
+    CHEAP = "fast_and_cheap", "fast_and_cheap"
+    BLAZING = "blazing_fast", "blazing_fast"
+
+
+_role_list: TypeAdapter[list[str]] = TypeAdapter(
+    Annotated[list[Annotated[str, Field(pattern=r"^[\w-]{1,80}$")]], Field(max_length=200)]
+)
+
+
+def validate_harness(name: str) -> None:
+    validate_arms([{"harness": name}])
+
+
+class Tier(TenantModel):
+    """An alias that can stand wherever a profile is named, and the cards that work on it."""
+
+    name = models.CharField(max_length=20, choices=TierName)
+    profile = models.CharField(max_length=400, help_text="The profile that it stands for.")
+    harness = models.CharField(
+        max_length=30, default="native", validators=[validate_harness], help_text="For its roles."
+    )
+    roles = models.JSONField(
+        default=list, blank=True, help_text='Cards\' names, such as ["pod-coder", "reviewer"].'
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "name"], name="one_tier_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        super().clean()
+        check_shape(_role_list, self.roles)
+
+
 class Assignment(SharedModel):
     """The arms for one scope: the system (no org), an org (no project), or a project."""
 
@@ -385,6 +423,7 @@ class ModelCall(TenantModel):
     session_id = models.UUIDField(db_index=True)
     provider = models.CharField(max_length=30)
     model = models.CharField(max_length=150)
+    tier = models.CharField(max_length=20, blank=True, db_default="", default="")
     input_tokens = models.PositiveBigIntegerField(default=0, help_text="Cached ones included.")
     cached_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)

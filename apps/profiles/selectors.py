@@ -7,7 +7,16 @@ from apps.orgs.access import Person
 from apps.orgs.models import Secret
 from apps.profiles.arms import Arm, ModelAccess
 from apps.profiles.credentials import is_well_formed
-from apps.profiles.models import Assignment, Cap, ModelCall, Pause, Profile, Provider
+from apps.profiles.models import (
+    Assignment,
+    Cap,
+    ModelCall,
+    Pause,
+    Profile,
+    Provider,
+    Tier,
+    TierName,
+)
 from apps.profiles.providers import CatalogEntry
 from apps.projects.access import projects_for
 from apps.runner.harnesses import HARNESSES
@@ -36,14 +45,27 @@ def pauses_for(person: Person) -> QuerySet[Pause]:
 
 
 def profile_named(name: str) -> Profile | None:
-    """The org's own, or failing that the system's."""
-    return Profile.objects.filter(name=name).order_by(F("org").asc(nulls_last=True)).first()
+    """A tier's, the org's own, or failing that the system's."""
+    profiles = Profile.objects.filter(name=without_alias(name))
+    return profiles.order_by(F("org").asc(nulls_last=True)).first()
+
+
+def without_alias(name: str) -> str:
+    tier = Tier.objects.filter(name=name).first() if name in TierName.values else None
+    return tier.profile if tier else name
+
+
+def tiers_for(person: Person) -> QuerySet[Tier]:
+    return Tier.objects.all()
 
 
 def access_for(arm: Arm) -> ModelAccess | None:
     """How an arm reaches its model. None if it has none, or shares no wire format with it."""
     profile = profile_named(arm.profile) if arm.profile else None
-    return profile.access(HARNESSES[arm.harness].wires) if profile else None
+    access = profile.access(HARNESSES[arm.harness].wires) if profile else None
+    if access and access.profile != arm.profile:
+        return access.model_copy(update={"tier": arm.profile})
+    return access
 
 
 def key_for(access: ModelAccess) -> str | None:

@@ -19,6 +19,7 @@ from apps.profiles.arms import Arm, OutsideArm
 from apps.profiles.cascade import Overrides
 from apps.profiles.models import Budget
 from apps.profiles.selectors import access_for
+from apps.profiles.tiers import arms_for_role
 from apps.projects.provisions import reach_of
 from apps.repos.models import Repository
 from apps.routing.services import Unroutable, Work, route
@@ -88,7 +89,7 @@ def work_for(
         raise Unroutable(
             "no_pool", f"The card {card} needs a cloud pool, and there is none. Set it to `any`."
         )
-    card_arms = [Arm(profile=card.profile)] if card.profile else []
+    card_arms = [Arm(profile=card.profile)] if card.profile else arms_for_role(card.name)
     overrides = Overrides(node=node_arms, run=run_arms, card=card_arms)
     if card.a2a_url:
         overrides = Overrides(card=[OutsideArm()])

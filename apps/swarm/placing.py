@@ -9,6 +9,7 @@ from apps.core.validation import shaped
 from apps.pools.models import Pool
 from apps.profiles import cascade
 from apps.profiles.arms import Arm, arm_list
+from apps.profiles.selectors import without_alias
 from apps.projects.models import Environment
 from apps.repos.contract import forges
 from apps.repos.mirror import Mirror
@@ -97,9 +98,13 @@ def work_under(
         return work  # Routing says what is missing.
     alike = [arm for arm in usual if arm.harness == harness] or usual or [Arm()]
     arms = list(dict.fromkeys(_changed(arm, harness, model, command) for arm in alike))
-    within = [arm for arm in arms if not arm.profile or ceiling.allows("models", arm.profile)]
+    within = [
+        arm
+        for arm in arms
+        if not arm.profile or ceiling.allows("models", without_alias(arm.profile))
+    ]
     if not within:
-        ceiling.require("models", [arms[0].profile])
+        ceiling.require("models", [without_alias(arms[0].profile)])
     if found and within == usual:
         return work
     return replace(work, overrides=cascade.Overrides(parent=within))

@@ -42,6 +42,8 @@ class Dispatched:
 class Sharing:
     """For a child that works in its parent's tree, and so has no branch and delivers nothing."""
 
+    tool: str
+    """The one that its parent called."""
     briefing: str
     seat: Callable[[Agent], None]
     """Called in the unit that admits the child."""
@@ -132,7 +134,7 @@ def _plan(request: ChildRequest, actor: Caller, sharing: Sharing | None) -> _Pla
     arm = _arm_for(work)
     if HARNESSES[arm.harness].needs_command:  # Nothing rules on what a command then does.
         ceiling.and_then(grant).require("tools", ["run"])
-    tool = "spawn_subtask" if sharing else "dispatch_child"
+    tool = sharing.tool if sharing else "dispatch_child"
     actor.require_allowed(ToolCall("agent.spawn", f"{card.name}/{arm.harness}", tool))
     site = _starting_from(request.start_from, site, parent) if request.start_from else site
     background = briefing.background(site.place, card)

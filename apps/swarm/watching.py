@@ -9,7 +9,7 @@ from apps.agents.selectors import latest_cards
 from apps.core.errors import Forbidden, Refusal
 from apps.core.text import clip
 from apps.profiles.caps import spend_of
-from apps.profiles.models import Profile
+from apps.profiles.models import Profile, Tier
 from apps.runner.protocol import message_name
 from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_from
@@ -29,6 +29,7 @@ def directory(caller: Caller) -> results.Directory:
     live = selectors.agents().filter(project_id=me.project_id, ended_at=None).exclude(id=me.id)
     ours, others = live.filter(budget_id=me.budget_id), live.exclude(budget_id=me.budget_id)
     profiles = Profile.objects.filter(is_active=True).values_list("name", flat=True)
+    aliases = {name: name for name in profiles} | dict(Tier.objects.values_list("name", "profile"))
     return results.Directory(
         you=me.handle,
         agents=list(map(results.AgentStatus.of, [*ours, *others[:MAX_LISTED]][:MAX_LISTED])),
@@ -38,7 +39,7 @@ def directory(caller: Caller) -> results.Directory:
             )
             for card in latest_cards()
         ],
-        models=sorted({name for name in profiles if ceiling.allows("models", name)}),
+        models=sorted(name for name in aliases if ceiling.allows("models", aliases[name])),
         ceiling=ceiling.as_limits(),
     )
 

@@ -29,6 +29,7 @@ class UsageSerializer(serializers.Serializer):
     project = serializers.CharField(allow_null=True)
     provider = serializers.CharField(allow_null=True)
     model = serializers.CharField(allow_null=True)
+    tier = serializers.CharField(allow_null=True, help_text="Empty for calls on no tier.")
     ticket = serializers.IntegerField(allow_null=True, help_text="Its number in its project.")
     title = serializers.CharField(allow_null=True)
     calls = serializers.IntegerField()

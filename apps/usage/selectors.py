@@ -18,6 +18,7 @@ class By(TextChoices):
     PROJECT = "project"
     MODEL = "model"
     TICKET = "ticket"
+    TIER = "tier"
 
 
 _RUN, _KEY = "budget__run__", "budget__spawn_key__agent__"
@@ -28,6 +29,7 @@ _GROUPS = {
     By.ORG: _ORG,
     By.PROJECT: _PROJECT,
     By.MODEL: {"provider": "provider", "model": "model"},
+    By.TIER: {"tier": "tier"},
     By.TICKET: {**_PROJECT, "ticket": f"{_RUN}ticket__number"},
 }
 _FIGURES = (
@@ -38,12 +40,13 @@ _FIGURES = (
 
 @dataclass(frozen=True, kw_only=True)
 class Line:
-    """What one org, project, model or ticket used."""
+    """What one org, project, model, tier or ticket used."""
 
     org: str | None = None
     project: str | None = None
     provider: str | None = None
     model: str | None = None
+    tier: str | None = None
     ticket: int | None = None
     title: str | None = None
     calls: int

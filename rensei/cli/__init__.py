@@ -27,6 +27,7 @@ from rensei.cli import (
     stack,
     swarm,
     terminal,
+    tiers,
     triggers,
     workflows,
 )
@@ -68,6 +69,7 @@ for module in (
     policy,
     connect,
     harness,
+    tiers,
     account,
     audit,
     keys,

@@ -113,6 +113,7 @@ def forms_for(org):
         "repository": "repositories",
         "source": "sources",
         "spawnlimit": "spawn-limits",
+        "tier": "tiers",
         "tracker": "trackers",
     }
     return {

@@ -112,6 +112,8 @@ class Furnished:
             "spawn-keys.create": {"name": "spare", "project": "app"},
             "spawn-limits.create": {"depth": 1},
             "spawn-limits.partial_update": {"depth": 2},
+            "tiers.create": {"name": "blazing_fast", "profile": "small"},
+            "tiers.partial_update": {"roles": ["groomer"]},
             "trackers.create": {"project": project, "name": "Second"},
             "trackers.partial_update": {"name": "Renamed"},
             "triggers.secret": {},
@@ -120,6 +122,7 @@ class Furnished:
             "deployments.create": {"workflow": self.deployment["workflow"]},
             "workflows.rollback": {"to": 1},
             "folder.apply": {"files": {"projects/app/workflows/short.yaml": source(3)}},
+            "tiers.preset": {"preset": "anthropic"},
             "projects.create": {"name": "Other", "slug": "other"},
             "projects.partial_update": {"concurrency": 3},
         }

@@ -23,6 +23,7 @@ LONGEST_FIRST = (
 )
 OF_SWARMS = (
     "tests/swarm/",
+    "tests/collab/",
     "tests/doors/",
     "tests/coordinators/",
     "tests/agents/test_outside_agents.py",

@@ -70,8 +70,8 @@ class Puppet:
         )
         return [text for (text,) in rail]
 
-    def leave(self, verdict="passed"):
-        self.finish(verdict=verdict)
+    def leave(self, verdict="passed", summary=""):
+        self.finish(verdict=verdict, summary=summary)
         (self.area / "out/go").touch()
         self.until_ended()
 

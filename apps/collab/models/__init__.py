@@ -1,4 +1,5 @@
 from apps.collab.models.claims import Claim, Signal
+from apps.collab.models.consultations import Consultation
 from apps.collab.models.edits import Edit, HeldEdit
 from apps.collab.models.groups import CollaborationSession, Collaborator, Mode
 from apps.collab.models.knowledge import Precedent, Replica
@@ -8,6 +9,7 @@ __all__ = [
     "Claim",
     "CollaborationSession",
     "Collaborator",
+    "Consultation",
     "Edit",
     "HeldEdit",
     "Mode",

@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 
 from apps.core.models import TenantModel
 from apps.projects.models import Project
@@ -15,6 +16,9 @@ class CollaborationSession(TenantModel):
 
     def __str__(self) -> str:
         return f"Collaboration {self.id.hex[:8]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("pod", args=[self.id])
 
 
 class Mode(models.TextChoices):

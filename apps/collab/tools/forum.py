@@ -93,7 +93,7 @@ class ForumVote(Arguments):
 
 
 class Tally(BaseModel):
-    state: Literal["open", "accepted", "rejected"]
+    state: Literal["open", "accepted", "rejected", "overruled"]
 
 
 @session_tool

@@ -1,4 +1,4 @@
-"""The calls, sign-offs, approvals and escalations that wait for a person."""
+"""The calls, questions, sign-offs, approvals and escalations that wait for a person."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.utils.timesince import timesince, timeuntil
 
+from apps.collab.selectors import consultations_waiting_for
 from apps.console.signin import for_members
 from apps.core.text import digest
 from apps.orgs.access import Person
@@ -39,11 +40,14 @@ def inbox(request: HttpRequest, person: Person) -> HttpResponse:
     waiting = asks_waiting_for(person).select_related("project").order_by("expires_at")
     asks = list(waiting.defer("target").annotate(start=Left("target", 160))[:RUNS_PER_PAGE])
     calls = [(ask.id, timeuntil(ask.expires_at)) for ask in asks]
-    version = digest(repr([page.paginator.count, rows, calls]))[:16]
+    undecided = consultations_waiting_for(person).select_related("collaboration__project")
+    questions = list(undecided.order_by("created_at")[:RUNS_PER_PAGE])
+    version = digest(repr([page.paginator.count, rows, calls, [q.id for q in questions]]))[:16]
     # In a header, since the links to other pages would inherit a parameter.
     if request.headers.get("Shown-Version") == version:
         return HttpResponse(status=204)
-    return render(request, "console/inbox.html", {"page": page, "asks": asks, "version": version})
+    context = {"page": page, "asks": asks, "questions": questions, "version": version}
+    return render(request, "console/inbox.html", context)
 
 
 urlpatterns = [path("inbox/", inbox, name="inbox")]

@@ -9,7 +9,7 @@ register = template.Library()
 
 _TONES = {
     "good": ["succeeded", "passed", "approved", "allowed", "live", "done", "received", "elapsed"],
-    "busy": ["running", "nudged"],
+    "busy": ["running", "nudged", "open", "held"],
     "warn": [
         "waiting",
         "escalated",
