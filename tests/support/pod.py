@@ -70,8 +70,8 @@ class Puppet:
         )
         return [text for (text,) in rail]
 
-    def leave(self, verdict="passed", summary=""):
-        self.finish(verdict=verdict, summary=summary)
+    def leave(self, verdict="passed"):
+        self.finish(verdict=verdict)
         (self.area / "out/go").touch()
         self.until_ended()
 
