@@ -6,6 +6,7 @@ from hypothesis import settings
 import celery_app  # noqa: F401 (services that tests call send events through it)
 from tests.integrations.standins import stand_in_for
 from tests.support.agents import Latch
+from tests.support.phases import without_phases
 from tests.support.plugin import SHARED_STACK
 from tests.support.repos import Repo
 from tests.support.servers import Model, Server
@@ -53,6 +54,12 @@ def latch(tmp_path):
 def model():
     with closing(Model()) as server:
         yield server
+
+
+@pytest.fixture
+def no_phases(team):
+    """For a test that scripts a model for `implementer`, and is not about its phases."""
+    without_phases(team)
 
 
 @pytest.fixture

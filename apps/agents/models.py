@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
-from apps.agents.tool_profiles import ToolProfile, tools_in
+from apps.agents.tool_profiles import ToolProfile, sparse_among, tools_in
 from apps.core.agent_tools import agent_tools
 from apps.core.models import SharedModel, append_only
 from apps.core.text import digest, one_line
@@ -98,6 +98,11 @@ class AgentCard(SharedModel):
         help_text="A set of tools for a role. Those in `tools` are added to it.",
     )
     tools = models.JSONField(default=list, blank=True, validators=[validate_tools])
+    sparse = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Save tokens: keep only the basic tools, and describe them briefly.",
+    )
     plugins = models.JSONField(default=list, blank=True, validators=[validate_plugins])
     system_prompt = models.TextField(max_length=100_000, blank=True)
     runtime = models.CharField(max_length=10, choices=Runtime, blank=True)
@@ -155,7 +160,8 @@ class AgentCard(SharedModel):
     @property
     def all_tools(self) -> list[str]:
         """Its tool profile's, and those that it adds."""
-        return list(dict.fromkeys([*tools_in(self.tool_profile), *self.tools]))
+        tools = list(dict.fromkeys([*tools_in(self.tool_profile), *self.tools]))
+        return sparse_among(tools) if self.sparse else tools
 
     @property
     def a2a_hosts(self) -> list[str]:

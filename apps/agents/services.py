@@ -18,6 +18,7 @@ _INHERITED = (
     "work_type",
     "profile",
     "runtime",
+    "sparse",
     "system_prompt",
     "tool_profile",
     "tools",

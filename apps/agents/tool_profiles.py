@@ -1,8 +1,12 @@
 """Named sets of tools, by role. `finish` goes without saying, and is in none of them."""
 
+from collections.abc import Sequence
+
 from django.db import models
 
 from apps.core.agent_tools import agent_tools
+from apps.runner.protocol import shares_a_tree
+from apps.runner.tools.names import with_equivalents
 from apps.runner.tools.registry import READING_TOOLS, WORK_TREE_TOOLS
 
 
@@ -29,6 +33,8 @@ _REVIEWER = f"""{_CORE} read_entity find_references git_diff git_log changed_ent
     review_edit"""
 _SWARM = """dispatch_child watch_session replay_session cancel_session get_session_receipt
     steer_child a2a_list_agents a2a_send_message a2a_inbox a2a_complete_task"""
+_SPARSE = "read search edit write run revert_changes submit_plan advance_phase finish"
+_SPARSE_IN_A_POD = "read_entity edit_entity declare_intent complete_intent wait_for_creation"
 
 _TOOLS: dict[str, str] = {
     ToolProfile.CORE: _CORE,
@@ -50,3 +56,9 @@ def tools_in(profile: str) -> list[str]:
     else:
         named = _TOOLS[profile].split() if profile else []
     return [name for name in dict.fromkeys(named) if name != "finish"]
+
+
+def sparse_among(tools: Sequence[str]) -> list[str]:
+    """Those that a sparse card keeps."""
+    kept = f"{_SPARSE} {_SPARSE_IN_A_POD}" if shares_a_tree(tools) else _SPARSE
+    return [name for name in tools if name in with_equivalents(kept.split())]

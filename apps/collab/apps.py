@@ -10,9 +10,11 @@ class CollabConfig(AppConfig):
         for registering in (
             "calls",
             "leaving",
+            "phase_checks",
             "tools.claims",
             "tools.forum",
             "tools.oracle",
+            "tools.phases",
             "tools.pods",
         ):
             import_module(f"{self.name}.{registering}")

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from uuid import UUID
 
-from apps.collab import groups, permits, selectors, strays
+from apps.collab import groups, permits, phases, selectors, strays
 from apps.collab.models import CollaborationSession
 from apps.core.errors import Forbidden, Invalid, Refusal
 from apps.core.text import storable
@@ -13,6 +13,7 @@ from apps.runner.protocol import (
     AGENT_ROUTES,
     HEARTBEAT_SECONDS,
     RUNNER_ROUTES,
+    Advance,
     Change,
     Permit,
     Sighting,
@@ -40,6 +41,15 @@ def _permit(session_id: UUID, body: bytes) -> Answer:
     return asdict(permit)
 
 
+def _advance(session_id: UUID, body: bytes) -> Answer:
+    if "advance_phase" not in caller_of(session_id).tools:
+        raise Forbidden("no_phases", "Only an agent that has `advance_phase` has phases.")
+    try:
+        return {"said": phases.advance(session_id, parsed(body, Advance))}
+    except Refusal as refusal:
+        return refusal.as_json()
+
+
 def _led_by(session_id: UUID) -> CollaborationSession | None:
     return CollaborationSession.objects.filter(lead=session_id, lead__ended_at=None).first()
 
@@ -58,5 +68,6 @@ def _sighting(session_id: UUID, body: bytes) -> Answer:
 
 
 ROUTES[f"{AGENT_ROUTES}/permits"] = ("agent", _permit)
+ROUTES[f"{AGENT_ROUTES}/phases"] = ("agent", _advance)
 ROUTES[f"{RUNNER_ROUTES}/tree"] = ("runner", _expected_files)
 ROUTES[f"{RUNNER_ROUTES}/sightings"] = ("runner", _sighting)

@@ -21,6 +21,7 @@ class Caller:
     registries: list[str]
     hosts: list[str]
     plugins: list[str]
+    interactive: bool = False
 
 
 def entity(kind: str, name: str, /, parents: Any = (), **attributes: Any) -> dict[str, Any]:

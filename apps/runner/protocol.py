@@ -135,6 +135,9 @@ class Brief:
     base: str = ""
     """The commit that the ticket's change is measured from."""
     test_command: str = ""
+    start: str = ""
+    """The commit that this agent's own change is measured from."""
+    sparse: bool = False
 
 
 def how_to_wait(brief: Brief) -> str:
@@ -359,6 +362,19 @@ class Permit:
     reason: str = ""
     ask_again: bool = False
     """For a held change: a peer may be about to approve it, and the agent has no mail to read."""
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Posted to `phases` by `advance_phase`. A verify is posted as it begins, and as it ends."""
+
+    to: Literal["plan", "execute", "verify", "complete"]
+    changed: list[str] = field(default_factory=list)
+    """The files that differ from the brief's `start`, whoever changed them."""
+    has_edited: bool = False
+    """Whether any of the agent's edits with our own tools still stands."""
+    passed: bool | None = None
+    """Set once the tests have run."""
 
 
 @dataclass(frozen=True)

@@ -70,11 +70,32 @@ class ContextSerializer(serializers.ModelSerializer):
         fields = ["instructions", "prompt", "setup_command"]
 
 
+class PlanStepSerializer(serializers.Serializer):
+    description = serializers.CharField()
+    inputs = serializers.ListField(child=serializers.CharField())
+    outputs = serializers.ListField(child=serializers.CharField())
+
+
+class ProgressSerializer(serializers.Serializer):
+    phase = serializers.CharField()
+    plan = PlanStepSerializer(many=True)
+    failed_verifications = serializers.IntegerField()
+
+
 class SessionDetailSerializer(SessionSerializer):
+    progress = ProgressSerializer(allow_null=True)
     given = ContextSerializer(source="context")
 
     class Meta(SessionSerializer.Meta):
-        fields = [*SessionSerializer.Meta.fields, "summary", "data", "output", "exit_code", "given"]
+        fields = [
+            *SessionSerializer.Meta.fields,
+            "summary",
+            "data",
+            "output",
+            "exit_code",
+            "given",
+            "progress",
+        ]
 
 
 class ActivitySerializer(serializers.ModelSerializer):

@@ -10,7 +10,7 @@ call_checks: Registry[Callable[[Caller, ToolCall], str | None]] = Registry("chec
 """Asked in a ruling's unit, once the policy has allowed the call. An agent is waiting."""
 
 pass_checks: Registry[Callable[[Caller], str | None]] = Registry("check")
-"""Asked as an agent calls `finish` with `passed`."""
+"""Asked as an agent calls `finish` with `passed`, and again as its session ends."""
 
 
 def objection_to_call(caller: Caller, call: ToolCall) -> tuple[str, str] | None:

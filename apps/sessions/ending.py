@@ -19,9 +19,11 @@ from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
 from apps.runner.protocol import Report
 from apps.sessions.asks import withdraw
+from apps.sessions.checks import objection_to_pass
 from apps.sessions.data import data_of
 from apps.sessions.events import SessionEnded
 from apps.sessions.models import Session, State
+from apps.sessions.selectors import caller_of
 
 _NO_MORE_CALLS = (State.OUT_OF_BUDGET, State.RATE_LIMITED)
 
@@ -118,6 +120,8 @@ def _reading_of_an_agent(report: Report, session: Session) -> tuple[State, str]:
     if report.undelivered:
         return State.FAILED, f"The work could not be delivered. {report.undelivered}"
     if session.verdict == State.PASSED:
+        if objection := objection_to_pass(caller_of(session.id)):  # A result file is asked nothing.
+            return State.FAILED, f"The agent's pass was refused: {objection}"
         return State.PASSED, ""
     if session.verdict:
         return State(session.verdict), one_line(session.summary) or "The agent gave no reason."

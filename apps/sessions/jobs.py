@@ -34,6 +34,7 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         max_output_tokens=access.max_output_tokens if access else 0,
         context_tokens=access.context_tokens if access else 0,
         base=context.checkout["base"],
+        sparse=bool(session.card and session.card.sparse),
     )
     job = Job(
         session_id=str(session.id),

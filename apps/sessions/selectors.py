@@ -77,6 +77,7 @@ def caller_of(session_id: UUID) -> Caller:
         registries=reach.during_setup,
         hosts=reach.always,
         plugins=[server.name for server in session.card.mcp_servers] if session.card else [],
+        interactive=session.interactive,
     )
 
 

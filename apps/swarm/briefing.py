@@ -37,7 +37,7 @@ def background(place: Place, card: AgentCard) -> dict[str, str]:
 
 
 def _with_the_test_command(session: Session, job: Job) -> Job:
-    if "run_tests" not in job.brief.tools:
+    if {"run_tests", "advance_phase"}.isdisjoint(job.brief.tools):
         return job
     command = Agent.objects.filter(session=session).values_list("test_command", flat=True).first()
     return replace(job, brief=replace(job.brief, test_command=redact(command or "")))

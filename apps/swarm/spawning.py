@@ -6,6 +6,7 @@ from typing import Any
 
 from apps.agents.models import AgentCard
 from apps.agents.selectors import card_named
+from apps.agents.tool_profiles import tools_in
 from apps.audit import services as audit
 from apps.core.agent_tools import agent_tools
 from apps.core.errors import Invalid, Refusal
@@ -17,6 +18,7 @@ from apps.projects.provisions import reach_of, with_hosts
 from apps.routing.services import AllPaused, Unroutable, Work, weigh
 from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import ToolCall
+from apps.runner.tools.names import SHORT_NAMES
 from apps.sessions import dispatch
 from apps.sessions.selectors import SessionOver
 from apps.sessions.services import hold, redact
@@ -161,13 +163,14 @@ def _card_for(request: ChildRequest, actor: Caller) -> AgentCard:
 def _tools_for(
     request: ChildRequest, card: AgentCard, ceiling: Ceiling
 ) -> tuple[frozenset[str], list[str]]:
-    """`finish` goes without saying. A card can do its own work without the swarm's tools."""
+    """`finish` goes without saying. A card can do without the swarm's tools and the finer ones."""
     offered = frozenset(card.all_tools) - {"finish"}
     if request.tools is not None:
         named = frozenset(request.tools) - {"finish"}
         ceiling.and_then(Grant(scope=f"card:{card.name}", tools=offered)).require("tools", named)
         return named, []
-    lacked = sorted(n for n in offered if n in agent_tools and not ceiling.allows("tools", n))
+    spare = {*agent_tools, *tools_in(card.tool_profile)} - SHORT_NAMES.keys()
+    lacked = sorted(n for n in offered & spare if not ceiling.allows("tools", n))
     notes = [f"It goes without {', '.join(lacked)}, which are not yours to give."] if lacked else []
     return offered.difference(lacked), notes
 

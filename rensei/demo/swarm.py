@@ -3,7 +3,16 @@
 import re
 from dataclasses import replace
 
-from rensei.demo.turns import AFTER_A_REQUEST, Turn, call, edit, finish, run_the_tests
+from rensei.demo.turns import (
+    AFTER_A_REQUEST,
+    Turn,
+    call,
+    edit,
+    finish,
+    plan,
+    run_the_tests,
+    verify_and_finish,
+)
 
 TICKET = {
     "title": "Show page links under the search results",
@@ -71,6 +80,11 @@ def _collect(says: str, name: str, *, cue: str = "") -> Turn:
 
 _COORDINATOR = [
     call("I will see how paging works today.", "read", path="paging.py"),
+    plan(
+        "",
+        ("Have the count fixed and the links added, side by side.", "paging.py", ""),
+        ("Merge the reviewed branches.", "", "paging.py links.py test_paging.py test_links.py"),
+    ),
     _dispatch(
         "This splits in two: the count and the links. First, someone to review both.",
         "reviewer",
@@ -100,17 +114,22 @@ _COORDINATOR = [
     ),
     _collect("", "links"),
     call("", "run", command="git merge --no-edit swarm/counting swarm/links"),
-    run_the_tests("No conflicts. Now the tests, on the two together."),
-    finish(
+    *verify_and_finish(
         "Search results can now link to their other pages.\n\n"
         "- `page_links(current, pages)` gives the pages to link to, and the gaps between them.\n"
         "- `page_count` rounds up, so a partial last page is counted.\n"
-        "- A search with no results has no pages, and so no links."
+        "- A search with no results has no pages, and so no links.",
+        says="No conflicts. Now the tests, on the two together.",
     ),
 ]
 _COUNTING = [
     call("I will start with the function and its tests.", "read", path="paging.py"),
     call("", "read", path="test_paging.py"),
+    plan(
+        "",
+        ("Count the partial page.", "paging.py", "paging.py"),
+        ("Test it.", "test_paging.py", "test_paging.py"),
+    ),
     edit(
         "Floor division drops the partial page. It has to round up.",
         "paging.py",
@@ -124,11 +143,11 @@ _COUNTING = [
         result=_ANSWER,
     ),
     edit("Both cases get a test.", "test_paging.py", _FIRST_TEST, _COUNTING_TESTS + _FIRST_TEST),
-    run_the_tests(),
-    finish(_COUNTING_DONE),
+    *verify_and_finish(_COUNTING_DONE),
 ]
 _LINKING = [
     call("I will find where the number of pages comes from.", "search", pattern="page_count"),
+    plan("", ("Add page_links.", "paging.py", "links.py"), ("Test it.", "", "test_links.py")),
     call(
         "The ticket does not cover an empty search. I will ask rather than guess.",
         "a2a_send_message",
@@ -144,8 +163,7 @@ _LINKING = [
         path="test_links.py",
         content=_LINKS_TESTS,
     ),
-    run_the_tests(),
-    finish(_LINKS_DONE),
+    *verify_and_finish(_LINKS_DONE),
 ]
 _BRANCH_REVIEWER = [
     _collect("The first branch is here, and its tests are green.", "counting", cue=_COUNTING_DONE),
@@ -181,4 +199,4 @@ _BY_NAME = {
 
 def script_for(prompt: str, tools: set[str]) -> list[Turn]:
     name = re.findall(r"Other agents know you as `([\w-]+)", prompt)[-1]
-    return _BY_NAME.get(name, AFTER_A_REQUEST if "edit" in tools else _REVIEW)
+    return _BY_NAME.get(name, AFTER_A_REQUEST if "edit_file" in tools else _REVIEW)

@@ -33,11 +33,33 @@ def run_the_tests(says: str = "Now the tests.") -> Turn:
     return call(says, "run", command=TEST_COMMAND)
 
 
+def plan(says: str, *steps: tuple[str, str, str]) -> Turn:
+    """Each step is what it does, the files that it reads, and those that it writes."""
+    spelt_out = [
+        {"description": description, "inputs": inputs.split(), "outputs": outputs.split()}
+        for description, inputs, outputs in [*steps, ("Run the tests.", "", "")]
+    ]
+    return call(says, "submit_plan", steps=spelt_out)
+
+
+def verify_and_finish(summary: str, *, says: str = "Now the tests.", only: str = "") -> list[Turn]:
+    narrower = {"command": f"{TEST_COMMAND} -k {only}"} if only else {}
+    return [
+        call(says, "advance_phase", to="verify", **narrower),
+        call("", "advance_phase", to="complete"),
+        finish(summary),
+    ]
+
+
 AFTER_A_REQUEST = [
+    call("", "read", path="paging.py"),
+    plan("", ("Read the module.", "paging.py", ""), ("Add a line.", "paging.py", "paging.py")),
     call(
         "A script cannot read your request, so this only adds a line.",
         "run",
         command="echo '# Changed on request.' >> paging.py",
     ),
-    finish("The scripted model cannot follow a request. It added a comment, to show the way."),
+    *verify_and_finish(
+        "The scripted model cannot follow a request. It added a comment, to show the way."
+    ),
 ]

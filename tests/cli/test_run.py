@@ -82,6 +82,7 @@ def test_a_run_that_needs_help_exits_with_1_and_an_agent_cannot_drive_the_termin
     assert "\x1b" not in outcome.stdout + outcome.stderr
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_only_the_named_providers_key_is_read_and_it_is_kept_encrypted(team, repo, model):
     keys = {"ANTHROPIC_API_KEY": model.key, "OPENAI_API_KEY": "sk-for-someone-else"}
     model.script = [("write", {"path": "x", "content": "x"})]

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from tests.console.test_swarms import queries_for
 from tests.gateway.caller import add_profile
 from tests.support.agents import ONLY_IMPLEMENT, ONLY_TEST
+from tests.support.phases import without_phases
 from tests.support.repos import Repo
 from tests.support.servers import Model
 from tests.support.team import Team
@@ -17,6 +18,7 @@ TABS = ("", "logs/", "context/", "calls/", "cost/", "memory/", "routing/", "mail
 def worked(stack, tmp_path_factory):
     """An agent that was denied one call, and did more than one page holds."""
     team, model = Team.in_a_new_org(stack), Model()
+    without_phases(team)
     team.post("policies", text=KEEP_OUT)
     add_profile(team, "dear", model, input_price="3", output_price="15")
     team.post("assignments", arms=[{"profile": "retired"}, {"profile": "dear"}])

@@ -32,6 +32,7 @@ def test_an_agent_that_stops_at_a_question_needs_attention_with_its_screen(team,
     run.cancel()
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_a_person_steers_the_native_agent(team, repo, model, latch):
     model.script = [("run", {"command": f"{latch.hold()}; touch x"})]
     run = team.start(repo, model=model.choice(), workflow=ONLY_IMPLEMENT, toolchain=latch.toolchain)

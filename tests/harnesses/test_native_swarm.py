@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.agents import ONLY_IMPLEMENT
 from tests.support.servers import FINISH, Model
 from tests.support.waiting import eventually
@@ -30,6 +32,7 @@ class Parent(Model):
         return super().respond(request)
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_a_parent_steers_its_child_and_waits_for_it_without_a_model_call(team, repo, serve, latch):
     parent, child = serve(Parent), serve(Model)
     team.post("secrets", name="key", value=child.key)

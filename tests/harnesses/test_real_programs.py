@@ -17,7 +17,7 @@ from tests.support.servers import Server
 from tests.support.waiting import eventually
 from tests.tools.support import with_card
 
-pytestmark = pytest.mark.harnesses
+pytestmark = [pytest.mark.harnesses, pytest.mark.usefixtures("no_phases")]
 
 CLAUDE, CODEX, PI = DIALECTS["claude"], DIALECTS["codex"], DIALECTS["pi"]
 
@@ -43,6 +43,13 @@ def offered(part):
             return {re.sub("^.*rensei_+", "", name): part}
     parts = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
     return {name: tool for each in parts for name, tool in offered(each).items()}
+
+
+def held_by(run):
+    [card] = [
+        each for each in run.team.all("cards") if each["org"] and each["name"] == "implementer"
+    ]
+    return set(card["tools"]) & set(agent_tools)
 
 
 def test_a_ticket_is_planned_implemented_and_reviewed_on_three_harnesses(team, repo, serve):
@@ -90,7 +97,7 @@ def test_each_wire_format_carries_the_tools_and_is_metered(team, repo, model, ha
     assert run.budget["tokens"] == 4 * (READ_TOKENS + WRITTEN_TOKENS)
     assert model.was_told("cursor")
     tools = offered(model.requests[0][1])
-    assert tools.keys() == set(agent_tools)
+    assert tools.keys() == held_by(run)
     for name, tool in tools.items():
         arguments = agent_tools[name].arguments.model_fields
         assert all(f'"{argument}"' in json.dumps(tool) for argument in arguments)
@@ -107,7 +114,7 @@ def test_each_call_in_a_codex_script_is_ruled_on(team, repo, model):
 
     assert run.status == "succeeded"
     assert [ruling["target"] for ruling in run.rulings()] == ["touch made", "ls", "rensei/finish"]
-    assert offered(model.requests[0][1]).keys() == set(agent_tools)
+    assert offered(model.requests[0][1]).keys() == held_by(run)
 
 
 def test_a_session_that_reports_a_call_with_no_ruling_is_stopped(team, repo, model):

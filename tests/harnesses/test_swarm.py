@@ -11,7 +11,7 @@ from tests.support.harnesses import StreamingModel
 from tests.support.swarm import Coordinator, project_of
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.harnesses
+pytestmark = [pytest.mark.harnesses, pytest.mark.usefixtures("no_phases")]
 
 NONCE = r"nonce-[0-9a-f]{32}"
 IMPLEMENTERS = ["codex", "pi", "opencode"]

@@ -12,7 +12,7 @@ from tests.support.harnesses import StreamingModel
 from tests.support.terminal import Viewer, running_session
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.harnesses
+pytestmark = [pytest.mark.harnesses, pytest.mark.usefixtures("no_phases")]
 
 WITH_A_TUI = [name for name, harness in DRIVEN.items() if harness.has_a_terminal]
 NO_WIPING = """@id("no-wiping") forbid (principal, action, resource is Command)

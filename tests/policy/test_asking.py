@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from uuid import UUID
 
 import httpx
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -22,6 +23,7 @@ CI = ".github/workflows/ci.yml"
 QUERIES_FOR_A_RULING = 6
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_the_native_agent_waits_for_each_answer_and_is_told_why(team, repo, model):
     team.post("policies", text=on_program("sleep", '@id("brief") @ask("1s")'))
     write = ("write", {"path": CI, "content": "on: push\n"})

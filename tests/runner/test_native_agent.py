@@ -5,6 +5,8 @@ import pytest
 from tests.support.agents import ONLY_IMPLEMENT
 from tests.support.servers import INPUT_TOKENS, OUTPUT_TOKENS
 
+pytestmark = pytest.mark.usefixtures("no_phases")
+
 
 def results(run):
     return [each["text"] for each in run.activity() if each["kind"] in ("tool_result", "error")]

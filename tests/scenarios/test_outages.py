@@ -165,6 +165,7 @@ def test_a_runner_that_falls_silent_is_replaced(team, repo, latch):
     assert [session["reason"] for session in run.sessions()] == ["Its runner fell silent.", ""]
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_no_model_is_called_while_a_signoff_waits_for_a_day(team, repo, model):
     model.script = [("write", {"path": "fix.txt", "content": "fixed\n"})]
     signoff = {"id": "signoff", "type": "gate", "gateConfig": {"gateType": "signoff"}}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from apps.agents.selectors import card_named
 from apps.core.errors import Problem
+from apps.runner.tools.names import with_equivalents
 from apps.swarm import selectors
 from apps.swarm.callers import Caller
 from apps.swarm.ceiling import CAPABILITIES, QUANTITIES, Ceiling, Grant, OverCeiling
@@ -91,6 +92,15 @@ def test_an_ungranted_capability_is_refused_by_name(team, repo, coordinator, tmp
     assert refusal(repository="other") == ("repository_not_granted", "key:laptop")
     assert refusal(pool="unsandboxed") == ("pool_not_granted", "key:laptop")
     assert team.all("sessions") == []
+
+
+def test_a_limit_of_the_basic_tools_still_lets_an_implementer_work(coordinator):
+    lead = coordinator(tools=["read", "search", "edit", "write", "run"])
+
+    child = lead.dispatch("basic", "true")
+
+    assert {"edit_file", "run_command"} <= set(child["ceiling"]["tools"])
+    assert "edit_entity" not in child["ceiling"]["tools"]
 
 
 def test_a_child_is_held_to_what_it_was_granted(lead):
@@ -221,7 +231,7 @@ wishes = st.fixed_dictionaries(
 def holdings(session):
     """What a session can really do, from the record that it is run and ruled by."""
     return {
-        "tools": set(session.tools) - {"finish"},
+        "tools": set(with_equivalents(session.tools)) - {"finish"},
         "hosts": set(session.context.provisions["declared"]["hosts"]),
         "pools": {session.pool.name},
         "repositories": {session.repository.location},

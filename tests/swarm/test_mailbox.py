@@ -178,6 +178,7 @@ def test_mail_to_a_busy_agent_outlives_its_crash(team, repo, lead, latch):
     assert texts(lead.a2a_inbox()) == [f"implement.{run.id[:8]} ended without answering."] * 2
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_a_peers_words_reach_the_model_as_a_peers(team, repo, lead, model, latch):
     model.script = [("run", {"command": latch.hold()})]
     order = {"model": model.choice(), "workflow": ONLY_IMPLEMENT, "toolchain": latch.toolchain}

@@ -92,6 +92,7 @@ def test_losing_access_closes_the_socket_and_frees_the_pen(team, shell, loss):
     assert changes(team) == [(1, "taken"), (2, "lost_role")]
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_the_pen_pauses_the_native_agent_which_reads_the_message_first(team, repo, model, latch):
     model.script = [("run", {"command": latch.hold()})]
     order = {"model": model.choice(), "workflow": ONLY_IMPLEMENT, "toolchain": latch.toolchain}

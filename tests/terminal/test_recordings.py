@@ -32,6 +32,7 @@ def files_of(team):
     return list((team.stack.home / "recordings" / team.me["org"]).glob("*"))
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_a_session_is_exported_with_a_marker_at_each_tool_call_until_it_expires(team, repo, model):
     model.script = [("write", {"path": "a.txt", "content": "a"}), ("run", {"command": "seq 3"})]
     run = team.run(repo, model=model.choice(), workflow=ONLY_IMPLEMENT)

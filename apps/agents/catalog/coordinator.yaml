@@ -1,8 +1,9 @@
 description: Splits a ticket among implementers, has their branches reviewed, and merges them.
 work_type: development
 runtime: any
+tool_profile: coder
 tools: [
-  read, search, edit, write, run, finish,
+  finish,
   dispatch_child, watch_session, replay_session, cancel_session, get_session_receipt, steer_child,
   a2a_list_agents, a2a_send_message, a2a_inbox, a2a_complete_task,
 ]

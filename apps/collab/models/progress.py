@@ -20,9 +20,8 @@ class Progress(TenantModel):
     plan = models.JSONField(
         default=list, blank=True, help_text="Steps, each with a description, inputs and outputs."
     )
-    failed_verifications = models.PositiveIntegerField(
-        default=0, help_text="Since it last reverted its changes."
-    )
+    failed_verifications = models.PositiveIntegerField(default=0)
+    is_verified = models.BooleanField(default=False, help_text="Until it goes back to execute.")
 
     class Meta(TenantModel.Meta):
         verbose_name_plural = "progress"

@@ -1,36 +1,38 @@
 """The loop: ask the model, do what it asks if the policy allows, and tell it what happened."""
 
 import json
+import re
 import time
 
 from pydantic import ValidationError
 from pydantic_ai.messages import (
-    ModelMessage,
-    ModelRequest,
     ModelRequestPart,
     ModelResponse,
-    SystemPromptPart,
     TextPart,
     ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.tools import ToolDefinition
 
-from apps.core.text import clip, storable
+from apps.core.text import clip, one_line, storable
 from apps.runner.native.client import ModelClient, ModelUnusable
+from apps.runner.native.conversation import Conversation
 from apps.runner.native.finish import Finish
+from apps.runner.native.repeats import STOP_AT, WARN_AT, WARNING, Repeats
+from apps.runner.native.toolbox import definitions_for
 from apps.runner.protocol import ActivityKind, how_to_wait
 from apps.runner.tools.base import Workbench
+from apps.runner.tools.names import with_equivalents
 from apps.runner.tools.platform import ToolError
-from apps.runner.tools.registry import tools_named
+from apps.runner.tools.registry import SHORT_TOOLS, WORK_TREE_TOOLS
 
 MAX_TURNS = 200
 """Not counting those in which it waited for other agents. The session's time bounds those."""
 MAX_REMINDERS = 3
 MAX_TOOL_RESULT_CHARACTERS = 30_000
 _A_WAIT_SECONDS = 2
+_ASKS_TO_WAIT = re.compile(r'"wait_seconds":\s*[1-9]')
 _AFTER_THE_VERDICT = "Not carried out, since it came after `finish`."
 _REMINDER = "Go on by calling a tool. When you are done, call `finish` with your verdict."
 
@@ -39,43 +41,43 @@ def report(kind: ActivityKind, text: str) -> None:
     print(json.dumps({"kind": kind, "text": text}), flush=True)
 
 
+class _GoingInCircles(Exception):
+    pass
+
+
 class Agent:
     def __init__(self, bench: Workbench, model: ModelClient) -> None:
         brief, platform = bench.brief, bench.platform
         self._bench = bench
         self._model = model
         self._platform = platform
-        self._tools = tools_named(brief.tools) | {"finish": Finish}
-        self._definitions = [
-            ToolDefinition(
-                name=name, description=tool.description(), parameters_json_schema=tool.parameters()
-            )
-            for name, tool in self._tools.items()
-        ]
-        self._definitions += [
-            ToolDefinition(
-                name=tool["name"],
-                description=tool["description"],
-                parameters_json_schema=tool["inputSchema"],
-            )
-            for tool in (platform.tools() if set(brief.tools) - self._tools.keys() else [])
-            if tool["name"] not in self._tools
-        ]
-        opening = [SystemPromptPart(brief.instructions), UserPromptPart(brief.prompt)]
-        self._messages: list[ModelMessage] = [ModelRequest(parts=opening)]  # type: ignore[arg-type]
+        held = with_equivalents(brief.tools)  # It is shown one name for each, and may use either.
+        ours = SHORT_TOOLS | WORK_TREE_TOOLS
+        self._tools = {name: ours[name] for name in held if name in ours} | {"finish": Finish}
+        self._definitions = definitions_for(bench)
+        shown = [(each.description, each.parameters_json_schema) for each in self._definitions]
+        self._conversation = Conversation(brief, tool_bytes=len(json.dumps(shown)))
+        self._repeats = Repeats()
         self._reminder = UserPromptPart(_REMINDER + how_to_wait(brief))
         self._mail: list[str] = []
         self._finished = self._has_waited = False
 
     def work(self) -> bool:
         """Returns whether the agent got as far as giving a verdict."""
+        try:
+            return self._take_turns()
+        except ModelUnusable as error:
+            report("error", f"The model call failed: {error}")
+            return False
+        except _GoingInCircles as circles:
+            report("error", str(circles))
+            Finish(verdict="failed", summary=str(circles)).perform(self._bench)
+            return True
+
+    def _take_turns(self) -> bool:
         turns = idle_turns = 0
         while turns < MAX_TURNS:
-            try:
-                response = self._model.ask(self._messages, self._definitions)
-            except ModelUnusable as error:
-                report("error", f"The model call failed: {error}")
-                return False
+            response = self._model.ask(self._conversation.messages, self._definitions)
             self._finished = self._has_waited = False
             answers = self._act_on(response)
             self._get_mail(resting=not answers)
@@ -88,7 +90,9 @@ class Agent:
             if idle_turns > MAX_REMINDERS:
                 report("error", "The model keeps answering without calling a tool.")
                 return False
-            self._messages += [response, ModelRequest(parts=answers or [self._reminder])]
+            self._conversation.add(response, answers or [self._reminder])
+            if dropped := self._conversation.compact():
+                report("output", f"To save room, a recap takes the place of {dropped} turns.\n")
         report("error", f"The agent did not finish within {MAX_TURNS} turns.")
         return False
 
@@ -96,6 +100,8 @@ class Agent:
         mail, has_rested = self._platform.mail(resting=resting)
         self._mail += mail
         self._has_waited |= has_rested
+        if mail:
+            self._repeats.start_again()
 
     def _act_on(self, response: ModelResponse) -> list[ModelRequestPart]:
         answers: list[ModelRequestPart] = []
@@ -112,6 +118,7 @@ class Agent:
     def _call(self, part: ToolCallPart) -> str:
         arguments = part.args_as_json_str()
         report("tool_call", f"{part.tool_name} {arguments}")
+        began = time.monotonic()
         try:
             outcome = self._perform(part.tool_name, arguments)
         except (ToolError, ValidationError, OSError, ValueError) as error:
@@ -121,8 +128,22 @@ class Agent:
             self._finished = part.tool_name == "finish"
             outcome = storable(outcome)
             report("tool_result", outcome)
-        is_paged = part.tool_name not in self._tools  # Mail that is cut short would count as read.
-        return outcome if is_paged else clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
+        if part.tool_name in self._tools:  # The platform's are paged: mail that is cut is lost.
+            outcome = clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
+        elif time.monotonic() - began > _A_WAIT_SECONDS:
+            self._has_waited = True
+            return outcome
+        if self._finished or _ASKS_TO_WAIT.search(arguments):
+            return outcome
+        return self._watched(part.tool_name, arguments, outcome)
+
+    def _watched(self, name: str, arguments: str, outcome: str) -> str:
+        if (count := self._repeats.count(name, arguments, outcome)) >= STOP_AT:
+            raise _GoingInCircles(
+                f"Stopped for repeating itself: it called `{one_line(name, 60)}` {count} times "
+                f"with the same result. {one_line(outcome, 300)}"
+            )
+        return outcome + WARNING.format(count=count) if count >= WARN_AT else outcome
 
     def _perform(self, name: str, arguments: str) -> str:
         if name == "finish":  # After a verdict, a peer's message is no longer sent.
@@ -131,7 +152,4 @@ class Agent:
             return self._tools[name].model_validate_json(arguments).outcome(self._bench)
         if name not in (known := [definition.name for definition in self._definitions]):
             raise ToolError(f"There is no such tool. You have: {', '.join(known)}.")
-        began = time.monotonic()
-        outcome = self._platform.call_tool(name, json.loads(arguments))
-        self._has_waited |= time.monotonic() - began > _A_WAIT_SECONDS
-        return outcome
+        return self._platform.call_tool(name, json.loads(arguments))

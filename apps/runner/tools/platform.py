@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urljoin
 from urllib.request import ProxyHandler, Request, build_opener
 
-from apps.runner.protocol import Change, Permit, Screening, ToolCall
+from apps.runner.protocol import Advance, Change, Permit, Screening, ToolCall
 
 _MCP_REVISION = "2025-11-25"
 
@@ -54,6 +54,13 @@ class PlatformClient:
 
     def permit(self, change: Change) -> Permit:
         return Permit(**self._post(urljoin(self._ruling_url, "permits"), asdict(change)))
+
+    def advance(self, request: Advance) -> str:
+        match self._post(urljoin(self._ruling_url, "phases"), asdict(request)):
+            case {"code": code, "message": message}:
+                raise ToolError(message, code=code)
+            case reply:
+                return reply["said"]
 
     def mail(self, *, resting: bool = False) -> tuple[list[str], bool]:
         """What has come since this was last asked, and whether a resting agent waited for it."""

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from apps.runner.tools import (
     editing,
     history,
+    phases,
     reading,
     relations,
     reverting,
@@ -46,7 +47,8 @@ WRITING_TOOLS = _by_name(
     editing.DeleteFile,
     reverting.RevertChanges,
 )
-WORK_TREE_TOOLS = READING_TOOLS | WRITING_TOOLS | _by_name(running.RunCommand, running.RunTests)
+RUNNING_TOOLS = _by_name(running.RunCommand, running.RunTests, phases.AdvancePhase)
+WORK_TREE_TOOLS = READING_TOOLS | WRITING_TOOLS | RUNNING_TOOLS
 SHORT_TOOLS = _by_name(short.Read, short.Search, short.Edit, short.Write, short.Run)
 
 

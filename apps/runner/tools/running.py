@@ -17,20 +17,25 @@ MAX_SECONDS = 3600
 _MAX_OUTPUT_CHARACTERS = 200_000
 
 
+def run_in_shell(command: str, seconds: int) -> tuple[str, bool]:
+    """What it printed and how it ended, and whether it succeeded. It must have been ruled on."""
+    deadline = time.monotonic() + seconds
+    tail = process.Tail(_MAX_OUTPUT_CHARACTERS)
+    code = process.run(
+        process.Command([shutil.which("bash") or "/bin/sh", "-c", command], os.environ),
+        on_output=tail.add,
+        should_stop=lambda: time.monotonic() > deadline,
+    )
+    ending = f"Stopped after {seconds} s" if code is None else f"Exit code {code}"
+    return f"{clip(tail.text, MAX_RESULT_CHARACTERS)}\n[{ending}]", code == 0
+
+
 class Runner(Tool):
     runs_commands = True
 
     def run(self, bench: Workbench, command: str, seconds: int) -> str:
         bench.platform.require(ToolCall("shell.run", command, short_name(self.tool_name())))
-        deadline = time.monotonic() + seconds
-        tail = process.Tail(_MAX_OUTPUT_CHARACTERS)
-        code = process.run(
-            process.Command([shutil.which("bash") or "/bin/sh", "-c", command], os.environ),
-            on_output=tail.add,
-            should_stop=lambda: time.monotonic() > deadline,
-        )
-        ending = f"Stopped after {seconds} s" if code is None else f"Exit code {code}"
-        return f"{clip(tail.text, MAX_RESULT_CHARACTERS)}\n[{ending}]"
+        return run_in_shell(command, seconds)[0]
 
 
 class RunCommand(Runner):
