@@ -168,6 +168,7 @@ def test_a_rule_against_steering_holds_for_a_message_on_the_childs_task(team, le
     assert refusal["code"] == "denied"
 
 
+@pytest.mark.usefixtures("no_phases")
 def test_the_whole_tree_spends_one_budget(team, repo, model, coordinator):
     team.run(repo, model=model.choice(), workflow=workflow(action("test", "repo.test")))
     lead = coordinator(budget_tokens=2000)
@@ -301,5 +302,7 @@ def test_whatever_is_asked_a_ceiling_only_narrows(stored, asked):
 def assert_no_more(limits, most):
     for name in (*QUANTITIES, *CAPABILITIES):
         own, elders = getattr(limits, name), getattr(most, name)
+        if name == "tools":
+            own, elders = (each and set(with_equivalents(each)) for each in (own, elders))
         inherits = own is None and isinstance(limits, Grant)
         assert inherits or elders is None or own <= elders
