@@ -139,6 +139,7 @@ class Stock:
                 "tools": [*SHORT_TOOLS, *WORK_TREE_TOOLS, *agent_tools],
             }
             team.post("cards", name="able", system_prompt="Work.", **able)
+        post("tiers", name="blazing_fast", profile="usual")
         post("caps", project=project, limit_usd="1000")
         post("policies", text=f"// {OF_THE_ORG}")
         post("cards", name="toolless", work_type="qa", system_prompt=OF_THE_ORG, tools=["finish"])
@@ -282,6 +283,7 @@ _MADE_UP = {
     "Provider": {"name": "made-up", "endpoints": [{"wire": "openai_chat", "url": "$model_url"}]},
     "IdentityProvider": {"issuer": "$https_url"},
     "CheckpointStore": {"url": "$https_url", "due_at": _LATER},
+    "Consultation": {"state": "with_a_person"},
     "Halt": {"lifted_at": _LATER},
     "Firing": {"outcome": "skipped", "due_at": None},
     "Delivery": {"body": "{}", "due_at": None},

@@ -109,6 +109,11 @@ API = {
     "POST profiles/ (own URL)": needs(OPERATOR, name="own", base_url="$model_url", **_PROFILE),
     "PATCH profiles/<pk>/": needs(ORG_ADMIN, model="n"),
     "DELETE profiles/<pk>/": needs(ORG_ADMIN),
+    "GET tiers/*": needs(ANY_MEMBER),
+    "POST tiers/": needs(ORG_ADMIN, name="fast_and_cheap", profile="usual"),
+    "PATCH tiers/<pk>/": needs(ORG_ADMIN, roles=["groomer"]),
+    "POST tiers/preset/": needs(ORG_ADMIN, preset="openai"),
+    "DELETE tiers/<pk>/": needs(ORG_ADMIN),
     "POST assignments/": needs(
         PROJECT_ADMIN, project="$project", work_type="research", arms=[{"profile": "usual"}]
     ),
@@ -156,6 +161,7 @@ API = {
     "POST runs/<pk>/cancel/": needs(MEMBER),
     "POST runs/<pk>/retry/": needs(MEMBER),
     "POST sessions/<pk>/steer/": needs(MEMBER, text="Stop.").at(pk="$live_session"),
+    "POST consultations/<pk>/answer/": needs(MEMBER, answer="Cents."),
     "POST signals/": needs(MEMBER, type="news", **_IN_THE_PROJECT),
     # Workflows.
     "GET workflows/<pk>/revisions/<number>/": needs(VIEWER).at(number=1),
@@ -216,6 +222,8 @@ PAGES = {
     "POST /policy/<project_id>/": needs(PROJECT_ADMIN, do="publish", replacing=0),
     "POST /policy/switch": needs(ORG_ADMIN, do="stop"),
     "POST /inbox/calls/<ask_id>/answer": needs(MEMBER, answer="allow"),
+    "GET /runs/pods/<pod_id>/": needs(VIEWER).at(pod_id="$collaboration_session"),
+    "POST /inbox/questions/<consultation_id>/answer": needs(MEMBER, answer="Cents."),
     "GET /devices/": needs(ANY_MEMBER),
     "POST /devices/": needs(ANY_MEMBER),
     "POST /devices/subscribe": needs(ANY_MEMBER),
@@ -331,6 +339,7 @@ TOOLS = {
     "spawn_subtask": {"goal": "Help.", "card": "able", "harness": "native", "model": "usual"},
     "request_work_mode": {"mode": "collaborative"},
     "review_edit": {},
+    "ask_oracle": {"question": "Floats or cents?", "wait_seconds": 0},
     "cancel_session": {"session_id": "$child"},
     "finish": {"verdict": "failed"},
 }
@@ -374,6 +383,7 @@ ADMINS = {
     "pools.Pool": _MANAGED,
     "profiles.Provider": {"add": OPERATOR, "change": OPERATOR, "delete": OPERATOR},
     "profiles.Profile": _MANAGED,
+    "profiles.Tier": _MANAGED,
     "profiles.Assignment": _MANAGED,
     "profiles.Cap": _MANAGED,
     "profiles.Pause": {"delete": ORG_ADMIN},
