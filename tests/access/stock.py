@@ -17,9 +17,10 @@ from apps.core import crypto
 from apps.core.agent_tools import agent_tools
 from apps.core.models import OrgScoped
 from apps.orgs.models import User
-from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX
+from apps.runner.protocol import AGENT_TOKEN_PREFIX, RUNNER_TOKEN_PREFIX, ToolCall
 from apps.runner.tools.registry import SHORT_TOOLS, WORK_TREE_TOOLS
 from apps.sessions.models import Session
+from apps.sessions.rulings import rule
 from tests.access.askers import Who
 from tests.integrations.connected import Connected
 from tests.support.agents import action, agent, gate, workflow
@@ -193,6 +194,8 @@ class Stock:
         child = ours.dispatch_child(goal=OF_THE_PROJECT, card="planner", name="child")
         self.names |= {"child": child["handle"], "child_id": child["task_id"]}
         ours.spawn_subtask(goal="Vote.", card="able", harness="native", model="usual")
+        with self.team.inside():  # A plan is taken only from an agent that has read something.
+            rule(self.names["live_session"], ToolCall("file.read", "README.md", "read"))
         ours.declare_intent(purpose=OF_THE_PROJECT, changes=["README.md"])
         proposal = ours.forum_post(kind="proposal", text=OF_THE_PROJECT, target="README.md")
         self.names["proposal"] = proposal["id"]

@@ -8,6 +8,7 @@ order of their lines, and deletions last.
 from tests.access.askers import Who
 from tests.access.rules import needs
 from tests.access.stock import ASKS_A_PERSON, REVISED
+from tests.support.phases import plan
 
 ANYONE, ANY_MEMBER, VIEWER, MEMBER = Who.ANYONE, Who.ANY_MEMBER, Who.VIEWER, Who.MEMBER
 PROJECT_ADMIN, PROJECT_OWNER, ORG_ADMIN = Who.PROJECT_ADMIN, Who.PROJECT_OWNER, Who.ORG_ADMIN
@@ -282,6 +283,7 @@ PROGRAMS = {
     "POST /agent/v1/permits": needs(
         AGENT, path="new.txt", before="", after="0" * 64, entities=None, created=[], diff=""
     ),
+    "POST /agent/v1/phases": needs(AGENT, to="plan"),
     "POST /agent/v1/model/chat/completions": needs(AGENT, model="test-model"),
     "GET /agent/v1/": needs(NO_ONE),
     **{
@@ -339,6 +341,7 @@ TOOLS = {
     "spawn_subtask": {"goal": "Help.", "card": "able", "harness": "native", "model": "usual"},
     "request_work_mode": {"mode": "collaborative"},
     "review_edit": {},
+    "submit_plan": plan("new.py"),
     "ask_oracle": {"question": "Floats or cents?", "wait_seconds": 0},
     "cancel_session": {"session_id": "$child"},
     "finish": {"verdict": "failed"},
