@@ -57,8 +57,10 @@ def merge_pull_request(
     return bool(merge_sha)
 
 
-def adopt_merge(pull: PullRequest, standing: Standing, *, run_id: UUID, signed_sha: str) -> None:
-    """Record a merge that a person or a queue made, and whether that commit was signed off."""
+def adopt_merge(
+    pull: PullRequest, standing: Standing, *, run_id: UUID, signed_sha: str, approval_owed: str = ""
+) -> None:
+    """Record a merge that a person or a queue made, and any sign-off or approval it skipped."""
     _record_merge(
         pull,
         standing.merge_sha or standing.head_sha,
@@ -67,6 +69,7 @@ def adopt_merge(pull: PullRequest, standing: Standing, *, run_id: UUID, signed_s
         checks=standing.passed_checks,
         merged_by=digest(standing.ended_by),
         signed_off=standing.head_sha == signed_sha,
+        approval_owed=approval_owed,
     )
 
 

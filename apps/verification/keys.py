@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import rfc8785
@@ -20,6 +21,7 @@ from apps.verification.entries import (
 )
 
 _NOT_KEYS = "The keys are not an Ed25519 JWK set. Get them with `rensei audit keys`."
+_AN_ORG = re.compile(r"[ -~]{1,100}")
 
 
 class BadKeys(ValueError):
@@ -31,6 +33,7 @@ class Handover(NamedTuple):
 
     seq: int
     hash: str
+    time: str
 
 
 class KeySet(dict[str, Ed25519PublicKey]):
@@ -52,6 +55,12 @@ class KeySet(dict[str, Ed25519PublicKey]):
         if fault := self._signature_fault(entry) or self._term_fault(entry):
             return fault
         return self._hand_over(entry) if entry["type"] == ROTATION else None
+
+    def follow(self, handovers: Iterable[Mapping[str, Any]]) -> None:
+        """Admit, in the chain's order, each handover whose signer is trusted by then."""
+        for entry in sorted(handovers, key=lambda entry: entry["seq"]):
+            if str(entry.get("key_id")) in self and (fault := self.admit(entry)):
+                raise BadKeys(f"The handover in entry {entry['seq']} {fault.explanation}.")
 
     def _signature_fault(self, entry: Mapping[str, Any]) -> Fault | None:
         if not isinstance(entry["key_id"], str) or (key := self.get(entry["key_id"])) is None:
@@ -81,7 +90,7 @@ class KeySet(dict[str, Ed25519PublicKey]):
         key_id = _thumbprint(successor)
         self[key_id] = successor
         self.first_seq[key_id] = entry["seq"] + 1
-        self.retired[entry["key_id"]] = Handover(entry["seq"], entry["hash"])
+        self.retired[entry["key_id"]] = Handover(entry["seq"], entry["hash"], entry["time"])
         return None
 
 
@@ -115,10 +124,11 @@ def load_keys(jwk_set: str | bytes, *, trust: str | None = None) -> KeySet:
     handovers = [jwk["handover"] for jwk in jwks if "handover" in jwk]
     if not listed or not all(map(is_entry, handovers)):
         raise BadKeys(_NOT_KEYS)
-    keys = KeySet(listed if trust is None else _only(trust, listed), org=document.get("org"))
-    for entry in sorted(handovers, key=lambda entry: entry["seq"]):
-        if str(entry.get("key_id")) in keys and (fault := keys.admit(entry)):
-            raise BadKeys(f"The handover in entry {entry['seq']} {fault.explanation}.")
+    org = document.get("org")
+    if org is not None and not (isinstance(org, str) and _AN_ORG.fullmatch(org)):
+        raise BadKeys("The key set's org is not an id. Get the keys with `rensei audit keys`.")
+    keys = KeySet(listed if trust is None else _only(trust, listed), org=org)
+    keys.follow(handovers)
     return keys
 
 

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
 import rfc8785
@@ -22,6 +23,7 @@ MAX_RECEIPT_BYTES = 2**24
 _MEMBERS = {"format", "names", "keys", "entries", "seal", "checkpoint", "proof"}
 # An editor may have sorted the members. No segment begins with any of these.
 _BEGINNING = re.compile(rf'\s*\{{\s*"(?:{"|".join(_MEMBERS)})"')
+_CLOCK_SKEW = timedelta(minutes=5)
 _GET_ANOTHER = "Get it again with `rensei receipt RUN`."
 
 
@@ -71,9 +73,9 @@ def verify_receipt(
 ) -> Receipt:
     """Raises `BadReceipt`. With no `keys` it uses those inside, from the one to `trust` onward."""
     document = _parse(content)
-    seal, key_set = document["seal"], _own_keys(document, trust) if keys is None else KeySet(keys)
-    is_trusted = keys is not None or trust is not None
+    seal, is_trusted = document["seal"], keys is not None or trust is not None
     try:
+        key_set = _keys_for(document, keys, trust)
         _check_entries(document, key_set)
         _check_seal(document)
         size = _check_inclusion(document, key_set)
@@ -122,9 +124,16 @@ def _parse(content: bytes) -> dict[str, Any]:
     return document
 
 
-def _own_keys(document: dict[str, Any], trust: str | None) -> KeySet:
+def _keys_for(
+    document: dict[str, Any], given: Mapping[str, Ed25519PublicKey] | None, trust: str | None
+) -> KeySet:
+    """Those that are given may have been saved before a rotation, which the receipt's own show."""
     try:
-        return load_keys(json.dumps(document["keys"]), trust=trust)
+        if given is None:
+            return load_keys(json.dumps(document["keys"]), trust=trust)
+        keys, handovers = KeySet(given), (jwk.get("handover") for jwk in document["keys"]["keys"])
+        keys.follow(filter(is_entry, handovers))
+        return keys
     except (BadKeys, RecursionError) as error:
         raise BadReceipt("unknown_key", f"The receipt's own keys will not do. {error}") from None
 
@@ -132,9 +141,18 @@ def _own_keys(document: dict[str, Any], trust: str | None) -> KeySet:
 def _check_entries(document: dict[str, Any], keys: KeySet) -> None:
     seal = document["seal"]
     for entry in [*document["entries"], seal]:
-        if fault := keys.admit(entry) or _stray(entry, seal):
+        if fault := keys.admit(entry) or _late(entry, keys) or _stray(entry, seal):
             message = f"Entry {entry['seq']} {fault.explanation}."
             raise BadReceipt(fault.name, message, seq=entry["seq"])
+
+
+def _late(entry: dict[str, Any], keys: KeySet) -> Fault | None:
+    """A receipt's entries are not linked, so a retired key could give a new one an old number."""
+    if last := keys.retired.get(entry["key_id"]):
+        since = datetime.fromisoformat(entry["time"]) - datetime.fromisoformat(last.time)
+        if since > _CLOCK_SKEW:
+            return Fault("retired_key", f"is dated after entry {last.seq} retired its key")
+    return None
 
 
 def _stray(entry: dict[str, Any], seal: dict[str, Any]) -> Fault | None:
@@ -160,7 +178,7 @@ def _check_seal(document: dict[str, Any]) -> None:
 
 
 def _check_inclusion(document: dict[str, Any], keys: KeySet) -> int:
-    """The seal is on the org's chain, so no second story of the run can be told in private."""
+    """The seal is in a tree that the org's key signed. Only a kept checkpoint shows which tree."""
     seal, note = document["seal"], document["checkpoint"]
     try:
         checkpoint = Checkpoint.parse(note).verify(keys, org=seal["org"])

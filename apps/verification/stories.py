@@ -34,6 +34,7 @@ def story_of(entries: list[Entry], *, seal: Entry, names: dict[str, Any]) -> Sto
         "Routing": telling.routing(),
         "Rulings": telling.rulings(),
         "Tests": telling.tests(),
+        "Approvals": telling.approvals(merge),
         "Sign-off": telling.signoffs(),
         "Merge": telling.merge(merge),
         "Seal": [f"entry {seal['seq']} of org {seal['org']}, at {_when(seal)}"],
@@ -42,6 +43,8 @@ def story_of(entries: list[Entry], *, seal: Entry, names: dict[str, Any]) -> Sto
     fault = None
     if not signers:
         fault = Fault("not_signed_off", f"{_short(head)} merged with no sign-off on that commit")
+    elif owed := merge.get("approval_owed"):
+        fault = Fault("not_approved", f"{_short(head)} merged with no approval at {_flat(owed)}")
     elif not (results := telling.results_on(merge)):
         fault = Fault("not_tested", f"{_short(head)} merged with no test of that commit on record")
     elif any(outcome != "passed" for outcome in results):
@@ -79,13 +82,15 @@ class _Telling:
         return (signed, signers) if holds else ("", [])
 
     def results_on(self, merge: Entry) -> list[str]:
-        """The last word of each suite, and of the forge's checks, on the merged head."""
+        """The last word of each suite, and of each of the forge's checks, on the merged head."""
         last = {
-            entry.get("suite"): entry["outcome"]
+            (entry["type"], name): entry["outcome"]
             for entry in self.of("tests.ended", "checks.ended")
             if entry["head_sha"] == merge["head_sha"]
+            for name in entry.get("checks") or [entry.get("suite")]
         }
-        return [*(last | ({None: "passed"} if merge.get("checks") else {})).values()]
+        last |= {("checks.ended", name): "passed" for name in merge.get("checks", [])}
+        return [*last.values()]
 
     def _signoff_entries(self) -> Iterator[Entry]:
         """Changes can be requested at the merge as well, where no gate was opened."""
@@ -155,6 +160,23 @@ class _Telling:
                     yield f"{entry['outcome']} on {on}: the forge's checks {checks}"
                 case "pull_request.merged" if checks:
                     yield f"passed on {on}, at the merge: the forge's checks {checks}"
+
+    def approvals(self, merge: Entry) -> Iterator[str]:
+        gates = {each["gate"] for each in self.of("gate.opened") if each["kind"] == "approval"}
+        for entry in self.of("gate."):
+            if entry.get("gate") not in gates:
+                continue
+            match entry["type"].removeprefix("gate."):
+                case "opened" | "voted":
+                    pass
+                case "approved":
+                    yield f"{', '.join(self._approvers(entry))} approved at {_when(entry)}"
+                case "rejected":
+                    yield f"{self._who(entry)} rejected at {_when(entry)}"
+                case ending:
+                    yield f"a request ended unanswered ({ending}) at {_when(entry)}"
+        if owed := merge.get("approval_owed"):
+            yield f"nobody had approved at {owed} when it merged"
 
     def signoffs(self) -> Iterator[str]:
         for entry in self._signoff_entries():

@@ -85,14 +85,18 @@ def follow_closed_ticket(run_id: UUID) -> bool:
 @unit_of_work
 def _go_on_from_the_merge(run: Run, standing: Standing) -> None:
     assert run.pull_request is not None
-    adopt_merge(run.pull_request, standing, run_id=run.id, signed_sha=run.approved_sha)
-    governor.release(run)
     position = Position.of(run)
-    if not any(step.kind == "pr.merge" for step in position.open):
+    is_merging = any(step.kind == "pr.merge" for step in position.open)
+    merge, scope = _nearest_merge(position)
+    owed = _approval_owed(position, before=merge) if merge and not is_merging else ""
+    adopt_merge(
+        run.pull_request, standing, run_id=run.id, signed_sha=run.approved_sha, approval_owed=owed
+    )
+    governor.release(run)
+    if not is_merging:
         reason = f"{standing.ended_by or 'Someone'} merged the pull request."
-        merge, scope = _nearest_merge(position)
         ending.interrupt(run, position.within(scope), Gate.Decision.SUPERSEDED, reason)
-        if owed := merge and _approval_owed(position, before=merge):
+        if owed:
             ending.interrupt(run, run.steps.filter(ended_at=None), Gate.Decision.SUPERSEDED, reason)
             ending.end_run(run, Status.FAILED, f"{reason} Nobody had approved at {owed}.")
             return

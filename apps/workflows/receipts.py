@@ -70,6 +70,13 @@ def issue_receipt(*, actor: Person, run_id: UUID) -> dict[str, Any]:
     """The first call seals it. Later ones give the same, unless a name or a key has changed."""
     run = run_for(actor, run_id)
     tally = _tally_up_to_the_merge(run)
+    while True:
+        receipt = _receipt(actor, run, tally)
+        if receipt["keys"] == jwk_set():  # Or a key that it lacks may have signed a part.
+            return receipt
+
+
+def _receipt(actor: Person, run: Run, tally: _Tally) -> dict[str, Any]:
     entries = [entry.as_exported() for entry in chain().filter(seq__in=tally.carried)]
     parts: dict[str, Any] = {"names": _names(run, entries), "keys": jwk_set(), "entries": entries}
     seal = _seal(actor, run, {"run": str(run.id), **sealed_parts(**parts), **tally.as_sealed()})

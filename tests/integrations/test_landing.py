@@ -4,6 +4,7 @@ import pytest
 
 from apps.integrations.models import Remote
 from apps.integrations.pulls import adapter_of
+from apps.verification import verify_receipt
 from tests.integrations.connected import LANDING, Connected
 from tests.integrations.standins import FORGES
 from tests.support.agents import action, agent, gate, implement, workflow
@@ -176,6 +177,10 @@ def test_a_merge_by_hand_unlocks_no_step_that_an_approval_guards(world, host, st
 
     assert host.reaches(run, "failed", "Nobody had approved at ask").way[-1] == "ask:superseded"
     assert run.merge_sha == world.repo.tip()
+    receipt = host.team.request("GET", f"runs/{run.id}/receipt").content
+    unanswered, owed = verify_receipt(receipt).story.summary["Approvals"]
+    assert unanswered.startswith("a request ended unanswered (superseded)")
+    assert owed == "nobody had approved at ask when it merged"
 
 
 def test_a_close_by_hand_cancels_the_run(world, host, start):

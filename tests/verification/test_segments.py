@@ -88,6 +88,12 @@ def test_whoever_trusts_the_first_key_can_follow_every_rotation():
         verified(CHAIN, redirected)
 
 
+@pytest.mark.parametrize("org", ["\ud800", "a\nValid", "a" * 101, 7, ["a"]], ids=ascii)
+def test_a_key_sets_org_is_short_plain_text(org):
+    with pytest.raises(BadKeys, match="org is not an id"):
+        verified(CHAIN, KEYS | {"org": org})
+
+
 def test_a_key_signs_nothing_outside_its_own_stretch_of_the_chain():
     old, new, _ = CHAIN.private_keys
     late = signed(CHAIN[5], old)

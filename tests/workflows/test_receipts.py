@@ -11,15 +11,19 @@ from hypothesis import strategies as st
 
 from apps.audit import services as audit
 from apps.audit.models import Entry
+from apps.audit.selectors import jwk_set
 from apps.core.unit import unit
+from apps.orgs.access import Person
+from apps.orgs.models import Member
 from apps.sessions.models import Session
 from apps.verification import BadReceipt, load_keys, verify_receipt
 from apps.verification.checkpoints import sign_checkpoint
 from apps.verification.entries import entry_hash, signed_bytes, to_base64
-from apps.verification.keys import to_jwk
+from apps.verification.keys import Handover, KeySet, to_jwk
 from apps.verification.merkle import entry_leaf
 from apps.verification.receipts import digest_of, sealed_parts
 from apps.verification.stories import story_of
+from apps.workflows.receipts import issue_receipt
 from tests.integrations.connected import LANDING
 from tests.support.agents import action, agent, gate, implement, workflow
 from tests.support.browser import Browser
@@ -264,6 +268,7 @@ def test_a_merge_that_was_never_tested_is_intact_and_not_valid(merged, tmp_path)
         ("signoff.carried", {"signed": "0" * 40}, "not_signed_off"),
         ("pull_request.merged", {"head_sha": "0" * 40}, "not_signed_off"),
         ("pull_request.merged", {"signed_off": False}, "not_signed_off"),
+        ("pull_request.merged", {"approval_owed": "legal"}, "not_approved"),
         ("tests.ended", {"head_sha": "0" * 40}, "not_tested"),
         ("tests.ended", {"outcome": "failed"}, "tests_failed"),
     ],
@@ -279,7 +284,42 @@ def test_the_merged_commit_must_be_the_one_tested_and_signed_off(merged, entry_t
     assert story.fault.name == fault
 
 
-def test_receipts_from_before_and_after_a_rotation_both_hold(merged):
+@pytest.mark.parametrize(
+    ("earlier", "at_the_merge", "fault"),
+    [
+        ([("failed", "lint")], ["build"], "tests_failed"),
+        ([("failed", "lint"), ("passed", "build")], [], "tests_failed"),
+        ([("failed", "lint"), ("passed", "lint")], ["build"], None),
+        ([("failed", "build")], ["build"], None),
+    ],
+)
+def test_only_its_own_pass_makes_up_for_a_failed_check(merged, earlier, at_the_merge, fault):
+    receipt = deepcopy(merged.receipt)
+    *entries, merge = receipt["entries"]
+    merge["data"]["checks"] = at_the_merge
+    for outcome, name in earlier:
+        data = {"head_sha": merge["data"]["head_sha"], "outcome": outcome, "checks": [name]}
+        entries.append(merge | {"type": "checks.ended", "data": data})
+
+    story = story_of([*entries, merge], seal=receipt["seal"], names=receipt["names"])
+
+    assert (story.fault and story.fault.name) == fault
+
+
+def test_a_retired_key_signs_nothing_that_is_dated_after_its_handover(merged):
+    key = Ed25519PrivateKey.generate()
+    key_id = to_jwk(key.public_key().public_bytes_raw())["kid"]
+    content = json.dumps(forged(merged.receipt, key, key_id)).encode()
+    keys = KeySet({key_id: key.public_key()})
+
+    keys.retired[key_id] = Handover(10**6, "", merged.receipt["seal"]["time"])
+    assert verify_receipt(content, keys).key_id == key_id
+    keys.retired[key_id] = Handover(10**6, "", "2020-01-01T00:00:00.000000Z")
+    with pytest.raises(BadReceipt, match="dated after entry"):
+        verify_receipt(content, keys)
+
+
+def test_receipts_from_before_and_after_a_rotation_both_hold(merged, monkeypatch):
     first = merged.receipt["seal"]["key_id"]
     second = merged.team.post("audit/rotate")["key_id"]
     keys = load_keys(json.dumps(merged.team.get("audit/keys")))
@@ -288,3 +328,16 @@ def test_receipts_from_before_and_after_a_rotation_both_hold(merged):
 
     assert verify_receipt(merged.path.read_bytes(), keys).key_id == first
     assert verify_receipt(later, trust=first).key_id == second
+    assert verify_receipt(later, load_keys(merged.keys.read_text())).key_id == second
+
+    def keys_and_then_a_rotation():
+        monkeypatch.undo()
+        before = jwk_set()
+        merged.team.post("audit/rotate")
+        return before
+
+    monkeypatch.setattr("apps.workflows.receipts.jwk_set", keys_and_then_a_rotation)
+    with merged.team.inside():
+        actor = Person.of(Member.objects.get(id=merged.team.me["id"]))
+        meanwhile = json.dumps(issue_receipt(actor=actor, run_id=merged.run.id)).encode()
+    assert verify_receipt(meanwhile, trust=first).key_id not in (first, second)
