@@ -4,16 +4,21 @@ import io
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
+
+from django.core.signing import BadSignature, TimestampSigner
 
 from apps.audit.checkpoints import inclusion_proof, latest_checkpoint
 from apps.audit.models import Entry
 from apps.audit.search import chain, line_of
 from apps.audit.selectors import jwk_set
 from apps.audit.tree import BrokenChain
+from apps.core.tenancy import require_org_id
 from apps.verification import BadCheckpoint, BadKeys, BadSegment, load_keys, verify_segment
 from apps.verification.keys import KeySet
 
 ENTRIES_PER_STRETCH = 5000
+_CURSOR_LIFETIME = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,24 @@ class Progress:
     @property
     def is_over(self) -> bool:
         return bool(self.fault) or self.through >= self.length
+
+    @property
+    def cursor(self) -> str:
+        """Signed, since the verdict speaks for every entry before it."""
+        return _signer().sign(str(self.through))
+
+
+def checked_through(cursor: str) -> int:
+    """Where a check has got to. With any cursor but a recent one of this org's, it starts again."""
+    try:
+        through = int(_signer().unsign(cursor, max_age=_CURSOR_LIFETIME))
+    except BadSignature:
+        return 0
+    return through if through <= _length() else 0
+
+
+def _signer() -> TimestampSigner:
+    return TimestampSigner(salt=f"audit.selfcheck:{require_org_id()}")
 
 
 def check_stretch(*, after: int) -> Progress:

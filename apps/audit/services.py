@@ -1,6 +1,5 @@
 from datetime import timedelta
 from decimal import Decimal
-from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, Protocol
@@ -21,6 +20,9 @@ from apps.verification.entries import GENESIS, ROTATION, entry_hash, signed_byte
 from apps.verification.keys import to_jwk
 
 Signer = tuple[str, Ed25519PrivateKey]
+
+# One for each org, with its ciphertext, so that a key's successor takes its place in memory.
+_open_keys: dict[UUID, tuple[str, Ed25519PrivateKey]] = {}
 
 # One round trip, since every change in the org waits while the lock is held. The second statement
 # takes its snapshot after the first has the lock. Sorting is off for the rest of the unit, or the
@@ -70,7 +72,7 @@ def rotate_signing_key(*, actor: Requester) -> SigningKey:
 
 def signing_key() -> Ed25519PrivateKey:
     key = SigningKey.objects.filter(org=require_org_id()).latest("created_at")
-    return _opened(key.encrypted_private_key, key.id)
+    return _opened(key.org_id, key.encrypted_private_key, key.id)
 
 
 def _plain(value: Any) -> Any:
@@ -108,6 +110,7 @@ def _hand_over(rotations: list[tuple[Entry, SigningKey]]) -> None:
         old = SigningKey.objects.get(key_id=handover.key_id)
         old.encrypted_private_key = ""
         old.save(update_fields=["encrypted_private_key"])
+        _open_keys.pop(key.org_id, None)
         key.first_seq = handover.seq + 1
         # The newest key signs, whatever this host's clock says.
         key.created_at = max(timezone.now(), old.created_at + timedelta(microseconds=1))
@@ -120,19 +123,22 @@ def _lock_head(org_id: UUID) -> tuple[int, str, Signer | None]:
         cursor.execute(_LOCK_HEAD, {"lock": f"audit:{org_id}", "org": org_id})
         cursor.nextset()
         seq, last_hash, row_id, key_id, encrypted = cursor.fetchone()
-    key = row_id and (key_id, _opened(encrypted, row_id))
+    key = row_id and (key_id, _opened(org_id, encrypted, row_id))
     return seq or 0, last_hash or GENESIS, key
 
 
-@lru_cache(maxsize=256)
-def _opened(encrypted: str, row_id: UUID) -> Ed25519PrivateKey:
-    return Ed25519PrivateKey.from_private_bytes(crypto.decrypt(encrypted, bound_to=row_id))
+def _opened(org_id: UUID, encrypted: str, row_id: UUID) -> Ed25519PrivateKey:
+    if (kept := _open_keys.get(org_id)) and kept[0] == encrypted:
+        return kept[1]
+    key = Ed25519PrivateKey.from_private_bytes(crypto.decrypt(encrypted, bound_to=row_id))
+    _open_keys[org_id] = encrypted, key
+    return key
 
 
 def _first_key(org_id: UUID) -> Signer:
     key = _new_key(org_id)
     key.save()
-    return key.key_id, _opened(key.encrypted_private_key, key.id)
+    return key.key_id, _opened(org_id, key.encrypted_private_key, key.id)
 
 
 def _new_key(org_id: UUID) -> SigningKey:

@@ -95,11 +95,11 @@ class Provenance:
     def run(self) -> Run | None:
         if named := _ids([self.entry.data.get("run")]):
             return Run.objects.filter(id__in=named).first()
-        return self.session and Run.objects.filter(budget=self.session.budget_id).first()
+        return Run.objects.filter(budget=self.session.budget_id).first() if self.session else None
 
     @cached_property
     def dispatch(self) -> Entry | None:
-        return self.session and _about(self.session.id, "session.dispatched")
+        return _about(self.session.id, "session.dispatched") if self.session else None
 
     @cached_property
     def routing(self) -> Entry | None:

@@ -5,6 +5,7 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from django.utils.html import escape
@@ -14,6 +15,7 @@ from apps.audit import selfcheck
 from apps.audit import services as audit
 from apps.audit.checkpoints import make_checkpoint
 from apps.core.actors import SYSTEM
+from apps.core.tenancy import tenant
 from apps.core.unit import unit
 from apps.verification import load_keys, verify_segment
 from tests.support.agents import ONLY_IMPLEMENT, ONLY_TEST
@@ -154,6 +156,7 @@ def test_verifying_names_what_was_done_to_the_stored_chain(team, monkeypatch, da
         with team.inside():
             progress = selfcheck.check_stretch(after=0)
             while not progress.is_over:
+                assert selfcheck.checked_through(progress.cursor) == progress.through
                 progress = selfcheck.check_stretch(after=progress.through)
         return progress
 
@@ -165,7 +168,10 @@ def test_verifying_names_what_was_done_to_the_stored_chain(team, monkeypatch, da
         database.execute("ALTER TABLE audit_entry ENABLE TRIGGER USER")
 
     assert said in in_stretches().fault
-    assert said in browser.get("/audit/verify/").text
+    with tenant(uuid4()):
+        another_orgs = selfcheck.Progress(through=9, length=20).cursor
+    for cursor in ("", "9", "99999999", another_orgs):
+        assert said in browser.get("/audit/verify/", params={"after": cursor}).text
 
 
 def test_a_denial_quotes_the_rule_as_it_stood_then(team, repo):

@@ -13,7 +13,7 @@ from django.urls import path
 from django.utils.http import content_disposition_header
 
 from apps.audit.search import Search, chain, entry_types, exported
-from apps.audit.selfcheck import check_stretch
+from apps.audit.selfcheck import check_stretch, checked_through
 from apps.console.pages.lists import ROWS_PER_PAGE
 from apps.console.provenance import Line, Provenance, actors_by_label
 from apps.console.signin import for_members
@@ -30,7 +30,7 @@ class IdField(forms.UUIDField):
 
     default_error_messages = {"invalid": "Give its whole id, or the address of its page."}
 
-    def to_python(self, value: Any) -> UUID | None:
+    def to_python(self, value: Any) -> Any:
         return super().to_python(found[0] if (found := _AN_ID.search(value or "")) else value)
 
 
@@ -57,7 +57,6 @@ class AuditFilters(forms.Form):
 
 class Position(forms.Form):
     before = _number()
-    after = _number()
 
     def given(self, name: str) -> int:
         self.full_clean()
@@ -117,7 +116,7 @@ def expand(request: HttpRequest, entry_id: UUID) -> HttpResponse:
 
 @_for_org_admins
 def verify(request: HttpRequest) -> HttpResponse:
-    progress = check_stretch(after=Position(request.GET).given("after"))
+    progress = check_stretch(after=checked_through(request.GET.get("after", "")))
     template = "progress" if "HX-Request" in request.headers else "verify"
     return render(request, f"console/audit/{template}.html", {"progress": progress})
 
