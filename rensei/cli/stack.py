@@ -158,7 +158,17 @@ def rotate_encryption_key(json: Json = False) -> None:
         if done.is_kept_in_the_home
         else "Put it in RENSEI_ENCRYPTION_KEY before Rensei next starts."
     )
-    terminal.result({"rotated": True}, f"The new key is in use. {advice}")
+    aside = done.old_key_file(home)
+    fate = (
+        f"It is in {aside}. Move that off this host, or destroy it if you need none of them."
+        if aside
+        else "Keep it for as long as you need them."
+    )
+    terminal.result(
+        {"rotated": True, "old_key_file": aside and str(aside)},
+        f"The new key is in use. {advice}\n"
+        f"Only the old key opens earlier backups, and any other database that used it. {fate}",
+    )
 
 
 @commands.command()

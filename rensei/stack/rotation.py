@@ -1,17 +1,19 @@
 """Changing the encryption key, so that a crash at any point loses nothing.
 
 Both keys are written to the home first. The supervisor then stops our processes, has every value
-encrypted anew in one transaction, keeps the new key, and last of all deletes that file. A start
-that finds the file does the same, and each step can be repeated.
+encrypted anew in one transaction, sets the old key aside, keeps the new one, and last of all
+deletes that file. A start that finds the file does the same, and each step can be repeated.
 """
 
 import fcntl
 import json
 import secrets
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Self
 
 from apps.core.errors import Invalid, Problem
+from apps.core.text import digest
 from rensei.home import Home, write_private
 from rensei.identity import identity_from
 from rensei.stack import processes
@@ -36,11 +38,17 @@ class Rotation:
         except FileNotFoundError:
             return None
 
+    def old_key_file(self, home: Home) -> Path | None:
+        """Backups and other databases still need it. A key from outside stays out of the home."""
+        name = f"old-encryption-key-{digest(self.old)[:8]}.txt"
+        return home.path / name if self.is_kept_in_the_home else None
+
     def finish(self, home: Home) -> None:
         """Once the database has committed."""
         kept = json.loads(home.secrets.read_text())
         kept.setdefault("identity", identity_from(self.old))
-        if self.is_kept_in_the_home:
+        if aside := self.old_key_file(home):
+            write_private(aside, self.old)
             kept["encryption_key"] = self.new
         write_private(home.secrets, json.dumps(kept))
         home.rotation.unlink()

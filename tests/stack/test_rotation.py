@@ -77,7 +77,8 @@ def test_a_new_key_opens_everything_and_the_old_nothing_whenever_it_crashes(owne
     stack.environment["RENSEI_ENCRYPTION_KEY"] = second
     stack.up()
     assert len(owner.chain("encryption_key.rotated")) == 1
-    assert files_with(stack, first) == []
+    [aside] = stack.home.glob("old-encryption-key-*.txt")
+    assert (files_with(stack, first), aside.stat().st_mode & 0o777) == ([aside.name], 0o600)
     assert "RENSEI_NEW_ENCRYPTION_KEY" in stack.cli("rotate-encryption-key").stderr
     weak = stack.cli("rotate-encryption-key", env={"RENSEI_NEW_ENCRYPTION_KEY": "short"})
     assert "at least 32" in weak.stderr
@@ -85,7 +86,7 @@ def test_a_new_key_opens_everything_and_the_old_nothing_whenever_it_crashes(owne
     third = "a third key, which is never kept in the home"
     done = stack.cli("rotate-encryption-key", "--json", env={"RENSEI_NEW_ENCRYPTION_KEY": third})
 
-    assert done.json() == {"rotated": True}
+    assert done.json() == {"rotated": True, "old_key_file": None}
     assert (opened_by(stack, third), opened_by(stack, second)) == (stored, {})
     assert "secrets.json" not in files_with(stack, third)
     assert what_phones_and_queues_know(stack, browser) == known
