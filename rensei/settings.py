@@ -22,6 +22,7 @@ _package = Path(__file__).parent
 _assets = _package if (_package / "templates").is_dir() else _package.parent  # A wheel, a checkout.
 
 RENSEI_HOME = _home.path
+RENSEI_HOST_KEY_FILE = _home.api_key
 RENSEI_URL = _given.get("RENSEI_URL", "http://127.0.0.1:8700")
 RENSEI_PUBLIC_URL = _given.get("RENSEI_PUBLIC_URL", "").rstrip("/") or RENSEI_URL
 RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")

@@ -14,6 +14,7 @@ class PairingSerializer(serializers.Serializer):
 
 class PairingViewSet(OrgViewSet):
     serializer_class = PairingSerializer
+    needs_enrolment = False
 
     @extend_schema(request=None)
     def create(self, request: Request) -> Response:

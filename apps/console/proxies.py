@@ -50,7 +50,7 @@ def public_address(respond: View) -> View:
             return respond(request)
         if not _came_through_the_proxy(request):
             request.META |= {_SCHEME: "https", _ON_LOOPBACK: True}  # Or it would be redirected.
-        elif request.headers.get("X-Forwarded-Proto") != "http":
+        elif not _is_known_to_be_plain(request):
             request.META |= {_SCHEME: "https", "HTTP_HOST": public.netloc}
         response = respond(request)
         for cookie in response.cookies.values():
@@ -69,6 +69,12 @@ def plain_on_loopback(respond: View) -> View:
         return respond(request)
 
     return middleware
+
+
+def _is_known_to_be_plain(request: HttpRequest) -> bool:
+    """Behind a tunnel that ends TLS, an inner proxy says http, and a redirect would loop."""
+    said = request.headers.get("X-Forwarded-Proto")
+    return settings.RENSEI_TRUSTED_PROXIES > 0 and said == "http"
 
 
 def _came_through_the_proxy(request: HttpRequest) -> bool:

@@ -1,11 +1,12 @@
 """What happens to an account. It can open several orgs, so each of them is told."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
 from allauth.mfa.models import Authenticator
+from django.conf import settings
 from django.contrib.auth import SESSION_KEY
 from django.contrib.sessions.models import Session
 from django.db import transaction
@@ -14,10 +15,11 @@ from django.utils import timezone
 from apps.audit import services as audit
 from apps.core.actors import Actor
 from apps.core.tenancy import across_orgs, current_database, require_org_id, tenant
+from apps.core.text import digest
 from apps.core.unit import unit
 from apps.core.wakeups import wake
 from apps.orgs.access import Person, require_operator
-from apps.orgs.models import Member, Org, User
+from apps.orgs.models import ApiKey, Member, Org, SignInLink, User
 
 
 @contextmanager
@@ -73,6 +75,7 @@ def reset_mfa(user: User, *, actor: Actor) -> bool:
         if removed:
             note(user, "mfa.reset", actor=actor, user_id=user.id)
             _end_sign_ins(user)
+            _end_links_and_keys(user, actor)
     return bool(removed)
 
 
@@ -82,3 +85,17 @@ def _end_sign_ins(user: User) -> None:
         if session.get_decoded().get(SESSION_KEY) == str(user.id):
             session.delete()
     wake(user.id)
+
+
+def _end_links_and_keys(user: User, actor: Actor) -> None:
+    """Either would sign a finder in again. The host's own key is not on the lost device."""
+    now = timezone.now()
+    links = SignInLink.objects.filter(member__user=user, used_at=None, expires_at__gt=now)
+    links.update(expires_at=now)
+    keys = ApiKey.objects.filter(member__user=user, scopes=None, revoked_at=None)
+    with suppress(FileNotFoundError):
+        keys = keys.exclude(token_hash=digest(settings.RENSEI_HOST_KEY_FILE.read_text().strip()))
+    for key in keys:
+        key.revoked_at = now
+        key.save(update_fields=["revoked_at"])
+        _append({key.org_id}, actor, "apikey.revoked", {"id": key.id})

@@ -21,7 +21,6 @@ from apps.core.errors import Forbidden, Problem, Refusal
 from apps.core.isolation import RowLevelSecurity
 from apps.core.unit import unit
 from apps.orgs.access import Person
-from apps.orgs.accounts import note_new_password
 from apps.orgs.administrator import Administrator
 from apps.orgs.adminmenu import menu
 from apps.orgs.models import Org, User
@@ -51,11 +50,8 @@ class Site(UnfoldAdminSite):
         return context | {"menu": menu(context["available_apps"], request.path)}
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        response = super().password_change(request, extra_context)
-        if response.status_code == 302:
-            with acting_on(request, user := Administrator.of(request).user) as actor:
-                note_new_password(user, actor=actor)
-        return response
+        """Django's own form puts no limit on guesses at the old password."""
+        return redirect("account_change_password")
 
     def admin_view(self, view: View, cacheable: bool = False) -> View:
         @wraps(view)

@@ -68,7 +68,7 @@ class Proof:
 
 def require_enrolled(member: Member) -> None:
     """A key cannot give a code, so it waits until its member has what the org requires."""
-    advice = "Keys work again once you have. `rensei login` leads there."
+    advice = "Keys work again once you have. Run `rensei pair`, or on the host `rensei login`."
     if member.org.requires_mfa and not authenticator_of(member.user).exists():
         raise Forbidden("mfa_required", f"Your org requires an authenticator. Add one. {advice}")
     if member.org.requires_sso and not has_identity(member):

@@ -100,11 +100,23 @@ def link_identity(provider: IdentityProvider, *, actor: Person, subject: str) ->
 @unit_of_work
 def unlink_identity(identity: LinkedIdentity, *, actor: Person) -> None:
     require_org_owner(actor, "unlink someone's single sign-on")
-    user = identity.member.user
+    member, user = identity.member, identity.member.user
+    if member.is_active and user.is_active and not _has_another_way_in(member):
+        raise Refusal(
+            "only_way_in",
+            f"{user} has no other way to sign in. First have an operator give them a password, "
+            "or deactivate the member.",
+        )
     identity.delete()
     which = {"user_id": user.id, "provider": identity.provider_id}
     accounts.note_from_org(user, "sso.unlinked", actor=actor, **which)
     wake(user.id)
+
+
+def _has_another_way_in(member: Member) -> bool:
+    """A key with no limits makes sign-in links."""
+    unlimited = member.api_keys.filter(scopes=None, expires_at=None, revoked_at=None)
+    return member.user.has_usable_password() or unlimited.exists()
 
 
 @unit_of_work

@@ -4,6 +4,8 @@ import sys
 import pytest
 from websockets import ConnectionClosed
 
+from apps.core.actors import SYSTEM
+from apps.orgs.accounts import reset_mfa
 from tests.accounts.people import (
     App,
     also_join,
@@ -105,6 +107,7 @@ def test_an_orgs_rule_holds_in_the_console_the_admin_a_terminal_and_the_api(team
     assert {lands_at(browser, page) for page in ("/", run.url, "/admin/")} == {"/account/"}
     assert lands_at(outsider.browser(), "/admin/") == "/account/"
     assert admin.refusal("runs", method="GET")["code"] == "mfa_required"
+    assert admin.refusal("pairings")["code"] == "no_public_url"
     browser.submit("/org", org=outsider.me["org"])
     assert (lands_at(browser), browser.get(run.url).status_code) == ("/", 404)
 
@@ -116,7 +119,8 @@ def test_an_orgs_rule_holds_in_the_console_the_admin_a_terminal_and_the_api(team
 
 
 def test_whoever_has_lost_their_device_gets_back_in_by_an_operator_or_the_host(team):
-    ada, operators = team.colleague(org_role="owner"), team.browser()
+    ada, operators = with_password(team.colleague(org_role="owner")), with_password(team).browser()
+    unused_link = ada.post("sign-in-links")["url"]
     App.added_in(lost := ada.browser())
     App.added_in(operators)
     require(team, lost, "mfa")
@@ -125,16 +129,28 @@ def test_whoever_has_lost_their_device_gets_back_in_by_an_operator_or_the_host(t
     assert lost.submit("/admin/orgs/user/", **reset).status_code == 403
     operators.submit("/admin/orgs/user/", **reset)
     assert lands_at(lost) == "/sign-in/"
-    App.added_in(found := ada.browser())
+    (finder := stranger(team)).get(unused_link)
+    assert (lands_at(finder), ada.refusal("sign-in-links")["status"]) == ("/sign-in/", 401)
+    App.added_in(found := sign_in(ada)[0])
     assert lands_at(found) == "/"
 
     command = [sys.executable, "-m", "django", "reset_mfa", "--settings=rensei.settings"]
     subprocess.run([*command, team.me["username"]], env=team.stack.environment, check=True)
-    assert lands_at(team.browser()) == "/account/"
-    assert [entry["actor"] for entry in ada.chain("mfa.reset")] == [
-        f"user:{user_of(team).id}",
-        "host",
-    ]
+    assert lands_at(sign_in(team)[0]) == "/account/"
+    actors = "SELECT actor FROM audit_entry WHERE org_id = %s AND type = %s ORDER BY seq"
+    for kind in ("mfa.reset", "apikey.revoked"):
+        acted = team.stack.sql(actors, [team.me["org"], kind])
+        assert acted == [(f"user:{user_of(team).id}",), ("host",)]
+
+
+def test_a_reset_spares_the_hosts_own_key(team, settings, tmp_path):
+    App.added_in(team.browser())
+    settings.RENSEI_HOST_KEY_FILE = tmp_path / "api-key"
+    settings.RENSEI_HOST_KEY_FILE.write_text(team.key)
+
+    assert reset_mfa(user_of(team), actor=SYSTEM)
+
+    assert lands_at(team.browser()) == "/"
 
 
 def test_a_secret_that_is_copied_to_another_user_opens_nothing(team):

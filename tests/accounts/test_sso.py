@@ -1,6 +1,14 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
+import pytest
+from django.db import connections
+
+from apps.console.accounts.transport import MAX_CALLS_AT_ONCE, guarded_session
+from apps.core.errors import Unavailable
 from apps.orgs.models import User
+from apps.orgs.sso import provider_of
 from tests.accounts.people import (
     PASSWORD,
     App,
@@ -18,6 +26,7 @@ from tests.accounts.people import (
 )
 from tests.accounts.provider import ANOTHER_KEY, CLIENT_SECRET, Provider
 from tests.support.team import Team
+from tests.support.waiting import eventually
 
 
 def link(person, team=None):
@@ -61,8 +70,36 @@ def test_an_invited_person_joins_and_comes_back_by_single_sign_on(team, provider
     assert [data["purpose"] for _, data in entries(team, "secret.used")] == ["sign_in"]
     assert CLIENT_SECRET not in str(team.stack.sql("SELECT * FROM orgs_identityprovider"))
 
+    [(row,)] = team.stack.sql(
+        "SELECT id FROM orgs_linkedidentity WHERE member_id = %s", [newest["id"]]
+    )
+    owners, unlink = team.browser(), f"/admin/orgs/linkedidentity/{row}/delete/"
+    assert "no other way to sign in" in owners.submit(unlink, post="yes").text
+
     team.patch(f"members/{newest['id']}", is_active=False)
     assert "Your access has ended" in by_sso(team)[1].text
+    owners.submit(unlink, post="yes")
+    assert len(entries(team, "sso.unlinked")) == 1
+
+
+def test_a_slow_provider_holds_no_connection_and_few_threads(team, provider):
+    answer, may_answer = provider.openid_configuration, Event()
+    provider.openid_configuration = lambda *call: may_answer.wait(10) and answer(*call)
+    slug, asked = slug_of(team), len(provider.paths)
+
+    def call():
+        session = guarded_session(provider_of(slug))
+        session.get(f"{provider.url}/.well-known/openid-configuration")
+        return connections["owner"].connection
+
+    with ThreadPoolExecutor(MAX_CALLS_AT_ONCE) as pool:
+        calls = [pool.submit(call) for _ in range(MAX_CALLS_AT_ONCE)]
+        eventually(lambda: len(provider.paths) == asked + MAX_CALLS_AT_ONCE)
+        with pytest.raises(Unavailable, match="Too many sign-ins"):
+            call()
+        may_answer.set()
+
+    assert {call(), *(each.result() for each in calls)} == {None}
 
 
 def test_an_address_links_nobody_and_an_unverified_one_is_not_kept(team, provider):

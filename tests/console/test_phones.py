@@ -6,8 +6,11 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 import segno
+from django.http import HttpResponse
+from django.middleware.security import SecurityMiddleware
 from playwright.sync_api import expect, sync_playwright
 
+from apps.console.proxies import public_address
 from apps.console.sockets.terminal import ACCESS_LOST
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, verdict
 from tests.support.browser import Browser
@@ -168,9 +171,20 @@ def test_the_public_address_insists_on_https_and_loopback_does_not(owner, proxy)
     host = proxy.url.removeprefix("https://")
     plain, secure = (get(Host=host, **{"X-Forwarded-Proto": each}) for each in ("http", "https"))
 
-    assert (plain.status_code, plain.headers["Location"]) == (301, f"{proxy.url}/sign-in/")
+    assert plain.status_code == 200  # With no trusted proxy, TLS may have ended further out.
     assert secure.headers["Strict-Transport-Security"].startswith("max-age=31536000")
     assert (get().status_code, "Strict-Transport-Security" in get().headers) == (200, False)
+
+
+@pytest.mark.parametrize(("proxies", "location"), [(0, None), (1, "https://rensei.test/")])
+def test_only_a_trusted_proxy_has_plain_http_redirected(settings, rf, proxies, location):
+    settings.RENSEI_PUBLIC_URL, settings.ALLOWED_HOSTS = "https://rensei.test", ["rensei.test"]
+    settings.RENSEI_TRUSTED_PROXIES, settings.SECURE_SSL_REDIRECT = proxies, True
+    respond = public_address(SecurityMiddleware(lambda request: HttpResponse()))
+
+    reply = respond(rf.get("/", headers={"Host": "rensei.test", "X-Forwarded-Proto": "http"}))
+
+    assert reply.get("Location") == location
 
 
 def test_the_account_menu_shows_a_code_at_every_size(owner, tab):

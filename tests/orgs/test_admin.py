@@ -49,8 +49,9 @@ def test_a_new_password_is_on_the_chain(team):
     browser.submit(change, password1=first, password2=first, usable_password="true")
     browser.submit("/sign-in/", username=name, password=first)
 
-    new = {"new_password1": second, "new_password2": second}
-    browser.submit("/admin/password_change/", old_password=first, **new)
+    page = browser.get("/admin/password_change/").url.path
+    assert page == "/account/password/"
+    browser.submit(page, oldpassword=first, password1=second, password2=second)
 
     changes = "SELECT seq FROM audit_entry WHERE type = 'user.changed' AND data->>'id' = %s"
     assert len(team.stack.sql(changes, [str(user.id)])) == 2

@@ -1,11 +1,15 @@
 """Calls to an identity provider, at addresses that an org's owner or the provider itself gave."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from io import BytesIO
+from threading import BoundedSemaphore
 from typing import Any
+from uuid import UUID
 
 import requests
+from django.db import connections
 from requests.adapters import BaseAdapter
 
 from apps.core.errors import Invalid, Unavailable
@@ -15,7 +19,9 @@ from apps.orgs.models import IdentityProvider
 from apps.runner.addresses import Guard, Refused, address_of
 
 MAX_REPLY_BYTES = 2**20
+MAX_CALLS_AT_ONCE = 8
 _CALL_SECONDS = 10
+_places: dict[UUID, BoundedSemaphore] = {}
 
 
 def guarded_session(provider: IdentityProvider) -> requests.Session:
@@ -26,10 +32,24 @@ def guarded_session(provider: IdentityProvider) -> requests.Session:
     return session
 
 
+@contextmanager
+def _waiting_on(provider: IdentityProvider) -> Iterator[None]:
+    """Anyone can start a call, so a slow provider must hold few threads and no connection."""
+    places = _places.setdefault(provider.id, BoundedSemaphore(MAX_CALLS_AT_ONCE))
+    if not places.acquire(blocking=False):
+        raise Unavailable(f"Too many sign-ins are waiting for {provider}. Try again in a moment.")
+    try:
+        connections.close_all()
+        yield
+    finally:
+        places.release()
+
+
 class _Guarded(BaseAdapter):
     """A grant is for the issuer's own host and port. Redirects are not followed."""
 
     def __init__(self, provider: IdentityProvider) -> None:
+        self.provider = provider
         self.granted = [address_of(provider.issuer)] if provider.is_private else []
 
     def send(self, request: requests.PreparedRequest, *args: Any, **kw: Any) -> requests.Response:
@@ -37,7 +57,8 @@ class _Guarded(BaseAdapter):
         if url.startswith("http:") and place not in self.granted:
             raise Invalid("invalid", f"The provider names {place} without https. Correct it there.")
         try:
-            return self._call(request, place)
+            with _waiting_on(self.provider):
+                return self._call(request, place)
         except Refused:
             advice = "An operator can mark the issuer's own as private."
             message = f"{place} leads to a private address. {advice}"
