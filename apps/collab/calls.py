@@ -60,6 +60,11 @@ def _expected_files(session_id: UUID, body: bytes) -> Answer:
     return {"files": dict(selectors.last_edits(group.id).values_list("path", "digest"))}
 
 
+def _closing(session_id: UUID, body: bytes) -> Answer:
+    group = _led_by(session_id)
+    return {"writers": groups.stop_the_others(group) if group else 0}
+
+
 def _sighting(session_id: UUID, body: bytes) -> Answer:
     sighting = parsed(body, Sighting)
     if group := _led_by(session_id):
@@ -71,3 +76,4 @@ ROUTES[f"{AGENT_ROUTES}/permits"] = ("agent", _permit)
 ROUTES[f"{AGENT_ROUTES}/phases"] = ("agent", _advance)
 ROUTES[f"{RUNNER_ROUTES}/tree"] = ("runner", _expected_files)
 ROUTES[f"{RUNNER_ROUTES}/sightings"] = ("runner", _sighting)
+ROUTES[f"{RUNNER_ROUTES}/closing"] = ("runner", _closing)

@@ -115,6 +115,12 @@ def renew(claims: QuerySet[Claim]) -> None:
 
 
 @unit_of_work
+def keep_while_waiting(*, actor: Collaborator) -> None:
+    groups.enter(actor)
+    renew(selectors.claims_of(actor))
+
+
+@unit_of_work
 def complete_intent(*, actor: Collaborator, token: int | None = None) -> Completion:
     """Release an intent's claims, or all of the agent's, and signal what was created under them."""
     groups.enter(actor)
@@ -122,7 +128,7 @@ def complete_intent(*, actor: Collaborator, token: int | None = None) -> Complet
         return Completion([], [], [])
     claims = _held_under(token, actor)
     if not token:  # What it made under a claim that has since run out is still made.
-        claims = actor.claims.exclude(ending__in=[Claim.Ending.COMPLETED, Claim.Ending.RELEASED])
+        claims = actor.claims.filter(ending__in=Claim.UNFINISHED)
     return complete(list(claims), of=actor)
 
 
@@ -153,12 +159,17 @@ def complete(claims: Collection[Claim], *, of: Collaborator) -> Completion:
 
 def _made_under(claims: Collection[Claim], me: Collaborator) -> list[Target]:
     """What its edits are seen to have made. Where no tool could see, its own word is taken."""
-    reported = me.edits.values_list("created", flat=True)
-    seen = [Target.parse(target) for targets in reported for target in targets]
+    seen: list[Target] = []
+    for created, removed in me.edits.order_by("created_at").values_list("created", "removed"):
+        gone = list(map(Target.parse, removed))
+        seen = [target for target in seen if not any(each.covers(target) for each in gone)]
+        seen += map(Target.parse, created)
     unseen = Edit.objects.filter(collaboration=me.collaboration_id).exclude(means=Edit.Means.TOOL)
     opaque = {*unseen.values_list("path", flat=True), *(c.on.path for c in claims if c.opened)}
     made = [target for target in seen if any(claim.on.overlaps(target) for claim in claims)]
-    made += [c.on for c in claims if c.creates and (c.on.resource or c.on.path in opaque)]
+    for promised in (claim.on for claim in claims if claim.creates):
+        if promised.resource or promised.path in opaque or any(map(promised.covers, made)):
+            made.append(promised)
     return list(dict.fromkeys(made))
 
 

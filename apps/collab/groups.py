@@ -14,8 +14,9 @@ from apps.policy.vocabulary import Caller as Principal
 from apps.profiles.models import WorkType
 from apps.runner.protocol import Job, shares_a_tree
 from apps.sessions.checks import pass_checks
+from apps.sessions.ending import stop_session
 from apps.sessions.jobs import amendments
-from apps.sessions.models import Session
+from apps.sessions.models import Session, State
 from apps.sessions.selectors import SessionOver
 from apps.swarm import mailbox, spawning
 from apps.swarm.callers import Caller
@@ -30,7 +31,7 @@ _BRIEFING = (
 )
 
 
-def collaborator_in(session_id: UUID | str) -> Collaborator:
+def collaborator_in(session_id: UUID) -> Collaborator:
     """A session that was not spawned into another's tree leads a group in its own."""
     if found := selectors.collaborators().filter(session=session_id).first():
         return found
@@ -94,6 +95,14 @@ def _seat(group: CollaborationSession, session_id: UUID, agent_id: UUID, **mode:
     audit.append(seated, "collaboration.joined", collaboration=group.id, mode=seated.mode)
 
 
+def stop_the_others(group: CollaborationSession) -> int:
+    """The lead is about to deliver. Returns how many may still be writing."""
+    others = list(selectors.at_work_in(group.id).exclude(session=group.lead_id))
+    for each in others:
+        stop_session(each.session_id, stop_as=State.CANCELLED, reason="Its lead has ended.")
+    return len(others)
+
+
 def _in_the_leads_tree(session: Session, job: Job) -> Job:
     if not session.parent_id:
         return job
@@ -105,8 +114,10 @@ def _in_the_leads_tree(session: Session, job: Job) -> Job:
 def _others_still_write(principal: Principal) -> str | None:
     if not shares_a_tree(principal.tools):
         return None
-    mine = selectors.collaborators().filter(session__parent=principal.session_id)
-    if names := [str(each) for each in mine.filter(session__ended_at=None)]:
+    if (me := selectors.collaborators().filter(session=UUID(principal.session_id)).first()) is None:
+        return None
+    beneath = selectors.peers_of(me).filter(agent__ancestors__contains=[me.agent_id])
+    if names := list(map(str, beneath)):
         return (
             f"{one_line(', '.join(names))} would be cancelled halfway through a change in your "
             "tree. Wait with `watch_session`, or stop them with `cancel_session`."

@@ -37,17 +37,18 @@ def _settle(collaborator_id: UUID) -> None:
     holder = selectors.collaborators().get(id=collaborator_id)
     mailbox.lock_agents(holder.agent.project_id)
     groups.lock_group(holder.collaboration_id)
-    held = holder.claims.filter(ended_at=None)
     if not holder.session.ended_at:
-        claims.end(held.filter(expires_at__lte=timezone.now()), Claim.Ending.EXPIRED, of=holder)
+        overdue = holder.claims.filter(ended_at=None, expires_at__lte=timezone.now())
+        claims.end(overdue, Claim.Ending.EXPIRED, of=holder)
         return
     forum.settle(by=holder)
     Collaborator.objects.filter(partner=holder).update(mode=Mode.COLLABORATIVE, partner=None)
+    unfinished = list(holder.claims.filter(ending__in=Claim.UNFINISHED))
     if holder.session.state == State.PASSED:
-        claims.complete(holder.claims.filter(ending__in=["", Claim.Ending.EXPIRED]), of=holder)
-    elif abandoned := list(held):
-        claims.end(abandoned, Claim.Ending.ABANDONED, of=holder)
-        _tell_its_parent(holder, abandoned)
+        claims.complete(unfinished, of=holder)
+    elif unfinished:
+        claims.end(unfinished, Claim.Ending.ABANDONED, of=holder)
+        _tell_its_parent(holder, unfinished)
 
 
 def _tell_its_parent(gone: Collaborator, abandoned: list[Claim]) -> None:

@@ -18,7 +18,9 @@ def turn_of(me: Collaborator) -> list[Target]:
 
 
 def reviewers_for(me: Collaborator) -> list[Collaborator]:
-    return [peer for peer in selectors.peers_of(me) if "review_edit" in peer.session.tools]
+    """Not those beneath it, who do as it says."""
+    peers = selectors.peers_of(me).exclude(agent__ancestors__contains=[me.agent_id])
+    return [peer for peer in peers if "review_edit" in peer.session.tools]
 
 
 @unit_of_work
@@ -27,7 +29,7 @@ def request_work_mode(mode: Mode, *, actor: Collaborator, partner: str = "") -> 
     if actor.mode_is_fixed and mode != actor.mode:
         raise Refusal("mode_fixed", f"You were spawned as `{actor.mode}`, and stay so.")
     if mode == Mode.REVIEWABLE and not reviewers_for(actor):
-        raise Refusal("no_reviewer", "No agent in your tree has `review_edit`. Spawn one first.")
+        raise Refusal("no_reviewer", "No agent above or beside you has `review_edit`.")
     other = _partner_named(partner, actor) if mode == Mode.PAIR else None
 
     if (mode, other) != (actor.mode, actor.partner):

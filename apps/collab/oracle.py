@@ -69,14 +69,9 @@ def _open(
 
 def _summon(asked: Consultation, caller: Caller) -> None:
     tier = Tier.objects.filter(name=TierName.POWERFUL).first()
-    request = ChildRequest(
-        goal=mailbox.fitted(_case_for(asked)),
-        name="oracle",
-        card="oracle",
-        harness=tier.harness if tier else "",
-        model=tier.name if tier else "",
-        message_id=asked.id.hex,
-    )
+    on_it = {"harness": tier.harness, "model": tier.name} if tier else {}
+    asks = {"goal": mailbox.fitted(_case_for(asked)), "message_id": asked.id.hex}
+    request = ChildRequest.model_validate({"name": "oracle", "card": "oracle", **asks, **on_it})
     task = clip(asked.collaboration.lead.context.prompt, _TASK_CHARACTERS)
     briefing = f"You read the pod's tree as it stands. Its lead was told this:\n\n{task}"
     sharing = spawning.Sharing("ask_oracle", briefing, seat=partial(_seat, asked))

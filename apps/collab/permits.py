@@ -5,6 +5,7 @@ A harness's own tool does neither, so it needs the whole file.
 """
 
 from collections.abc import Sequence
+from uuid import UUID
 
 from apps.collab import claims, groups, modes, reviews, selectors, strays
 from apps.collab.models import Claim, Collaborator, Edit, HeldEdit, Mode
@@ -38,13 +39,15 @@ def permit(change: Change, *, actor: Collaborator) -> Permit:
     held = _hold([file] if change.entities is None else entities, by=actor)
     if actor.mode == Mode.REVIEWABLE and (objection := _objection_of_a_peer(change, actor)):
         return objection
-    created = [f"{file}::{name}" for name in change.created if name in (change.entities or ())]
+    created = [str(each) for each in entities if each.entity in change.created]
+    removed = [str(each) for each in entities if each.entity in change.removed]
     actor.edits.create(
         collaboration=actor.collaboration,
         means=Edit.Means.TOOL,
         path=file.path,
         entities=change.entities or [],
         created=created if change.before else [file.path, *created],
+        removed=removed if change.after else [file.path],
         diff=clip(redact(change.diff), _KEPT_DIFF_CHARACTERS),
         digest=change.after,
         token=max((claim.token for claim in held), default=None),
@@ -95,7 +98,7 @@ def _objection_to_a_whole_file(principal: Principal, call: ToolCall) -> str | No
         return None
     if call.target.startswith(("/", "../")):  # It is no part of the tree.
         return None
-    me = groups.collaborator_in(principal.session_id)
+    me = groups.collaborator_in(UUID(principal.session_id))
     ours = "Rensei's `edit_entity` and `edit_file`"
     try:
         with unit():

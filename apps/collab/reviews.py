@@ -46,12 +46,19 @@ def review_of(change: Change, *, by: Collaborator) -> HeldEdit:
 def _fingerprint(change: Change) -> str:
     """The same wherever others' edits have moved the change to, and for no other change."""
     lines = [line for line in change.diff.split("\n") if line.startswith(("+", "-"))]
+    if not lines and change.after != digest(b""):
+        raise Refusal("not_reviewable", "This change has no diff that a peer could read.")
     return digest(repr([change.path, change.entities, lines]))
 
 
 def awaiting(reviewer: Collaborator) -> QuerySet[HeldEdit]:
+    line = [reviewer.agent_id, *reviewer.agent.ancestors]
     held = reviewer.collaboration.held_edits.filter(state=HeldEdit.State.HELD)
-    return held.filter(author__session__ended_at=None).exclude(author=reviewer).order_by("number")
+    return (
+        held.filter(author__session__ended_at=None)
+        .exclude(author__agent__in=line)
+        .order_by("number")
+    )
 
 
 @unit_of_work
@@ -59,8 +66,8 @@ def review_edit(number: int, *, actor: Collaborator, approve: bool, note: str) -
     groups.enter(actor)
     if (held := actor.collaboration.held_edits.filter(number=number).first()) is None:
         raise NotFound("edit (`review_edit` with no number lists those that wait)")
-    if held.author == actor:
-        raise Forbidden("own_edit", "That edit is your own. A peer reviews it.")
+    if held.author.agent_id in (actor.agent_id, *actor.agent.ancestors):
+        raise Forbidden("own_edit", "Neither an author nor an agent beneath it reviews its edits.")
     if held.state != HeldEdit.State.HELD:
         if held.reviewer == actor and approve == (held.state != HeldEdit.State.REJECTED):
             return held

@@ -33,6 +33,8 @@ class Target:
         path = posixpath.normpath(path)
         if path.startswith(("/", "../")) or path == ".." or (entity and path == "."):
             raise _not_a_target(text)
+        if path != path.strip() or path.startswith(_RESOURCE):  # It would be read back otherwise.
+            raise _not_a_target(text)
         if entity in (IMPORTS, MODULE):
             raise Invalid("invalid", f"Anyone may add to `{entity}` with no claim. Leave it out.")
         try:
@@ -40,7 +42,9 @@ class Target:
                 path_of(entity)
         except EditRefused as refused:
             raise Invalid("invalid", refused.message) from None
-        return cls(path, entity)
+        if str(target := cls(path, entity)).partition("::")[0] != path:
+            raise _not_a_target(text)
+        return target
 
     def __str__(self) -> str:
         if self.resource:

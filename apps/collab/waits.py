@@ -53,8 +53,19 @@ def waiting(
 
 
 def signal_of(target: Target, me: Collaborator) -> Signal | None:
+    """Nobody saw what a harness's own tool put in a file, so its signal answers for all in it."""
+    answering = [target.address]
+    if target.entity and me.collaboration.claims.filter(opened=True, target=target.path).exists():
+        answering.append(Target(target.path).address)
     signals = me.collaboration.signals.select_related("author__agent")
-    return next((s for s in signals if Target.parse(s.target).address == target.address), None)
+    return next((s for s in signals if Target.parse(s.target).address in answering), None)
+
+
+def require_creatable(target: Target, me: Collaborator) -> None:
+    in_the_way = [claim for claim in selectors.claims_of(me) if claim.on.overlaps(target)]
+    if in_the_way and not signal_of(target, me):
+        advice = "Call `complete_intent`, and then wait."
+        raise Refusal("deadlock", f"Nobody can create it while you hold {in_the_way[0]}. {advice}")
 
 
 def promise_of(target: Target, me: Collaborator) -> Claim | None:

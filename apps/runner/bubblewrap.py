@@ -72,6 +72,10 @@ class Layered(Mount):
         return ["--overlay-src", str(self.source), "--overlay", *paths]
 
 
+class Watched(Mount):
+    """Read-only here, while agents in other sandboxes write it."""
+
+
 class Glimpsed(Layered):
     """A layer that another sandbox has mounted. It shows, and what is changed here is dropped."""
 
@@ -111,7 +115,7 @@ def _crosses_a_planted_link(mount: Mount, placed: list[Mount]) -> bool:
     outer = around[-1]
     if isinstance(outer, Layered):
         path = outer.layer / "changes"
-    elif isinstance(outer, Writable):
+    elif isinstance(outer, Writable | Watched):
         path = outer.source
     else:
         return False

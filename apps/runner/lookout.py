@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from apps.runner.platform import Fenced, Platform, Rejected
 from apps.runner.protocol import HEARTBEAT_SECONDS, Sighting
 from apps.runner.worktree import Undeliverable, WorkTree
 
+_CLOSING_SECONDS = 90
 _MAX_SIGHTINGS_AT_ONCE = 200
 _MAX_HASHED_BYTES = 64 * 2**20
 _WITHOUT_SURPRISES = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -29,7 +31,7 @@ class Lookout:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Its last look is after the block, so nothing that is delivered has gone unseen."""
+        """Its last look is once the others have stopped, so it sees what is delivered."""
         is_over = threading.Event()
 
         def watch() -> None:
@@ -44,6 +46,9 @@ class Lookout:
         finally:
             is_over.set()
         thread.join()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        while self._platform.post("closing", {})["writers"] and time.monotonic() < deadline:
+            time.sleep(HEARTBEAT_SECONDS / 4)
         self._look()
 
     def _look(self) -> None:

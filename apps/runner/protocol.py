@@ -7,6 +7,7 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
     POST /runner/v1/rulings   may this happen? If a person is asked, the reply waits for them
     POST /runner/v1/tree      what each changed file of a shared tree should hold
     POST /runner/v1/sightings a `Sighting` of one that holds something else
+    POST /runner/v1/closing   stop its other writers; the reply says how many are left
     POST /runner/v1/frames    what its terminal shows
     POST /runner/v1/pen       a long poll for `PenNews`
     POST /runner/v1/recording a `RecordingPart`; the reply says whether it is stored
@@ -354,6 +355,7 @@ class Change:
     """Those that are created, changed or removed. None where only the whole file can be named."""
     created: list[str]
     diff: str
+    removed: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import apps
 from apps.runner import bubblewrap, git, inside, services, trust
-from apps.runner.bubblewrap import Glimpsed, Hidden, Layered, Mount, Writable
+from apps.runner.bubblewrap import Glimpsed, Hidden, Layered, Mount, Watched, Writable
 from apps.runner.layout import Host, Layout
 from apps.runner.process import Command
 from apps.runner.protocol import Job
@@ -248,7 +248,9 @@ class Sandbox(Surroundings):
 
     def _repository(self) -> list[Mount]:
         objects = Path(self._job.checkout.mirror) / "objects"
-        return [Writable(self.layout.tree, self.tree), Mount(objects, objects)]
+        only_looks = self.layout.shared_tree and self._job.brief.work_type != "development"
+        kind = Watched if only_looks else Writable
+        return [kind(self.layout.tree, self.tree), Mount(objects, objects)]
 
     def _toolchain(self) -> Iterator[Mount]:
         borrowed = [Path(path) for path in self._job.toolchain.paths]

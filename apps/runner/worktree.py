@@ -17,6 +17,7 @@ from apps.runner.sandbox import Surroundings
 
 _GIT_TIMEOUT_SECONDS = 600
 _NEVER_DELIVERED = ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
+_NEVER_DELIVERED += [".rensei-*.tmp"]  # The draft of an agent that was killed as it wrote.
 
 # File by file, so that the agent can add to a folder that set-up made. Past 2,000 that is too slow.
 _NOTE_SETUP = """

@@ -111,7 +111,8 @@ def _approval_owed(position: Position, *, before: Node) -> str:
     """A merge by hand is a fact, but it does not unlock the steps that an approval guards."""
     graph = position.run.revision.graph
     under_way = [step.node for step in position.open]
-    asked = position.run.steps.filter(number__in=[step.came_from for step in position.open])
+    before_them = [step.came_from for step in position.open if step.came_from is not None]
+    asked = position.run.steps.filter(number__in=before_them)
     if any(graph.nodes[name].goes_back for name in under_way):
         under_way += asked.values_list("node", flat=True)
     gates_ahead = (

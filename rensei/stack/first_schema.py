@@ -21,7 +21,7 @@ class _GrowingState(ProjectState):
         super().add_model(model_state)
 
     def add_field(
-        self, app_label: str, model_name: str, name: str, field: Field, preserve_default: bool
+        self, app_label: str, model_name: str, name: str, field: Field, preserve_default: object
     ) -> None:
         self._is_adding = True
         super().add_field(app_label, model_name, name, field, preserve_default)

@@ -313,6 +313,7 @@ PROGRAMS = {
     "POST /runner/v1/recording": needs(RUNNER, number=1, moments=[]).but(answered_as=400),
     "GET /runner/v1/bundle": needs(RUNNER).but(answered_as=400),
     "PUT /runner/v1/bundle": needs(RUNNER).but(answered_as=400),  # It is no git bundle.
+    "POST /runner/v1/closing": needs(RUNNER),
     "POST /runner/v1/report": needs(RUNNER, ending="stopped"),
 }
 

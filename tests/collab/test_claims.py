@@ -92,6 +92,11 @@ def test_a_creation_is_signalled_only_once_it_is_made_and_complete(shop, ada, bo
     made, unmade = f"{shop}::function:discount", f"{shop}::function:refund"
     assert bo.wait_for_creation(target=made, wait_seconds=0)["state"] == "unpromised"
     ada.declare_intent(purpose="Add two", creates=[made, unmade])
+    assert ada.refused("wait_for_creation", target=made)["code"] == "deadlock"
+    ada.edit_entity(
+        path=shop, entity="module", operation="insert_at_end", content="def refund(): 0"
+    )
+    ada.revert_changes(path=shop)
     waiting = meanwhile(bo.wait_for_creation, target=made)
     until_waiting(bo)
     ada.edit_entity(
@@ -176,6 +181,8 @@ def test_a_killed_agents_claims_are_free_and_a_finished_ones_are_signalled(lead,
     done.declare_intent(purpose="Soon", creates=["resource:soon"])
     waiting = meanwhile(ada.wait_for_creation, target="resource:never")
     until_waiting(ada)
+    run_out(doomed)
+    reap()
 
     doomed.kill()
     done.leave("failed")

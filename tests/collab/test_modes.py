@@ -1,6 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from tests.collab.test_claims import add_a_line
+from tests.support.pod import Puppet
 from tests.support.waiting import eventually
 
 
@@ -56,7 +58,22 @@ def test_an_agent_that_was_spawned_as_reviewable_stays_so(lead):
     junior = lead.spawn("junior", reviewable=True)
 
     assert junior.refused("request_work_mode", mode="solo")["code"] == "mode_fixed"
-    assert junior.spawn("its-child").refused("request_work_mode", mode="solo")
+    its_child = junior.spawn("its-child")
+    assert its_child.refused("request_work_mode", mode="solo")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(junior.refused, "write_file", path="held.txt", content="Mine.")
+        number = eventually(lambda: lead.review_edit()["oldest"])[0]["number"]
+        assert its_child.refused("review_edit", number=number, approve=True)["code"] == "own_edit"
+        lead.review_edit(number=number, approve=False)
+
+
+def test_an_agent_that_does_not_develop_sees_the_tree_and_cannot_write_it(lead):
+    card = {"work_type": "qa", "system_prompt": "Look.", "tool_profile": "core"}
+    lead.team.post("cards", name="looker", tools=["run_command"], **card)
+
+    said = str(lead.spawn("looker", card="looker").run_command(command="cat notes.txt; touch x"))
+
+    assert ("Notes." in said, "Read-only file system" in said) == (True, True)
 
 
 def test_a_card_that_knows_no_claims_cannot_join_and_a_lead_cannot_pass_early(lead):
@@ -66,3 +83,17 @@ def test_a_card_that_knows_no_claims_cannot_join_and_a_lead_cannot_pass_early(le
 
     assert lead.refused("spawn_subtask", goal="Go.", card="loner")["code"] == "cannot_collaborate"
     assert "would be cancelled" in lead.refused("finish", verdict="passed")["message"]
+
+
+def test_a_lead_that_gives_up_stops_the_others_before_it_delivers(team, repo):
+    with closing(Puppet.leading(team, repo)) as lead:
+        helper = lead.spawn("helper")
+        helper.write_file(path="half.txt", content="Half done.")
+
+        lead.leave("failed")
+
+    assert [entry["data"]["session"] for entry in team.chain("session.ended")] == [
+        helper.id,
+        lead.id,
+    ]
+    assert "+Half done." in team.get(f"runs/{lead.run.settle().id}/diff")["text"]

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,3 +45,13 @@ def test_whatever_overlaps_a_part_overlaps_the_whole(whole, part, other):
     assert whole.overlaps(other) == other.overlaps(whole)
     if whole.covers(part) and part.overlaps(other):
         assert whole.overlaps(other)
+
+
+@given(st.lists(st.sampled_from(["./", "/", " ", ":", "a", "..", "resource:", "::class:A"])))
+def test_whatever_is_accepted_is_read_back_the_same(parts):
+    with suppress(Invalid):
+        target = Target.parse("".join(parts))
+        try:
+            assert Target.parse(str(target)) == target
+        except Invalid:
+            pytest.fail(f"{target} is stored, and cannot be read.")

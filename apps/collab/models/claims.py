@@ -16,6 +16,9 @@ class Claim(TenantModel):
         EXPIRED = "expired"
         ABANDONED = "abandoned"
 
+    UNFINISHED = ("", Ending.EXPIRED)
+    """The holder of one that has only run out may still be at it."""
+
     collaboration = models.ForeignKey(CollaborationSession, models.PROTECT, related_name="claims")
     holder = models.ForeignKey(Collaborator, models.PROTECT, related_name="claims")
     target = models.TextField()
@@ -40,8 +43,7 @@ class Claim(TenantModel):
 
     @property
     def is_given_up(self) -> bool:
-        """One that has only run out is not: its holder may still be at it."""
-        return self.ending not in ("", self.Ending.EXPIRED)
+        return self.ending not in self.UNFINISHED
 
     @cached_property
     def on(self) -> Target:

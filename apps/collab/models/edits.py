@@ -25,6 +25,7 @@ class Edit(TenantModel):
     path = models.TextField()
     entities = models.JSONField(default=list, blank=True)
     created = models.JSONField(default=list, blank=True, help_text="The targets that it made.")
+    removed = models.JSONField(default=list, blank=True)
     diff = models.TextField(blank=True, help_text="As its author's tool reported it.")
     digest = models.CharField(max_length=64, blank=True, help_text="Empty if it left no file.")
     token = models.PositiveIntegerField(null=True, blank=True, help_text="Of its claim.")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from apps.collab import brain, claims, groups, selectors, waits
 from apps.collab.models import Claim
 from apps.collab.targets import FORMS, Target
-from apps.collab.tools.forum import Recalled
+from apps.collab.tools.forum import AGENTS_WORDS, Recalled
 from apps.core.agent_tools import Arguments, session_tool
 from apps.core.errors import Invalid
 from apps.core.wakeups import Wait
@@ -56,7 +56,7 @@ class DeclareIntent(Arguments):
 class Declared(Holdings):
     token: int
     precedents: list[Recalled]
-    """What agents decided about these targets before."""
+    notice: str = AGENTS_WORDS
 
 
 @session_tool
@@ -125,15 +125,15 @@ def wait_for_creation(caller: Caller, arguments: WaitForCreation) -> Wait[Creati
     the wait too: `unread` counts it.
     """
     me, target = groups.collaborator_of(caller), Target.parse(arguments.target)
-    began = timezone.now()
+    if arguments.wait_seconds:
+        waits.require_creatable(target, me)
+    first = waits.promise_of(target, me)
+    old_news = first if first and first.is_given_up else None  # Then it waits for a successor.
 
     def is_settled() -> bool:
-        """Whoever asks after it was abandoned is waiting for a successor."""
         promise = waits.promise_of(target, me)
-        is_broken = (
-            promise and promise.is_given_up and promise.ended_at and promise.ended_at > began
-        )
-        return bool(is_broken or waits.signal_of(target, me))
+        is_broken = promise is not None and promise.is_given_up and promise != old_news
+        return is_broken or waits.signal_of(target, me) is not None
 
     def answer() -> Creation:
         unread = delivery.announce(caller.agent)

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from apps.collab import claims, groups, oracle, selectors
+from apps.collab import claims, groups, oracle
 from apps.collab.models import Consultation
 from apps.collab.targets import FORMS, Target
 from apps.core.agent_tools import Arguments, session_tool
@@ -42,7 +42,7 @@ def ask_oracle(caller: Caller, arguments: AskOracle) -> Wait[Judgment]:
 
     def is_over() -> bool:
         asked.refresh_from_db()
-        claims.renew(selectors.claims_of(me))
+        claims.keep_while_waiting(actor=me)
         other_news = news_for(caller).exclude(sender=asked.oracle_id, sender__isnull=False)
         return asked.state == Consultation.State.ANSWERED or other_news.exists()
 

@@ -12,6 +12,7 @@ from apps.runner.tools.platform import ToolError
 
 # Others may be using the index, and none of our calls needs to refresh it.
 _GIT = ["git", "--literal-pathspecs", "--no-optional-locks", "-c", "core.quotePath=false"]
+_GIT += ["-c", "core.fsmonitor=false"]  # In a shared tree, the configuration is anybody's.
 _GIT_SECONDS = 120
 
 

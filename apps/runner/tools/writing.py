@@ -112,6 +112,7 @@ def _permit(bench: Workbench, path: str, before: Content, after: Content) -> Per
         after="" if after is None else digest(after),
         entities=[*changes.created, *changes.changed, *changes.removed] if changes else None,
         created=list(changes.created) if changes else [],
+        removed=list(changes.removed) if changes else [],
         diff=clip(unified_diff(path, before, after), _MAX_DIFF_CHARACTERS),
     )
     return bench.platform.permit(change)

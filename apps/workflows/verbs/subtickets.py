@@ -96,7 +96,8 @@ def _share(parent: Run) -> tuple[Decimal, int | None]:
 
 
 def _starter_of(run: Run) -> Person:
-    if (member := usable_members().filter(id__in=[run.started_by_id]).first()) is None:
+    member = usable_members().filter(id=run.started_by_id).first() if run.started_by_id else None
+    if member is None:
         message = "Whoever started this run is no longer a member, so it can start no other."
         raise Problem("no_starter", f"{message} Cancel it, and start a new one.")
     person = Person.of(member)
