@@ -1,8 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 from tests.collab.test_claims import add_a_line
-from tests.support.pod import Puppet
 from tests.support.waiting import eventually
 
 
@@ -83,17 +81,3 @@ def test_a_card_that_knows_no_claims_cannot_join_and_a_lead_cannot_pass_early(le
 
     assert lead.refused("spawn_subtask", goal="Go.", card="loner")["code"] == "cannot_collaborate"
     assert "would be cancelled" in lead.refused("finish", verdict="passed")["message"]
-
-
-def test_a_lead_that_gives_up_stops_the_others_before_it_delivers(team, repo):
-    with closing(Puppet.leading(team, repo)) as lead:
-        helper = lead.spawn("helper")
-        helper.write_file(path="half.txt", content="Half done.")
-
-        lead.leave("failed")
-
-    assert [entry["data"]["session"] for entry in team.chain("session.ended")] == [
-        helper.id,
-        lead.id,
-    ]
-    assert "+Half done." in team.get(f"runs/{lead.run.settle().id}/diff")["text"]

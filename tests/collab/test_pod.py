@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import psutil
 
 from apps.workflows.language.source import template
 from tests.support.agents import python
+from tests.support.pod import Puppet
 from tests.support.repos import Repo
 from tests.support.swarm import script
 from tests.support.waiting import eventually
@@ -90,3 +93,17 @@ def test_four_agents_change_one_module_though_one_waits_and_one_is_killed(team, 
     assert functions == ["net", "tax", "total", "label", "refund"]
     assert len(team.chain("claim.abandoned")) == 1
     assert team.chain("edit.stray") == []
+
+
+def test_a_lead_that_gives_up_stops_the_others_before_it_delivers(team, repo):
+    with closing(Puppet.leading(team, repo)) as lead:
+        helper = lead.spawn("helper")
+        helper.write_file(path="half.txt", content="Half done.")
+
+        lead.leave("failed")
+
+    assert [entry["data"]["session"] for entry in team.chain("session.ended")] == [
+        helper.id,
+        lead.id,
+    ]
+    assert "+Half done." in team.get(f"runs/{lead.run.settle().id}/diff")["text"]
