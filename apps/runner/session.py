@@ -32,6 +32,14 @@ def _vouched_for(job: Job) -> list[str]:
     return [each for each in job.toolchain.registries if not each.startswith(PUBLIC_ONLY)]
 
 
+def _account_of(refused: dict[str, str]) -> str:
+    if not refused:
+        return ""
+    named, more = [one_line(path) for path in refused][:10], len(refused) - 10
+    paths = ", ".join(named) + (f" and {more} more" if more > 0 else "")
+    return f"Left out: {paths}. {' '.join(dict.fromkeys(refused.values()))}"
+
+
 class HostedSession:
     def __init__(self, job: Job, host: Host) -> None:
         self.job = job
@@ -145,10 +153,12 @@ class HostedSession:
             bundle = self.tree.bundle()
             if not (unruled := self.platform.put_file("bundle", bundle).get("unruled")):
                 return ""
-            for path in unruled:
-                if objection := self.platform.objection_to(ToolCall("file.write", path)):
-                    return f"It changes {one_line(path)}. {objection}"
+            rulings = {p: self.platform.objection_to(ToolCall("file.write", p)) for p in unruled}
+            if refused := {path: objection for path, objection in rulings.items() if objection}:
+                bundle = self.tree.bundle(without=refused)
             is_held_still = self.platform.put_file("bundle", bundle).get("unruled")
         except (Undeliverable, Rejected) as error:
             return str(error)
-        return "The policy changed as it was being delivered." if is_held_still else ""
+        if is_held_still and not refused:
+            return "The policy changed as it was being delivered."
+        return _account_of(refused)

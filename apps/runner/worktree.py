@@ -7,6 +7,7 @@ sandbox of its own, on a copy of `.git` that was set aside beforehand.
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from apps.core.text import one_line, storable
@@ -36,6 +37,13 @@ _DELIVER = """
 git add --all --no-warn-embedded-repo
 GIT_INDEX_FILE=.git/index git ls-files -zci --exclude-standard > "$GIT_DIR/insisted" || true
 git update-index --add --remove -z --stdin < "$GIT_DIR/insisted"
+(
+    ours=$1 theirs=$2; shift 2; export GIT_LITERAL_PATHSPECS=1
+    for path; do  # Each goes back to how it was. In a merge, a change that the base made is kept.
+        git diff --quiet "$ours...${theirs:-$ours}" -- "$path" && parent=$ours || parent=$theirs
+        git reset --quiet "$parent" -- "$path"
+    done
+)
 nested=$(git diff-index --cached --diff-filter=A "${2:-$1}" | grep '^:000000 160000' | cut -f 2)
 if [ -n "$nested" ] && git diff-index --cached --quiet "$1" -- .gitmodules; then
     echo "$nested is a repository of its own. Remove its .git folder."; exit 1
@@ -97,9 +105,9 @@ class WorkTree:
         listed = os.fsdecode((self._layout.delivery / "changed").read_bytes()).split("\0")[:-1]
         return {path for path in listed if storable(path) == path}
 
-    def bundle(self) -> Path:
+    def bundle(self, *, without: Iterable[str] = ()) -> Path:
         """Everything in the tree, committed by the agent or not, as one new commit."""
-        self._git(_DELIVER, self._job.checkout.commit, self._job.checkout.merge)
+        self._git(_DELIVER, self._job.checkout.commit, self._job.checkout.merge, *without)
         bundle = self._layout.delivery / "work.bundle"
         if bundle.stat().st_size > MAX_BUNDLE_BYTES:
             raise Undeliverable("The change is over 256 MiB. Keep large files out of the tree.")

@@ -1,5 +1,6 @@
 """Taking in a session's work. A command can write what no ruling saw, so its paths are judged."""
 
+import posixpath
 import re
 from typing import IO
 from uuid import UUID
@@ -12,7 +13,7 @@ from apps.policy.paths import is_ci, is_secret
 from apps.policy.selectors import policy_in_force
 from apps.repos.mirror import Mirror
 from apps.runner.protocol import Checkout, ToolCall
-from apps.sessions.models import Answer, Session
+from apps.sessions.models import Answer, Ask, Session
 from apps.sessions.selectors import SessionOver, caller_of
 from apps.sessions.services import hold
 
@@ -29,8 +30,7 @@ def accept_delivery(session_id: UUID, bundle: IO[bytes]) -> list[str]:
     checkout, mirror = Checkout(**session.context.checkout), Mirror(session.repository)
     parents = [commit for commit in (checkout.commit, checkout.merge) if commit]
     commit = mirror.import_bundle(bundle, parents=parents)
-    # What a merge brings in from one side is not the agent's doing.
-    guarded = set.intersection(*(_guarded_paths(mirror, parent, commit) for parent in parents))
+    guarded = _agents_doing(mirror, checkout, commit)
     if unruled := guarded and _unruled(session, sorted(guarded)):
         return unruled
     with unit():
@@ -38,6 +38,16 @@ def accept_delivery(session_id: UUID, bundle: IO[bytes]) -> list[str]:
         held.delivered_sha = commit
         held.save(update_fields=["delivered_sha"])
     return []
+
+
+def _agents_doing(mirror: Mirror, checkout: Checkout, commit: str) -> set[str]:
+    """What a merge brings in from one side is not. To drop what the base brings in is."""
+    changed = _guarded_paths(mirror, checkout.commit, commit)
+    if not checkout.merge:
+        return changed
+    fork = mirror.fork_point(checkout.commit, checkout.merge)
+    from_the_branch = _guarded_paths(mirror, fork, checkout.commit) - changed
+    return _guarded_paths(mirror, checkout.merge, commit) - from_the_branch
 
 
 def _guarded_paths(mirror: Mirror, parent: str, commit: str) -> set[str]:
@@ -60,8 +70,13 @@ def _unruled(session: Session, paths: list[str]) -> list[str]:
     def needs_a_ruling(path: str) -> bool:
         judgement = judge(caller, ToolCall("file.write", path), policy=policy, during_setup=False)
         covering = (ask for ask in consents if set(judgement.rules) <= set(ask.rules))
-        named = re.compile(rf"{re.escape(path)}(?![\w./-])")
-        was_seen = judgement.ask_seconds and any(named.search(ask.target) for ask in covering)
+        was_seen = judgement.ask_seconds and any(_names(ask, path) for ask in covering)
         return not (judgement or was_seen)
 
     return list(filter(needs_a_ruling, paths))
+
+
+def _names(ask: Ask, path: str) -> bool:
+    if ask.action.startswith("file."):
+        return posixpath.normpath(ask.target) == path
+    return bool(re.search(rf"(?<![\w./-])(?:\./)?{re.escape(path)}(?![\w./-])", ask.target))

@@ -117,6 +117,8 @@ def _reading_of(report: Report, session: Session) -> tuple[State, str]:
 
 
 def _reading_of_an_agent(report: Report, session: Session) -> tuple[State, str]:
+    if report.undelivered and session.delivered_sha:
+        return State.FAILED, f"Only part of the work was delivered. {report.undelivered}"
     if report.undelivered:
         return State.FAILED, f"The work could not be delivered. {report.undelivered}"
     if session.verdict == State.PASSED:

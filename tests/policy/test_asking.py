@@ -55,12 +55,14 @@ def test_the_native_agent_waits_for_each_answer_and_is_told_why(team, repo, mode
 
 def test_what_a_command_writes_unseen_is_ruled_on_before_it_is_delivered(team, repo):
     def writing(path):
-        script = python(f"import os; os.renames('README.md', {path!r})")
+        script = python(f"import os; os.renames('README.md', {path!r}); open('kept', 'w')")
         return team.start(repo, agent_command=agent(develop=script), workflow=ONLY_IMPLEMENT)
 
     secret = writing("app/.env").settle()
-    assert (secret.status, secret.head_sha) == ("failed", None)
-    assert "It changes app/.env. Denied by the policy: no-secret-files." in secret.reason
+    assert (secret.status, secret.head_sha) == ("failed", secret.session()["delivered_sha"])
+    assert "delivered. Left out: app/.env. Denied by the policy: no-secret-files." in secret.reason
+    diff = team.get(f"runs/{secret.id}/diff")["text"]
+    assert ("b/kept" in diff, ".env" in diff) == (True, False)
 
     run = writing(CI)
     ask = next_ask(team)
