@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from apps.agents.models import AgentCard
 from apps.core.text import fenced, one_line
+from apps.policy.diffs import without_secret_files
 from apps.profiles.models import WorkType
 from apps.repos.mirror import Mirror
 from apps.repos.trailers import with_trailers
@@ -32,7 +33,7 @@ def background(place: Place, card: AgentCard) -> dict[str, str]:
     if card.a2a_url:  # An outside agent has no work tree in which to find it.
         diff = mirror.diff(checkout.base, checkout.commit, limit=_MAX_DIFF_BYTES)
         rest = "" if diff.complete else "\n\nThat is only its start."
-        sections["The change so far"] = fenced(diff.text) + rest
+        sections["The change so far"] = fenced(without_secret_files(diff.text)) + rest
     return sections
 
 

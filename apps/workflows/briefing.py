@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from apps.agents.models import AgentCard
 from apps.core.text import clip, fenced
+from apps.policy.diffs import without_secret_files
 from apps.profiles.models import WorkType
 from apps.repos.trailers import with_trailers
 from apps.sessions.dispatch import Task
@@ -111,7 +112,7 @@ def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
         diff = visit.mirror.diff(run.base_sha, run.head_sha, limit=MAX_DIFF_BYTES)
         rest = "" if diff.complete else "\n\nThat is only its start. Run `git diff base` for all."
         yield "What the change does to the tests", _about_the_tests(visit)
-        yield "The change", fenced(diff.text) + rest
+        yield "The change", fenced(without_secret_files(diff.text)) + rest
 
     if run.conflicting_base_sha and card.work_type == WorkType.DEVELOPMENT:
         yield (
