@@ -5,7 +5,7 @@ from django.db import models
 
 from apps.core.models import TenantModel, append_only
 from apps.orgs.models import User
-from apps.policy.layers import PRESETS, SAFE_DEFAULT, Layer
+from apps.policy.layers import PRESETS, Layer
 from apps.policy.mistakes import mistakes_in
 from apps.projects.models import Project
 
@@ -21,8 +21,8 @@ def validate_presets(names: Any) -> None:
 
 
 def layer_from(text: str, presets: list[str] | None, number: int) -> Layer:
-    """A revision from before there were presets has chosen none, and so has the default."""
-    return Layer(text, SAFE_DEFAULT if presets is None else tuple(presets), number)
+    """A revision from before there were presets has none."""
+    return Layer(text, tuple(presets or ()), number)
 
 
 class PolicyRevision(TenantModel):

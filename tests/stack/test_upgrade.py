@@ -11,6 +11,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from apps.core.tenancy import OWNER_DATABASE, across_orgs, tenant
+from apps.policy.layers import Layer
+from apps.policy.models import PolicyRevision
 from apps.swarm import delivery, selectors
 from apps.workflows.models import Gate
 from apps.workflows.selectors import runs_with_a_step_due
@@ -19,6 +21,7 @@ from rensei.stack import programs
 BEFORE_MAILBOXES = [
     ("agent_sessions", "0006_steering"),
     ("integrations", "0002_notices"),
+    ("policy", "0001_initial"),
     ("profiles", "0005_context_tokens"),
     ("workflows", "0004_integrations"),
 ]
@@ -109,6 +112,8 @@ def test_stages_become_agents_and_their_steering_becomes_mail(stack, scratch):
     old = MigrationExecutor(scratch).migrate(BEFORE_MAILBOXES).apps
     with across_orgs("a test's set-up"):
         org = old.get_model("orgs.Org").objects.create(name="Acme", slug="acme")
+        strict = old.get_model("orgs.Org").objects.create(name="Strict", slug="strict")
+        old.get_model("policy.PolicyRevision").objects.create(org=strict, text="// Ours.")
     with tenant(org.id), across_orgs("a test's set-up"):
         run = OldRun(old)
         run.session(run.step("Fix", "failed"), "failed", heard=["Use tabs."], unheard=["Too late."])
@@ -127,6 +132,8 @@ def test_stages_become_agents_and_their_steering_becomes_mail(stack, scratch):
         due = delivery.push(agents[-1].session, held=[])
         gate = Gate.objects.select_related("step__run").get(step__run=stuck.id)
         is_due = list(runs_with_a_step_due())
+        layers = [(each.org_id, each.layer) for each in PolicyRevision.objects.order_by("text")]
+    assert layers == [(org.id, Layer("", (), 1)), (strict.id, Layer("// Ours.", (), 1))]
     assert (gate.question, gate.step.came_from, gate.step.run.counted_from) == ("Stuck.", 3, 3)
     assert is_due == []
     assert [(each.name, each.state, each.messages_received) for each in agents] == [
