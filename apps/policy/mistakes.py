@@ -8,12 +8,18 @@ import cedarpy
 
 from apps.core.text import one_line, storable
 from apps.policy.judge import schema
-from apps.policy.statements import LONGEST_ASK_SECONDS, Statement, statements_in
+from apps.policy.statements import LONGEST_ASK_SECONDS, Statement, code_in, statements_in
 
 MAX_POLICY_CHARACTERS = 100_000
 MAX_NESTING = 50
 """Cedar's parser recurses, and a deep enough policy would overflow its stack."""
+MAX_IFS = 100
+MAX_OPERATORS = 2000
+"""In one rule. Each link of a chain is a level of the tree that Cedar builds."""
 _MAX_REPORTED = 20
+
+_OPERATOR = re.compile(r"\|\||&&|[-+*.\[]|\b(?:when|unless)\b")
+_LONG_PATH = re.compile(rf"(?:\.\s*+\w++\s*+){{{MAX_NESTING + 1}}}")
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,24 @@ def mistakes_in(text: str, *, for_a_project: bool = False) -> list[Mistake]:
     return list(islice(found, _MAX_REPORTED)) or unplaced
 
 
-def _cedars_objection(text: str) -> str:
-    steps = ((character in "([{") - (character in ")]}") for character in text)
+def _too_deep(code: str) -> str:
+    steps = ((character in "([{") - (character in ")]}") for character in code)
     if max(accumulate(steps, lambda depth, step: max(0, depth + step), initial=0)) > MAX_NESTING:
         return f"Brackets are nested more than {MAX_NESTING} deep."
-    if (result := cedarpy.validate_policies(storable(text), schema())).validation_passed:
+    if _LONG_PATH.search(code):
+        return f"Attributes are nested more than {MAX_NESTING} deep."
+    for rule in code.split(";"):
+        if len(re.findall(r"\bif\b", rule)) > MAX_IFS:
+            return f"A rule holds at most {MAX_IFS} `if`s. Split it into several."
+        if len(_OPERATOR.findall(rule)) > MAX_OPERATORS:
+            return f"A rule holds at most {MAX_OPERATORS:,} operators. Split it, or use a set."
+    return ""
+
+
+def _cedars_objection(text: str) -> str:
+    if said := _too_deep(code_in(text := storable(text))):
+        return said
+    if (result := cedarpy.validate_policies(text, schema())).validation_passed:
         return ""
     said = one_line(str(result.errors[0].error), 300) if result.errors else "It is not valid"
     return re.sub(r"^for policy `\w+`, ", "", said).rstrip(".") + "."

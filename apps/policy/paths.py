@@ -16,7 +16,9 @@ _SECRET = re.compile(
     )\Z""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_TEMPLATE = re.compile(r"[._-](?:example|sample|template|tmpl|dist|defaults|pub)\b[^/]*\Z", re.I)
+_TEMPLATE = re.compile(
+    r"(?:[._-](?:example|sample|template|tmpl|dist|defaults|pub)|(?:^|/)\.env\.test)\Z", re.I
+)
 _CI = r"""(?:
     \.(?:github|gitea|forgejo)(?:/(?:workflows|actions)(?:/.*)?)?
     | \.(?:circleci|buildkite|woodpecker|gitlab/ci)(?:/.*)?
@@ -29,10 +31,15 @@ _LONGEST_PATH = 4096
 
 _OPEN_NOTHING = {"[", "basename", "dirname", "echo", "ls", "printf", "stat", "test"}
 _ONLY_READ = {"actionlint", "cat", "cmp", "diff", "file", "grep", "head", "less", "nl", "rg"}
-_ONLY_READ |= {"tail", "wc", "yamllint", *_OPEN_NOTHING}
+_ONLY_READ |= {"cd", "du", "jq", "pushd", "tail", "wc", "yamllint", *_OPEN_NOTHING}
 _GIT_OPENS_NOTHING = {"check-ignore", "ls-files", "ls-tree", "status"}
 _GIT_ONLY_READS = {"add", "blame", "commit", "diff", "grep", "log", "show", *_GIT_OPENS_NOTHING}
-_WRITE_WITH = {"sed": r"-\w*i|--in-place", "find": "-delete|-exec|-ok|-fprint"}
+_WRITE_WITH = {
+    "find": "-delete|-exec|-ok|-fprint",
+    "sed": r"-\w*i|--in-place",
+    "tree": r"-\w*o",
+    "yq": r"-\w*i|--in-?place",
+}
 _GIT_OPTIONS_WITH_A_VALUE = {"-C", "-c", "--config-env", "--git-dir", "--namespace", "--work-tree"}
 
 
@@ -67,11 +74,17 @@ def any_is_ci(words: Iterable[str]) -> bool:
 
 def names_a_secret(command: Simple) -> bool:
     is_harmless = command.program in _OPEN_NOTHING or _is_git(command, _GIT_OPENS_NOTHING)
-    return not is_harmless and any_is_secret(command.arguments)
+    return not (is_harmless or _only_removes(command)) and any_is_secret(command.arguments)
 
 
 def may_change_ci(command: Simple) -> bool:
     return not _only_reads(command) and any_is_ci(command.arguments)
+
+
+def _only_removes(command: Simple) -> bool:
+    """With `--pathspec-from-file`, git reads the file and quotes it in an error."""
+    reads_a_list = any(word.startswith("--pathspec") for word in command.arguments)
+    return command.program == "rm" or (_is_git(command, {"rm"}) and not reads_a_list)
 
 
 def _only_reads(command: Simple) -> bool:

@@ -192,7 +192,8 @@ def _in_words(words: list[Word], depth: int) -> Iterator[Part]:
         script = None if None in arguments else " ".join(filter(None, arguments))
         yield from _in_script(script, depth + 1)
     elif program in _WRAPPERS:
-        yield from _in_words(_wrapped_by(program, arguments), depth + 1)
+        for wrapped in _wrapped_by(program, arguments):
+            yield from _in_words(wrapped, depth + 1)
     elif program == "find":
         for index in (index for index, word in enumerate(arguments) if word in _FIND_RUNS):
             yield from _in_words(arguments[index + 1 :], depth + 1)
@@ -202,26 +203,26 @@ def _in_words(words: list[Word], depth: int) -> Iterator[Part]:
 
 def _in_shell(arguments: list[Word], depth: int) -> Iterator[Part]:
     """A script that is given with `-c` is read. One in a file or on standard input cannot be."""
-    for index, word in enumerate(arguments):
-        if word and re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word):
-            script = next(iter(arguments[index + 1 :]), None)
-            yield from _in_script(None if script and script[0] in "-+" else script, depth)
-            return
-        if not (word and word.startswith("-")):
-            break
-    yield UNPARSED
+    index, is_given = 0, False
+    while index < len(arguments) and (word := arguments[index]) and word[0] in "-+":
+        letters = "" if word.startswith("--") else word
+        is_given |= "c" in letters
+        index += 1 + letters.lower().count("o")  # Each takes a word, as in `-euo pipefail`.
+    is_plain = is_given and index < len(arguments) and None not in arguments[:index]
+    yield from _in_script(arguments[index] if is_plain else None, depth)
 
 
-def _wrapped_by(wrapper: str, words: list[Word]) -> list[Word]:
+def _wrapped_by(wrapper: str, words: list[Word]) -> list[list[Word]]:
+    """Each command that the words may stand for."""
     with_a_value, operands = _WRAPPERS[wrapper]
     index = 0
     while index < len(words) and (word := words[index]) is not None:
         if wrapper == "command" and word in ("-v", "-V"):  # It only looks the program up.
             return []
         if re.match(r"--s(plit)?\b|-\w*S", word) and wrapper == "env":
-            return [None]
+            return [[None]]
         if re.fullmatch(r"--[\w-]+", word):  # Whether it takes the next word cannot be told.
-            return [None]
+            return [[None], [wrapper, *words[index + 1 :]], [wrapper, *words[index + 2 :]]]
         if not (word.startswith("-") or re.match(r"\w+=", word)):
             break
         takes_next = with_a_value and re.fullmatch(f"-[^{with_a_value}]*[{with_a_value}]", word)
@@ -231,4 +232,4 @@ def _wrapped_by(wrapper: str, words: list[Word]) -> list[Word]:
     hidden = (wrapped[:1] == ["-c"]) or (
         wrapper == "xargs" and wrapped[-1:] in [[w] for w in _WRAPPERS]
     )
-    return [None] if hidden or None in words[index : index + operands] else wrapped
+    return [[None] if hidden or None in words[index : index + operands] else wrapped]

@@ -50,7 +50,7 @@ class Statement:
 
     @property
     def is_a_template(self) -> bool:
-        return "?" in _INERT.sub("", self._body)
+        return "?" in code_in(self._body)
 
     @property
     def ask_seconds(self) -> int:
@@ -61,6 +61,11 @@ class Statement:
             return 0
         seconds = int(given[1]) * (60 if given[2] == "m" else 1)
         return seconds if seconds <= LONGEST_ASK_SECONDS else 0
+
+
+def code_in(text: str) -> str:
+    """With a space for each string and each comment."""
+    return _INERT.sub(" ", text)
 
 
 def statements_in(text: str) -> Iterator[Statement]:

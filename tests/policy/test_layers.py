@@ -25,7 +25,15 @@ COMMANDS = {
         "git -C app -c a=b push origin main",
         "make && sh -c 'env git push'",
         "git subtree push --prefix=x origin x",
+        'bash -euo pipefail -c "cat .env"',
+        "bash -oc pipefail 'git push'",
+        "timeout --foreground 5 git push",
+        "timeout --signal KILL 5 git push",
         "cat .env",
+        "cat web-dist-key.pem",
+        "cat .env.dist.local",
+        "cat .env.test.local",
+        "git rm --pathspec-from-file=.env",
         "source ./config/.env.production",
         "wc -l < .env",
         "echo KEY=1 >> .env",
@@ -39,11 +47,16 @@ COMMANDS = {
         "cat > .gitlab-ci.yml <<END\nx\nEND",
         "echo x | tee ./.circleci/config.yml",
         "rm -rf .github/",
-        "cd .github/workflows && touch x",
+        "yq -i .on=1 .gitlab-ci.yml",
+        "tree -o .gitlab-ci.yml",
         "git rm Jenkinsfile",
     ],
     "allowed": [
         "git stash push",
+        "rm -f .env key.pem; git rm --cached .env",
+        "node --env-file=.env.test --test",
+        "cd .github/workflows && cat ci.yml; pushd .github; tree .github; du .github",
+        "yq . .gitlab-ci.yml; jq . .github/actions/a.json",
         "git commit -m push",
         "cat .env.example .env.local.sample id_rsa.pub public_key.pem",
         "echo .env >> .gitignore; test -e .env; git check-ignore .env",
@@ -120,15 +133,24 @@ def test_whatever_a_project_writes_it_can_only_narrow(org, project):
         assert strictness(together.outcome) >= strictness(alone.outcome)
 
 
+WHEN = "forbid (principal, action, resource) when {{ {} }};"
+
+
 @pytest.mark.parametrize(
     ("rule", "said"),
     [
         ("forbid (principal, action, resource is File)\nwhen { resource.pth };", "`pth`"),
         ("forbid (principal, action, resource) when { 1 + };", "unexpected token"),
+        (WHEN.format('(")"==""||' * 3000 + "true" + ")" * 3000), "Brackets"),
+        (WHEN.format("(// )\n" * 3000 + "true" + ")" * 3000), "Brackets"),
+        (WHEN.format("if true then true else " * 4000 + "true"), "100 `if`s"),
+        (WHEN.format("1+" * 40_000 + "1 == 1"), "2,000 operators"),
+        (WHEN.format("context has a" + ".a" * 1000), "Attributes"),
         ("forbid (principal == ?principal, action, resource);", "template"),
         (on_program("x", "@ask", "permit"), "goes on a `forbid`"),
         (on_program("x", '@ask("26m")'), '"25m"'),
     ],
+    ids=lambda value: value[:60],
 )
 def test_a_mistake_has_its_line(rule, said):
     [mistake] = mistakes_in(f"\ufeff// é; really?\r\n{on_program('a;b?')}\r\n{rule}")

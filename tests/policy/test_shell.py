@@ -88,6 +88,7 @@ def test_a_program_is_found_by_name_wherever_it_stands(place):
         'eval "$x"',
         "$(echo curl) x",
         "env -S 'curl x'",
+        "env " + "--a " * 7000 + "curl",
         "cat <<END\n`curl x`\nEND",
         "echo `echo \\`curl x\\``",
         "if then (",
@@ -99,7 +100,7 @@ def test_a_program_is_found_by_name_wherever_it_stands(place):
         "a=(" * 9000,
         "find -exec " * 2000,
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_what_cannot_be_told_from_the_text_is_marked(line):
     assert not all(each.parsed for each in commands_in(line))

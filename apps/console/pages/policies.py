@@ -54,8 +54,9 @@ def policy_page(
             return _show(request, person, project, replay=replay_draft(draft, actor=person))
         publish_policy(draft, actor=person, replacing=form.cleaned_data["replacing"])
     except (Invalid, Refusal) as problem:
-        text = request.POST.get("text", "")
-        mistakes = mistakes_in(text, for_a_project=bool(project)) or [problem.message]
+        text = request.POST.get("text", "") if may_publish(person, project_id) else ""
+        found = mistakes_in(text, for_a_project=bool(project))
+        mistakes = [str(each) for each in found] or [problem.message]
         is_stale = problem.code == "stale_revision"
         response = _show(request, person, project, mistakes=mistakes, was_warned=is_stale)
         response.status_code = problem.status
