@@ -178,9 +178,8 @@ def test_a_merge_by_hand_unlocks_no_step_that_an_approval_guards(world, host, st
     assert host.reaches(run, "failed", "Nobody had approved at ask").way[-1] == "ask:superseded"
     assert run.merge_sha == world.repo.tip()
     receipt = host.team.request("GET", f"runs/{run.id}/receipt").content
-    unanswered, owed = verify_receipt(receipt).story.summary["Approvals"]
-    assert unanswered.startswith("a request ended unanswered (superseded)")
-    assert owed == "nobody had approved at ask when it merged"
+    approvals = verify_receipt(receipt).story.summary["Approvals"]
+    assert approvals == ["nobody had approved at ask when it merged"]
 
 
 def test_a_close_by_hand_cancels_the_run(world, host, start):
