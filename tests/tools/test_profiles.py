@@ -1,7 +1,8 @@
 import pytest
 
 from apps.agents.tool_profiles import ToolProfile, tools_in
-from apps.runner.tools.registry import READING_TOOLS, tools_named
+from apps.core.agent_tools import agent_tools
+from apps.runner.tools.registry import READING_TOOLS, WORK_TREE_TOOLS, tools_named
 from apps.swarm.ceiling import Ceiling, Grant, OverCeiling
 from tests.support.agents import call, verdict
 from tests.test_docs import example
@@ -13,6 +14,7 @@ def test_the_nine_profiles_have_their_sizes():
 
     assert sizes[:7] == [5, 12, 18, 28, 10, 12, 20]
     assert (sizes[7], sizes[8] > 50) == (45, True)
+    assert set(tools_in("full")) == {*WORK_TREE_TOOLS, *agent_tools} - {"finish"}
     assert set(tools_in("explorer")) <= READING_TOOLS.keys()
 
 
