@@ -7,23 +7,24 @@ unexport PYTHONDONTWRITEBYTECODE
 
 HARNESSES := opencode claude codex pi antigravity
 
-.PHONY: demo test swarms console access integrations harnesses harness-programs lint bench install lock
+.PHONY: demo test swarms console security integrations harnesses harness-programs lint bench install lock
 
 demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
 test: $(READY)  ## Run the tests, on servers that they start
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
-		-m "not harnesses and not integrations and not swarms and not console and not access" $(ARGS)
+		-m "not harnesses and not integrations and not swarms and not console and not security" $(ARGS)
 
-swarms: $(READY)  ## Test children, the mailbox, and the MCP and A2A doors
+swarms: $(READY)  ## Test children, pods, agents' tools, the mailbox, MCP and A2A
 	$(BIN)/pytest -n 3 --dist loadfile -m "swarms and not harnesses" $(ARGS)
 
 console: $(READY)  ## Test pages, the admin and terminals, in Chromium at three sizes
 	$(BIN)/pytest -n 2 --dist loadfile -m "console and not harnesses" $(ARGS)
 
-access: $(READY)  ## Try every route, admin page, socket and tool as another org and each lesser role
-	$(BIN)/pytest -n 2 --dist loadfile -m access tests/access $(ARGS)
+security: $(READY)  ## Test the chain, policy and keys, and every route as each org and role
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+		-m "security and not harnesses and not integrations and not console" $(ARGS)
 
 integrations: $(READY)  ## Test on stand-ins for the hosted services, with their published specs
 	$(BIN)/pytest -n 3 --dist worksteal -m integrations $(ARGS)

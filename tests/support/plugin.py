@@ -12,6 +12,9 @@ from tests.support.stack import Stack, clean_environment
 
 SHARED_STACK = pytest.StashKey[Stack]()
 LONGEST_FIRST = (
+    "tests/access/test_routes.py",
+    "tests/test_fuzzing.py",
+    "tests/access/",
     "tests/scenarios/test_outages.py",
     "tests/cli/test_demo.py",
     "tests/stack/",
@@ -24,9 +27,22 @@ LONGEST_FIRST = (
 OF_SWARMS = (
     "tests/swarm/",
     "tests/collab/",
+    "tests/codeintel/",
+    "tests/tools/",
     "tests/doors/",
     "tests/coordinators/",
     "tests/agents/test_outside_agents.py",
+)
+OF_SECURITY = (
+    "tests/access/",
+    "tests/audit/",
+    "tests/policy/",
+    "tests/verification/",
+    "tests/witnesses/",
+    "tests/orgs/test_keys.py",
+    "tests/stack/test_rotation.py",
+    "tests/workflows/test_receipts.py",
+    "tests/test_fuzzing.py",
 )
 OF_THE_CONSOLE = (
     "tests/accounts/",
@@ -44,7 +60,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
     config.addinivalue_line("markers", "swarms: agents that dispatch and write to each other")
     config.addinivalue_line("markers", "console: pages, terminals and recordings")
-    config.addinivalue_line("markers", "access: every route and tool, tried as everyone")
+    config.addinivalue_line("markers", "security: access, the chain, policy, keys and fuzzing")
 
 
 def pytest_collection_modifyitems(items):
@@ -57,8 +73,8 @@ def pytest_itemcollected(item):
         item.add_marker("swarms")
     if item.nodeid.startswith(OF_THE_CONSOLE):
         item.add_marker("console")
-    if item.nodeid.startswith("tests/access/"):
-        item.add_marker("access")
+    if item.nodeid.startswith(OF_SECURITY):
+        item.add_marker("security")
 
 
 def _place_in_line(item):
