@@ -123,17 +123,17 @@ def _edit_member(
     source: Source, target: Definition, operation: Operation, text: bytes, step: bytes
 ) -> Source:
     """The members of an object literal have commas between them."""
-    indent, newline = source.indent_at(target.start), source.newline_at(target.start)
+    indent = source.indent_at(target.start)
     comma = target.declaration.node.next_sibling
     if operation is Operation.REPLACE:
-        return placed(source, Place(target.start, target.end, indent), text, step)
+        start = target.lead if replace(source, text=text.lstrip()).comment_at(0) else target.start
+        return placed(source, Place(start, target.end, indent), text, step)
     if operation is Operation.INSERT_BEFORE:
         return placed(source, above(source, target.start), text + b",", step)
     if comma and comma.type == ",":
         return placed(source, below(source, comma.end_byte, indent), text + b",", step)
-    return placed(
-        source, Place(target.end, target.end, indent, b"," + newline + indent), text, step
-    )
+    with_a_comma = source.spliced(target.end, target.end, b",")
+    return placed(with_a_comma, below(with_a_comma, target.end + 1, indent), text, step)
 
 
 def _inserted_into(

@@ -11,7 +11,11 @@ from apps.codeintel.sources import Source
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_ABOUT_THE_FILE = re.compile(rb"#!|#.*coding[:=]|/// *<reference|.*(Copyright|SPDX-)", re.DOTALL)
+_ABOUT_THE_FILE = re.compile(
+    rb"#!|#.*coding[:=]|/// *<reference"
+    rb"|.*(Copyright|SPDX-|@ts-(no)?check|@flow|@jsx|eslint-disable(?!-))",
+    re.DOTALL,
+)
 
 
 def lead_of(source: Source, start: int) -> int:
@@ -40,9 +44,14 @@ def start_of(source: Source, node: Node) -> int:
 
 
 def end_of(source: Source, node: Node) -> int:
-    if (after := node.next_sibling) and after.type == ";" and not after.is_missing:
+    def is_its_own(part: Node) -> bool:
+        """In code without semicolons, one that starts a line guards that line."""
+        guards = part.type == ";" and source.starts_line(part.start_byte)
+        return _is_code(part) and not (guards and not source.ends_line(part.end_byte))
+
+    if (after := node.next_sibling) and after.type == ";" and is_its_own(after):
         return after.end_byte
-    while last := next((each for each in reversed(node.children) if _is_code(each)), None):
+    while last := next(filter(is_its_own, reversed(node.children)), None):
         node = last
     return source.end_of(node)
 

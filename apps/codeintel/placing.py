@@ -71,7 +71,8 @@ def placed(source: Source, place: Place, content: bytes, step: bytes) -> Source:
 def _indented(
     lines: list[bytes], indent: bytes, step: bytes, verbatim: Container[int]
 ) -> list[bytes]:
-    margin = _indent_of(lines[0])
+    code = (line for line in lines if line.strip() and not line.lstrip().startswith((b"#", b"//")))
+    margin = _indent_of(next(code, lines[0]))
     if margin and margin == indent:
         return lines
     depths = {

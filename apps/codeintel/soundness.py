@@ -16,12 +16,31 @@ def require_sound(before: Source, after: Source) -> None:
             f"{after.path} would not parse as {after.language.name}: {fault.message} at line "
             f"{fault.line}, `{after.line(fault.line).strip()[:200]}`. Correct the content.",
         )
+    if _run_ons(after) > _run_ons(before):
+        raise EditRefused(
+            "broken_parse",
+            f"In {after.path}, a line that starts with a bracket would go on from the line above "
+            "it. Put a semicolon between them.",
+        )
     if repeated := _duplicates(after) - _duplicates(before):
         raise EditRefused(
             "duplicate_entity",
             f"{after.path} would define {', '.join(repeated)} twice. "
             "Use or replace the one that is there, or choose another name.",
         )
+
+
+def _run_ons(source: Source) -> int:
+    """JavaScript needs no semicolons, and so joins two statements without a word."""
+    if not source.language.run_ons:
+        return 0
+    return sum(
+        source.starts_line(opening.start_byte)
+        for node in source.nodes(source.language.run_ons)
+        for opening in node.children[1:]
+        if source.text.startswith((b"(", b"[", b"`"), opening.start_byte)
+        and (opening.type == "[" or node.type == "call_expression")
+    )
 
 
 def require_contained(

@@ -111,7 +111,7 @@ def _in_the_leads_tree(session: Session, job: Job) -> Job:
     return replace(job, shared_area=str(area)) if area else job
 
 
-def _others_still_write(principal: Principal) -> str | None:
+def others_still_write(principal: Principal) -> str | None:
     if not shares_a_tree(principal.tools):
         return None
     if (me := selectors.collaborators().filter(session=UUID(principal.session_id)).first()) is None:
@@ -119,11 +119,11 @@ def _others_still_write(principal: Principal) -> str | None:
     beneath = selectors.peers_of(me).filter(agent__ancestors__contains=[me.agent_id])
     if names := list(map(str, beneath)):
         return (
-            f"{one_line(', '.join(names))} would be cancelled halfway through a change in your "
+            f"{one_line(', '.join(names))} may be halfway through a change in your "
             "tree. Wait with `watch_session`, or stop them with `cancel_session`."
         )
     return None
 
 
 amendments.register("shared tree", _in_the_leads_tree)
-pass_checks.register("subtasks", _others_still_write)
+pass_checks.register("subtasks", others_still_write)

@@ -89,6 +89,8 @@ def _pass_the_gate(session_id: UUID, request: Advance) -> Progress:
         _require_a_read(session)
     elif progress.phase in (Phase.UNDERSTAND, Phase.PLAN):
         raise Refusal("no_plan", f"That takes a plan. {standing(progress)}")
+    elif request.to == Phase.VERIFY and (busy := groups.others_still_write(caller_of(session_id))):
+        raise Refusal("subtasks_at_work", busy)
     elif request.to == Phase.VERIFY and not _has_changed_something(session, request):
         advice = "Make the change first. If none is called for, finish with `blocked` and say why."
         raise Refusal("nothing_changed", f"You have changed nothing to verify. {advice}")

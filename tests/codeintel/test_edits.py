@@ -367,3 +367,41 @@ def test_one_of_several_in_a_declaration_is_deleted_with_its_comma():
 
     assert edit("a.js", source, "function:a", "delete") == "const b = () => 2;"
     assert edit("a.js", source, "function:b", "delete") == "const a = () => 1;"
+
+
+def test_javascript_without_semicolons_keeps_its_statements_apart():
+    guarded = "const x = y\nconst f = () => 1\n;[1].forEach(g)\n"
+    swap = "function f() {\n  [a, b] = [b, a]\n}\n"
+
+    replaced = edit("a.js", guarded, "function:f", "replace", "const f = () => 2")
+    assert replaced == guarded.replace("=> 1", "=> 2")
+    assert edit("a.js", guarded, "function:f", "delete") == "const x = y\n;[1].forEach(g)\n"
+    joined = refusal("a.js", swap, "function:f", "insert_at_start", "const n = count")
+    assert "semicolon" in joined.message
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "change", "expected"),
+    [
+        (
+            "a.py",
+            "def f(x):\n    if x:\n        a()\n",
+            ("function:f", "insert_at_end", "# always\n    b()"),
+            "def f(x):\n    if x:\n        a()\n    # always\n    b()\n",
+        ),
+        (
+            "a.ts",
+            "// @ts-nocheck\nfunction f() {}\nlet a;\n",
+            ("function:f", "delete"),
+            "// @ts-nocheck\nlet a;\n",
+        ),
+        (
+            "a.js",
+            "const o = {\n  b() {} // about b\n};\n",
+            ("method:o.b", "insert_after", "c() {}"),
+            "const o = {\n  b() {}, // about b\n  c() {}\n};\n",
+        ),
+    ],
+)
+def test_a_comment_does_not_lead_an_edit_astray(path, source, change, expected):
+    assert edit(path, source, *change) == expected

@@ -80,4 +80,4 @@ def test_a_card_that_knows_no_claims_cannot_join_and_a_lead_cannot_pass_early(le
     )
 
     assert lead.refused("spawn_subtask", goal="Go.", card="loner")["code"] == "cannot_collaborate"
-    assert "would be cancelled" in lead.refused("finish", verdict="passed")["message"]
+    assert "halfway through" in lead.refused("finish", verdict="passed")["message"]

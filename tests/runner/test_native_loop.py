@@ -41,7 +41,7 @@ class Played:
     def call_tool(self, name, arguments):
         if name == "finish":
             self.verdict = arguments
-        return "m" * arguments.get("size", 1)
+        return arguments.get("says") or "m" * arguments.get("size", 1)
 
     def texts(self, number=-1):
         parts = (part for message in self.requests[number] for part in message.parts)
@@ -73,7 +73,10 @@ def read(number):
 def test_a_long_conversation_is_compacted_seldom_and_keeps_what_matters(play):
     plan = ("submit_plan", {"steps": ["The plan " * 40 + "ends here."]})
 
-    played = play([[plan], *([read(number)] for number in range(60))], mail={2: [MAIL]})
+    pulled = f"msg_{'b' * 32} {'The review ' * 30}ends there."
+    first = [plan, ("a2a_inbox", {"says": pulled})]
+
+    played = play([first, *([read(number)] for number in range(60))], mail={2: [MAIL]})
 
     sizes = [len("".join(played.texts(number))) for number in range(len(played.requests))]
     assert max(sizes) < 3 * CONTEXT_TOKENS < 60 * 120 * 20
@@ -82,6 +85,7 @@ def test_a_long_conversation_is_compacted_seldom_and_keeps_what_matters(play):
     instructions, task, recap, *_, latest = played.texts()
     assert (instructions, task) == ("Work.", "Fix it.")
     assert ("ends here." in recap, MAIL in recap, "Line of file 59" in latest) == (True,) * 3
+    assert pulled in recap
     for request in played.requests:
         parts = [part for message in request for part in message.parts]
         calls, results = (

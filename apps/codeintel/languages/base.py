@@ -58,6 +58,8 @@ class Language(ABC):
     entry_point = "language"
     indent = b"    "
     has_braces = True
+    run_ons: tuple[str, ...] = ()
+    """The nodes that a line which starts with a bracket makes with the line above it."""
     top_level_gap = 1
     """The blank lines between two top-level entities."""
 

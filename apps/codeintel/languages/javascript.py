@@ -50,6 +50,7 @@ _ASSIGNED = {
 
 class JavaScript(Language):
     name = "JavaScript"
+    run_ons = ("call_expression", "subscript_expression")
     suffixes: tuple[str, ...] = (".js", ".jsx", ".mjs", ".cjs")
     package = "tree_sitter_javascript"
     indent = b"  "

@@ -132,6 +132,7 @@ class Agent:
             outcome = clip(outcome, MAX_TOOL_RESULT_CHARACTERS)
         elif time.monotonic() - began > _A_WAIT_SECONDS:
             self._has_waited = True
+            self._repeats.start_again()
             return outcome
         if self._finished or _ASKS_TO_WAIT.search(arguments):
             return outcome

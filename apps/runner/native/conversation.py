@@ -111,7 +111,7 @@ class Conversation:
             ending = one_line(result.strip().rpartition("\n")[2], 120)
             self._calls.append(f"- {call.tool_name} {one_line(arguments, 160)} -> {ending}")
         said = (str(part.content) for part in turn.answers if isinstance(part, UserPromptPart))
-        self._mail += filter(MESSAGE_ID.search, said)
+        self._mail += filter(MESSAGE_ID.search, [*results.values(), *said])
 
     def _recapped(self, size: int) -> str:
         sections = {

@@ -10,7 +10,7 @@ WARNING = (
     "\n\n[You have made this call {count} times with the same result, and nothing new in between. "
     f"Do something else. At {STOP_AT} times you are stopped.]"
 )
-_A_TIMING = re.compile(r"\d+\.\d+")
+_A_TIMING = re.compile(r"\d+\.\d+ ?(ms|s|secs?|seconds)\b")
 
 
 class Repeats:
