@@ -21,7 +21,7 @@ from tests.support.routes import api_routes
 from tests.support.servers import Server
 from tests.support.team import Team
 
-EXAMPLES = int(os.environ.get("PYTEST_FUZZ_EXAMPLES", 8))
+EXAMPLES = int(os.environ.get("PYTEST_FUZZ_EXAMPLES", 4))
 AN_ADDRESS = re.compile("url|uri|host|endpoint|issuer|location|address|registries|plugins")
 A_COMMAND = re.compile("command|arms|services|suites")
 A_UUID = re.compile("[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)

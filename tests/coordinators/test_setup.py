@@ -27,7 +27,7 @@ def test_a_spawn_key_is_made_listed_and_revoked_beside_the_api_keys(team, tmp_pa
     made, expires = (datetime.fromisoformat(key[name]) for name in ("created_at", "expires_at"))
     assert round((expires - made) / timedelta(hours=1)) == 48
     assert revoked.stdout == "Revoked desk.\n"
-    assert api_key.endswith("active  tests")
+    assert "active  tests  (everything;" in api_key
     assert f"revoked desk  (spawns in shop as {key['handle']} until" in spawn_key
 
 

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from apps.codeintel.files import locked
 from apps.collab.models import Edit
 from apps.core.text import digest
 from apps.runner.protocol import Brief
@@ -136,8 +135,7 @@ def door(serve, tmp_path, monkeypatch):
         return 200, permits.pop(0)
 
     def sleep(seconds):
-        with locked(tree / "a.txt", seconds=0):
-            lock_was_free.append(True)
+        lock_was_free.append(is_free())
 
     server.respond = respond
     monkeypatch.setattr(writing, "time", SimpleNamespace(monotonic=lambda: 0, sleep=sleep))
