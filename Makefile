@@ -7,14 +7,19 @@ unexport PYTHONDONTWRITEBYTECODE
 
 HARNESSES := opencode claude codex pi antigravity
 
-.PHONY: demo test swarms console security integrations harnesses harness-programs lint bench install lock
+.PHONY: demo test stacks swarms console security integrations harnesses harness-programs
+.PHONY: lint bench install lock
 
 demo: $(READY)  ## Take one ticket through a sample repository
 	@$(BIN)/rensei demo $(ARGS)
 
 test: $(READY)  ## Run the tests, on servers that they start
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
-		-m "not harnesses and not integrations and not swarms and not console and not security" $(ARGS)
+		-m "not (harnesses or integrations or swarms or console or security or stacks)" $(ARGS)
+
+stacks: $(READY)  ## Test installing, starting, killing and upgrading whole stacks
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+		-m "stacks and not (harnesses or integrations)" $(ARGS)
 
 swarms: $(READY)  ## Test children, pods, agents' tools, the mailbox, MCP and A2A
 	$(BIN)/pytest -n 3 --dist loadfile -m "swarms and not harnesses" $(ARGS)

@@ -44,6 +44,13 @@ OF_SECURITY = (
     "tests/workflows/test_receipts.py",
     "tests/test_fuzzing.py",
 )
+OF_STACKS = (
+    "tests/stack/test_up",
+    "tests/scenarios/test_outages.py",
+    "tests/cli/test_demo.py::test_installed_outside",
+    "tests/projects/test_services.py::test_a_user_who_is_not_root",
+    "tests/workflows/test_plugins.py",
+)
 OF_THE_CONSOLE = (
     "tests/accounts/",
     "tests/console/",
@@ -60,6 +67,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "integrations: runs against stand-ins for hosted services")
     config.addinivalue_line("markers", "swarms: agents that dispatch and write to each other")
     config.addinivalue_line("markers", "console: pages, terminals and recordings")
+    config.addinivalue_line("markers", "stacks: installs, starts, kills or upgrades its own stack")
     config.addinivalue_line("markers", "security: access, the chain, policy, keys and fuzzing")
 
 
@@ -73,6 +81,8 @@ def pytest_itemcollected(item):
         item.add_marker("swarms")
     if item.nodeid.startswith(OF_THE_CONSOLE):
         item.add_marker("console")
+    if item.nodeid.startswith(OF_STACKS):
+        item.add_marker("stacks")
     if item.nodeid.startswith(OF_SECURITY):
         item.add_marker("security")
 
