@@ -1,6 +1,7 @@
 """Holding a session to its phases: what it is told, what it may write, and when it may pass."""
 
 from dataclasses import replace
+from uuid import UUID
 
 from apps.collab import phases
 from apps.collab.models import Phase, Progress
@@ -68,7 +69,7 @@ def _objection_to_a_write(principal: Principal, call: ToolCall) -> str | None:
     """A write with no tool is the runner's, which asks about a change as it delivers it."""
     if call.action != "file.write" or not call.tool or not is_bound(principal):
         return None
-    progress = phases.progress_of(principal.session_id)
+    progress = phases.progress_of(UUID(principal.session_id))
     if call.tool == "revert_changes" and progress.phase in (Phase.PLAN, Phase.EXECUTE):
         return None
     if progress.phase in (Phase.VERIFY, Phase.COMPLETE):
@@ -89,7 +90,7 @@ def _path_of(output: str) -> str:
 def _objection_to_a_pass(principal: Principal) -> str | None:
     if not is_bound(principal):
         return None
-    if (progress := phases.progress_of(principal.session_id)).phase == Phase.COMPLETE:
+    if (progress := phases.progress_of(UUID(principal.session_id))).phase == Phase.COMPLETE:
         return None
     return f"Only work in the phase `complete` can pass. {phases.standing(progress)}"
 

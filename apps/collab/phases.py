@@ -41,7 +41,7 @@ class Step:
     outputs: Sequence[str]
 
 
-def progress_of(session_id: UUID | str) -> Progress:
+def progress_of(session_id: UUID) -> Progress:
     return Progress.objects.filter(session=session_id).first() or Progress(session_id=session_id)
 
 
@@ -74,7 +74,7 @@ def advance(session_id: UUID, request: Advance) -> str:
     if request.passed is not None:
         return _record_verification(session_id, passed=request.passed)
     said = standing(_pass_the_gate(session_id, request))
-    if request.to != Phase.COMPLETE or not shares_a_tree(caller_of(session_id).tools):
+    if Phase(request.to) != Phase.COMPLETE or not shares_a_tree(caller_of(session_id).tools):
         return said
     # In a unit of its own, since the agents' lock is never taken after a session's.
     done = claims.complete_intent(actor=groups.collaborator_in(session_id))
@@ -84,20 +84,20 @@ def advance(session_id: UUID, request: Advance) -> str:
 
 @unit_of_work
 def _pass_the_gate(session_id: UUID, request: Advance) -> Progress:
-    session, progress = hold(session_id), progress_of(session_id)
-    if request.to == Phase.PLAN:
+    session, progress, to = hold(session_id), progress_of(session_id), Phase(request.to)
+    if to == Phase.PLAN:
         _require_a_read(session)
     elif progress.phase in (Phase.UNDERSTAND, Phase.PLAN):
         raise Refusal("no_plan", f"That takes a plan. {standing(progress)}")
-    elif request.to == Phase.VERIFY and (busy := groups.others_still_write(caller_of(session_id))):
+    elif to == Phase.VERIFY and (busy := groups.others_still_write(caller_of(session_id))):
         raise Refusal("subtasks_at_work", busy)
-    elif request.to == Phase.VERIFY and not _has_changed_something(session, request):
+    elif to == Phase.VERIFY and not _has_changed_something(session, request):
         advice = "Make the change first. If none is called for, finish with `blocked` and say why."
         raise Refusal("nothing_changed", f"You have changed nothing to verify. {advice}")
-    elif request.to == Phase.COMPLETE and not progress.is_verified:
+    elif to == Phase.COMPLETE and not progress.is_verified:
         advice = "Call `advance_phase` with `to: verify`."
         raise Refusal("not_verified", f"That takes a verify that passed. {advice}")
-    _enter(Phase(request.to), progress, session)
+    _enter(to, progress, session)
     return progress
 
 

@@ -138,7 +138,7 @@ def _shortened(turn: _Turn, *, to: int) -> _Turn:
     """Only what the work tree gave is cut. The platform's results may hold mail."""
     share = max(to // len(turn.answers), _SHORTEST_RESULT)
     answers = [
-        replace(part, content=clip(str(part.content), share))
+        ToolReturnPart(part.tool_name, clip(str(part.content), share), part.tool_call_id)
         if isinstance(part, ToolReturnPart) and part.tool_name in SHORT_TOOLS | WORK_TREE_TOOLS
         else part
         for part in turn.answers
