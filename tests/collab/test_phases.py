@@ -154,9 +154,8 @@ def test_a_sparse_card_has_the_basic_tools_and_one_that_repeats_itself_is_stoppe
     assert run.session()["reason"].startswith("Stopped for repeating itself: it called `finish`")
 
 
-def test_in_a_shared_tree_only_an_agents_own_change_counts_and_its_lead_has_them_all(
-    lead, ada, bo, shop
-):
+def test_in_a_shared_tree_only_an_agents_own_change_counts_and_its_lead_has_them_all(pod):
+    (lead, ada, bo), shop = pod, "shop.py"
     for each in (lead, ada, bo):
         each.read_file(path=shop)
         each.submit_plan(**plan(shop))
@@ -165,8 +164,11 @@ def test_in_a_shared_tree_only_an_agents_own_change_counts_and_its_lead_has_them
     ada.edit_entity(path=shop, **new)
 
     assert bo.refused("advance_phase", to="verify")["code"] == "nothing_changed"
-    for each in (lead, ada):
-        assert "The verify passed" in each.advance_phase(to="verify")["output"]
+    assert lead.refused("advance_phase", to="verify")["code"] == "subtasks_at_work"
+    assert "The verify passed" in ada.advance_phase(to="verify")["output"]
     assert ada.get_my_claims()["claims"] != []
     assert f"Signalled: {shop}::function:fee" in ada.advance_phase(to="complete")["output"]
     assert ada.get_my_claims()["claims"] == []
+    ada.leave()
+    bo.leave("failed")
+    assert "The verify passed" in lead.advance_phase(to="verify")["output"]

@@ -115,9 +115,9 @@ def test_fifty_open_pull_requests_use_under_half_the_quota_and_a_limit_pauses_al
     host.bind(workflow=OPENS, concurrency=50)
     issues = [world.file(f"Issue {n}", by="ada", labels=["rensei"]) for n in range(50)]
     host.poll()
-    eventually(
-        lambda: sum("required checks" in r["reason"] for r in team.all("runs")) == 50, seconds=400
-    )
+    # Listing fifty runs at each look would take the processor from them.
+    waiting = "SELECT id FROM workflows_run WHERE org_id = %s AND reason ~ 'required checks'"
+    eventually(lambda: len(team.stack.sql(waiting, [team.me["org"]])) == 50, seconds=900)
     host.rest()
     heads, before = [run["head_sha"] for run in team.all("runs")], world.quota_used
 
