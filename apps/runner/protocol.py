@@ -164,6 +164,18 @@ class OutsideAgent:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """What all of a session's commands may use together. 0 is no limit."""
+
+    memory_mb: int = 8192
+    """In MiB, with what they keep in the sandbox's `/tmp` and `/dev/shm`."""
+    processes: int = 1024
+    """Threads are not counted."""
+    disk_mb: int = 20480
+    """In MiB, for the whole work area."""
+
+
+@dataclass(frozen=True)
 class Job:
     session_id: str
     platform_url: str
@@ -194,6 +206,7 @@ class Job:
     records: Recorded = "off"
     shared_area: str = ""
     """The work area whose tree the agent works in, if not its own."""
+    limits: Limits = Limits()
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -203,6 +216,7 @@ class Job:
             "provisions": Provisions.from_json(data["provisions"]),
             "brief": Brief(**data["brief"]),
             "plugins": {name: Plugin(**plugin) for name, plugin in data["plugins"].items()},
+            "limits": Limits(**data.get("limits", {})),
         }
         if outside_agent := data.get("outside_agent"):
             nested["outside_agent"] = OutsideAgent(**outside_agent)
