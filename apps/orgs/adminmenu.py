@@ -13,7 +13,7 @@ _GROUPS = {
     "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool "
     "terminal.RecordingPolicy",
     "Models": "profiles.Profile profiles.Tier profiles.Assignment effective-profile "
-    "profiles.Provider",
+    "profiles.Provider routing.RoutingPolicy",
     "Spending": "usage profiles.Cap profiles.Pause",
     "Keys and audit": "orgs.ApiKey swarm.SpawnKey orgs.Secret audit.Entry "
     "audit.SigningKey audit.Checkpoint witnesses.CheckpointStore",

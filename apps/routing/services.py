@@ -1,6 +1,9 @@
+import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
+
+import rfc8785
 
 from apps.audit import services as audit
 from apps.core.actors import SYSTEM
@@ -9,11 +12,21 @@ from apps.core.text import digest
 from apps.core.unit import unit_of_work
 from apps.policy.selectors import policy_in_force
 from apps.profiles import cascade
-from apps.profiles.arms import Arm
+from apps.profiles.arms import Arm, ModelAccess
 from apps.profiles.pauses import pause_on
 from apps.profiles.selectors import access_for, key_for, profile_named
 from apps.routing.fitness import harness_exclusion
-from apps.routing.models import Candidate, Decision, Exclusion, candidate_list
+from apps.routing.models import (
+    STAGES,
+    Candidate,
+    Decision,
+    Exclusion,
+    Mode,
+    candidate_list,
+    contenders_among,
+)
+from apps.routing.ranking import rank
+from apps.routing.selectors import beliefs_about, is_killed, routing_policy
 from apps.runner.harnesses import HARNESSES
 
 _REMEDIES: dict[Exclusion | None, str] = {
@@ -49,6 +62,8 @@ class Work:
     limited_arms: Collection[Arm] = ()
     """Those that met a rate limit at it. They are used again after the reset."""
     needs_a_terminal: bool = False
+    pinned: bool = False
+    """Its first usable arm has been ruled on or promised, so ranking must not choose another."""
 
 
 def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
@@ -74,14 +89,20 @@ def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
     return Exclusion.NO_CREDENTIAL if key_for(access) is None else None
 
 
+def _key_of(arm: Arm, access: ModelAccess | None) -> str:
+    """Evidence follows the model and not the profile, which can be renamed or repointed."""
+    program = f"{arm.harness}#{digest(arm.command)[:8]}" if arm.command else arm.harness
+    return f"{program}/{access.provider}:{access.model}" if access else program
+
+
 def _candidate(arm: Arm, work: Work) -> Candidate:
-    excluded = _exclusion(arm, work) or harness_exclusion(
-        arm.harness, work.project_id, work.work_type
-    )
-    if not excluded and (access := access_for(arm)) and (pause := pause_on(access)):
+    found = [_exclusion(arm, work), harness_exclusion(arm.harness, work.project_id, work.work_type)]
+    if reasons := [each for each in found if each]:
+        return Candidate(arm=arm, excluded=min(reasons, key=lambda each: STAGES.index(each.stage)))
+    if (access := access_for(arm)) and (pause := pause_on(access)):
         excluded = Exclusion.PROVIDER_FAILED if arm in work.limited_arms else Exclusion.PAUSED
         return Candidate(arm=arm, excluded=excluded, paused_until=pause.until)
-    return Candidate(arm=arm, excluded=excluded)
+    return Candidate(arm=arm, key=_key_of(arm, access))
 
 
 def _require_no_wait(candidates: list[Candidate]) -> None:
@@ -93,7 +114,7 @@ def _require_no_wait(candidates: list[Candidate]) -> None:
 
 
 def weigh(work: Work) -> Decision:
-    """The decision that would be made now, unsaved: the first arm that nothing excludes."""
+    """The decision before any ranking, unsaved: the first arm that nothing excludes."""
     resolution = cascade.resolve(work.project_id, work.work_type, work.overrides)
     if resolution is None:
         raise Unroutable(
@@ -119,12 +140,32 @@ def weigh(work: Work) -> Decision:
         candidates=candidate_list.dump_python(candidates, mode="json"),
         chosen=chosen,
         policy_hash=policy_in_force(work.project_id).hash,
+        arm_key=candidates[chosen].key,
+        basis=Decision.Basis.PINNED,
+        propensity=1,
     )
+
+
+def _rank(decision: Decision) -> None:
+    keys = contenders_among(candidate_list.validate_python(decision.candidates))
+    if len(keys) == 1:
+        return
+    if is_killed():  # Before any arithmetic, so that the switch also stops a fault in that.
+        decision.basis = Decision.Basis.KILLED
+        return
+    policy, beliefs = routing_policy(), beliefs_about(decision.work_type)
+    ranking = rank(keys, beliefs, seed=secrets.token_hex(16), cost_weight=policy.cost_weight)
+    decision.basis, decision.ranking = policy.mode, ranking.model_dump()
+    if policy.mode == Mode.LIVE:
+        decision.chosen, decision.arm_key = ranking.drawn, keys[ranking.drawn]
+        decision.propensity = ranking.probability_of(ranking.drawn)
 
 
 @unit_of_work
 def route(work: Work) -> Decision:
     decision = weigh(work)
+    if not work.pinned:
+        _rank(decision)
     decision.save()
     candidates = [
         {
@@ -144,5 +185,9 @@ def route(work: Work) -> Decision:
         candidates=candidates,
         chosen=decision.chosen,
         policy=decision.policy_hash,
+        basis=decision.basis,
+        # The chain takes no floats, since jsonb might not give back the bytes that were hashed.
+        propensity=str(decision.propensity),
+        ranking=decision.ranking and digest(rfc8785.dumps(decision.ranking)),
     )
     return decision

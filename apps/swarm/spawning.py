@@ -212,7 +212,7 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
     child.session = dispatch.dispatch_agent(
         place=_place_for(child, plan, actor),
         card=plan.card,
-        work=plan.work,
+        work=replace(plan.work, pinned=True),
         task=briefing.task_for(
             child, goal, card=plan.card, tools=plan.grant.tools or (), more=plan.background
         ),

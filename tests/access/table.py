@@ -396,6 +396,7 @@ ADMINS = {
     "swarm.SpawnLimit": _MANAGED,
     "swarm.SpawnKey": {"revoke": ORG_ADMIN},
     "terminal.RecordingPolicy": _EDITED,
+    "routing.RoutingPolicy": _EDITED,
     "integrations.Delivery": {"replay": ORG_ADMIN},
     "integrations.Source": {"change": ORG_ADMIN},
     "integrations.Binding": {"change": ORG_ADMIN, "delete": ORG_ADMIN},

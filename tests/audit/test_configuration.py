@@ -129,6 +129,7 @@ def forms_for(org):
         "org": ({"name": "Other", "slug": unique}, {"name": "Renamed"}),
         "pool": ({"name": DEFAULT_POOL, "capacity": 1}, {"capacity": 2}),
         "provider": ({"name": unique, "endpoints": endpoints}, {"price_list": "openai"}),
+        "routingpolicy": ({"mode": "live"}, {"cost_weight": 0.1}),
         "secret": (org.changes["secrets.create"], {"value": "another value"}),
         "user": (
             {"username": unique, "password1": password, "password2": password},
