@@ -25,6 +25,7 @@ from rensei.cli import (
     receipts,
     runs,
     stack,
+    survival,
     swarm,
     terminal,
     tiers,
@@ -75,6 +76,7 @@ for module in (
     keys,
     offline,
     entities,
+    survival,
 ):
     app.add_typer(module.commands)
 

@@ -1,0 +1,1 @@
+"""How much of each merged change is still there, and which session wrote it."""
