@@ -89,6 +89,15 @@ def _take_the_terminal() -> list[signal.Signals]:
     return from_keys
 
 
+def _offer_ourselves_first() -> None:
+    """If the host runs out of memory between two looks, its database is not the one to go."""
+    try:
+        with open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
+    except OSError:
+        pass  # Only Linux has one.
+
+
 def main(door_folder: str, tree: str, port: str, *command: str) -> int:
     listener = socket.create_server(("127.0.0.1", int(port)), backlog=128)
     url = f"http://127.0.0.1:{port}"
@@ -100,6 +109,7 @@ def main(door_folder: str, tree: str, port: str, *command: str) -> int:
         "RENSEI_RULING_URL": f"{url}/rulings",
     }
 
+    _offer_ourselves_first()
     os.chdir(tree)
     ignored_here = [signal.SIGPIPE, signal.SIGXFSZ, *(_take_the_terminal() if os.isatty(0) else [])]
     child = os.posix_spawn(command[0], command, variables, setsigdef=ignored_here)

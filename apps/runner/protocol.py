@@ -169,8 +169,8 @@ class Limits:
 
     memory_mb: int = 8192
     """In MiB, with what they keep in the sandbox's `/tmp` and `/dev/shm`."""
-    processes: int = 1024
-    """Threads are not counted."""
+    processes: int = 4096
+    """Each thread counts as one, as it does for a container's engine."""
     disk_mb: int = 20480
     """In MiB, for the whole work area."""
 
@@ -411,6 +411,7 @@ class Report:
         "crashed",
         "blocked",
         "unreachable",
+        "over_limit",
     ]
     exit_code: int | None = None
     verdict: Verdict | None = None

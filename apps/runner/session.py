@@ -13,6 +13,7 @@ from apps.runner.door import Door
 from apps.runner.errands import Errands
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
+from apps.runner.limits import Warden
 from apps.runner.platform import Platform, Rejected
 from apps.runner.protocol import HEARTBEAT_SECONDS, MAX_SUMMARY_CHARACTERS, Job, Report, ToolCall
 from apps.runner.provisions import PUBLIC_ONLY
@@ -61,6 +62,7 @@ class HostedSession:
             private_addresses=[*job.provisions.private_addresses, *_vouched_for(job)],
         )
         self.services = Services(job, host, self.spool)
+        self.warden = Warden(job.limits, self.layout)
         self.stage = Stage(
             job,
             host,
@@ -72,6 +74,7 @@ class HostedSession:
             self.redact,
             self.display,
             Pen(self.platform),
+            self.warden,
         )
 
     def _lay_out(self) -> None:
@@ -110,11 +113,15 @@ class HostedSession:
             return failure
         self.services.lay_on(self.layout.inbox, self.door)
         if self.job.harness:
-            with self._lookout(), Errands(self.stage).taken():
+            with self._lookout(), self.warden.watching(), Errands(self.stage).taken():
                 report = HARNESSES[self.job.harness].work(self.stage)
         else:
-            report = self.stage.run(self.sandbox.command([USERS_SHELL, "-c", self.job.command], {}))
-        if self.services.failure:
+            check = self.sandbox.command([USERS_SHELL, "-c", self.job.command], {})
+            with self.warden.watching():
+                report = self.stage.run(check)
+        if self.warden.breach and report.ending not in ("denied", "ungoverned"):
+            report = Report("over_limit", note=self.warden.breach, output=report.output)
+        elif self.services.failure:
             return self.services.failure
         if self.job.commit_message and report.ending not in ("denied", "ungoverned", "crashed"):
             return replace(report, undelivered=self._deliver())
@@ -150,6 +157,8 @@ class HostedSession:
 
     def _deliver(self) -> str:
         try:
+            if self.warden.is_out_of_disk:
+                self.tree.require_smaller_than(self.job.limits.disk_mb * 2**20)
             bundle = self.tree.bundle()
             if not (unruled := self.platform.put_file("bundle", bundle).get("unruled")):
                 return ""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Final
 
 from apps.runner.door import Door
 from apps.runner.protocol import Report
@@ -38,8 +39,12 @@ def set_up(stage: Stage, tree: WorkTree) -> Report | None:
 
 def _run(stage: Stage, cache: SetupCache) -> Report | None:
     stage.door.setting_up = True
-    report = stage.run(stage.sandbox.setup_command())
+    with stage.warden.watching():
+        report = stage.run(stage.sandbox.setup_command())
     stage.door.setting_up = False
+    if stage.warden.breach:
+        ending: Final = "setup_failed" if stage.job.setup_must_pass else "over_limit"
+        return Report(ending, note=stage.warden.breach, output=report.output)
     if report.ending in ("stopped", "crashed"):
         return report
     if report.exit_code != 0:

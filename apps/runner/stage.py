@@ -8,6 +8,7 @@ from apps.runner import process
 from apps.runner.clock import AwakeClock
 from apps.runner.door import Door
 from apps.runner.layout import Host
+from apps.runner.limits import Warden
 from apps.runner.output import PlainOutput
 from apps.runner.platform import Fenced, Platform
 from apps.runner.protocol import Job, Report
@@ -31,9 +32,10 @@ class Stage:
     redact: Redactor
     display: Display
     pen: Pen
+    warden: Warden
 
     def watch(self, output: PlainOutput) -> Callable[[], bool]:
-        """Says, from now on, whether a command has run out of time or been told to stop.
+        """Says, from now on, whether a command is past a limit or has been told to stop.
 
         Time in which a person holds the pen, or is being asked, does not count, and is no stall.
         """
@@ -48,7 +50,8 @@ class Stage:
                 deadline += looked_at - before
             if self.job.stall_seconds:
                 stalls.look(attended=is_a_persons_turn or self.job.interactive)
-            return spool.stop_requested or spool.fenced or looked_at > deadline
+            is_past_a_limit = looked_at > deadline or bool(self.warden.breach)
+            return spool.stop_requested or spool.fenced or is_past_a_limit
 
         return should_stop
 

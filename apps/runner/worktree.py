@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from apps.core.text import one_line, storable
@@ -104,6 +105,15 @@ class WorkTree:
         self._git(_LIST_CHANGES)
         listed = os.fsdecode((self._layout.delivery / "changed").read_bytes()).split("\0")[:-1]
         return {path for path in listed if storable(path) == path}
+
+    def require_smaller_than(self, limit: int) -> None:
+        """To commit a change is to write it again, and then once more as a bundle."""
+        size = 0
+        for path in self.changed_paths():
+            with suppress(OSError):
+                size += (self._layout.tree / path).lstat().st_size
+        if size > min(limit // 2, MAX_BUNDLE_BYTES):
+            raise Undeliverable(f"At {size // 2**20:,} MiB, it is too large to copy.")
 
     def bundle(self, *, without: Iterable[str] = ()) -> Path:
         """Everything in the tree, committed by the agent or not, as one new commit."""

@@ -98,6 +98,9 @@ def _reading_of(report: Report, session: Session) -> tuple[State, str]:
         case "timed_out":
             who = "The agent" if session.harness else "The tests"
             return State.TIMED_OUT, f"{who} did not finish within {limit}."
+        case "over_limit":
+            lost = report.undelivered and f"Its work was not all delivered. {report.undelivered}"
+            return State.FAILED, f"{report.note} {lost}".strip()
         case "denied":
             return State.BLOCKED, f"The agent's command may not run. {report.note}"
         case "blocked":

@@ -113,7 +113,8 @@ def test_a_sessions_time_stands_still_while_a_person_is_asked():
     clock = SimpleNamespace(seconds=0, now=lambda: clock.seconds)
     spool = SimpleNamespace(is_asking=True, stop_requested=False, fenced=False)
     job, pen = SimpleNamespace(timeout_seconds=10, stall_seconds=0), SimpleNamespace(is_held=False)
-    is_over = Stage(job, None, None, None, spool, None, clock, None, None, pen).watch(None)
+    warden = SimpleNamespace(breach="")
+    is_over = Stage(job, None, None, None, spool, None, clock, None, None, pen, warden).watch(None)
 
     clock.seconds = 600
     assert not is_over()
