@@ -3,6 +3,8 @@
 import hashlib
 import re
 import textwrap
+from collections.abc import Collection
+from itertools import islice
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _QUOTE_WIDTH = 96
@@ -32,6 +34,11 @@ def clip(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text[: limit * 20]).split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def few_of(names: Collection[str], limit: int = 10) -> str:
+    named, more = ", ".join(map(one_line, islice(names, limit))), len(names) - limit
+    return f"{named} and {more:,} more" if more > 0 else named
 
 
 def inert(title: str) -> str:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 EXECUTABLE = shutil.which("git") or "git"
 ISOLATED = {
@@ -28,6 +29,22 @@ _CONFIG = """\
 \tname = Rensei
 \temail = rensei@localhost
 """
+
+
+class Staged(NamedTuple):
+    mode: str
+    blob: str
+    path: str
+
+    @property
+    def is_a_file(self) -> bool:
+        return self.mode.startswith("100")
+
+
+def staged_in(listing: str) -> list[Staged]:
+    """From what `git ls-files -sz` prints."""
+    entries = (entry.partition("\t") for entry in listing.split("\0")[:-1])
+    return [Staged(about[:6], about.split()[1], path) for about, _, path in entries]
 
 
 def _git(tree: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -56,6 +73,10 @@ def check_out(mirror: Path, tree: Path, *, branch: str, commit: str) -> None:
         shutil.copy(mirror / "shallow", git_dir)
     if (result := _git(tree, "reset", "--quiet", "--hard", commit)).returncode:
         raise OSError(f"git could not check out {commit[:12]}: {result.stderr.strip()}")
+
+
+def staged(tree: Path, pathspec: str) -> list[Staged]:
+    return staged_in(_git(tree, "ls-files", "-sz", "--", pathspec).stdout)
 
 
 def start_merge(tree: Path, commit: str) -> list[str]:

@@ -139,6 +139,8 @@ class Brief:
     start: str = ""
     """The commit that this agent's own change is measured from."""
     sparse: bool = False
+    submodules: list[str] = field(default_factory=list)
+    """The runner adds them, once it has the tree."""
 
 
 def how_to_wait(brief: Brief) -> str:

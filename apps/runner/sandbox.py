@@ -69,7 +69,7 @@ class Surroundings(ABC):
         provided |= self._way_out()
         if provisions.services and with_services:
             plan = [str(self.inbox / services.PLAN), str(self._port)]
-            argv = [*self._script("service_starter.py"), *plan, *argv]
+            argv = [*self.script("service_starter.py"), *plan, *argv]
             provided = services.variables_of(provisions.services) | provided
         return self._relayed(argv, variables, provided, mounts)
 
@@ -90,7 +90,7 @@ class Surroundings(ABC):
         variables = {"RENSEI_FILES": str(self.inbox)}
         return second.command(argv, variables, with_services=with_services)
 
-    def _script(self, name: str) -> list[str]:
+    def script(self, name: str) -> list[str]:
         return [sys.executable, "-I", "-S", str(self.library / "apps/runner" / name)]
 
     def _proxy(self) -> dict[str, str]:
@@ -107,7 +107,7 @@ class Surroundings(ABC):
         mounts: Sequence[Mount],
     ) -> Command:
         """With the user's toolchain, and a relay to the door."""
-        relay = [*self._script("inside.py"), str(self.inbox), str(self.tree), str(self._port)]
+        relay = [*self.script("inside.py"), str(self.inbox), str(self.tree), str(self._port)]
         environment = {
             "PATH": SYSTEM_PATH,
             "LANG": "C.UTF-8",

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from apps.core.text import clip, one_line, storable
+from apps.core.text import clip, few_of, storable
 from apps.runner import inside
 from apps.runner.clock import AwakeClock
 from apps.runner.door import Door
@@ -15,7 +15,14 @@ from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
 from apps.runner.limits import Warden
 from apps.runner.platform import Platform, Rejected
-from apps.runner.protocol import HEARTBEAT_SECONDS, MAX_SUMMARY_CHARACTERS, Job, Report, ToolCall
+from apps.runner.protocol import (
+    HEARTBEAT_SECONDS,
+    MAX_SUMMARY_CHARACTERS,
+    Brief,
+    Job,
+    Report,
+    ToolCall,
+)
 from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
 from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox
@@ -23,6 +30,7 @@ from apps.runner.services import Services
 from apps.runner.setup import set_up, write_npm_scopes
 from apps.runner.spool import Spool
 from apps.runner.stage import Stage
+from apps.runner.submodules import Submodules
 from apps.runner.terminal.display import Display
 from apps.runner.terminal.pen import Pen
 from apps.runner.worktree import Undeliverable, WorkTree
@@ -36,9 +44,11 @@ def _vouched_for(job: Job) -> list[str]:
 def _account_of(refused: dict[str, str]) -> str:
     if not refused:
         return ""
-    named, more = [one_line(path) for path in refused][:10], len(refused) - 10
-    paths = ", ".join(named) + (f" and {more} more" if more > 0 else "")
-    return f"Left out: {paths}. {' '.join(dict.fromkeys(refused.values()))}"
+    return f"Left out: {few_of(refused)}. {' '.join(dict.fromkeys(refused.values()))}"
+
+
+def _sentences(*texts: str) -> str:
+    return " ".join(filter(None, texts))
 
 
 class HostedSession:
@@ -50,6 +60,7 @@ class HostedSession:
         self.sandbox = Sandbox(job, host) if host.bwrap else NoSandbox(job, host)
         self.layout = self.sandbox.layout
         self.tree = WorkTree(job, self.sandbox, self.clock)
+        self.submodules = Submodules(job, self.sandbox, self.clock)
         self.display = Display(self.platform, self.redact, job.records)
         self.spool = Spool(self.layout.spool, self.platform, self.redact, self.display)
         self._lay_out()
@@ -78,13 +89,17 @@ class HostedSession:
         )
 
     def _lay_out(self) -> None:
-        inbox, brief = self.layout.inbox, self.job.brief
+        inbox = self.layout.inbox
         for folder in (self.layout.home, inbox, self.layout.outbox):
             folder.mkdir()
-        (inbox / "brief.json").write_text(json.dumps(asdict(brief)))
-        (inbox / "prompt.md").write_text(f"{brief.instructions}\n\n{brief.prompt}\n", "utf-8")
+        self._write(self.job.brief)
         for name, text in self.job.attachments.items():
             (inbox / Path(name).name).write_text(text, "utf-8")
+
+    def _write(self, brief: Brief) -> None:
+        inbox = self.layout.inbox
+        (inbox / "brief.json").write_text(json.dumps(asdict(brief)))
+        (inbox / "prompt.md").write_text(f"{brief.instructions}\n\n{brief.prompt}\n", "utf-8")
 
     def host(self) -> None:
         try:
@@ -109,8 +124,10 @@ class HostedSession:
             return Report("setup_failed", note=obstacle)
         if self.job.interactive or (self.job.harness and HARNESSES[self.job.harness].can_be_paused):
             self.stage.pen.listen()
-        if failure := self._prepare_tree():
-            return failure
+        failure = self._prepare_tree()
+        missing = self._tell_what_is_missing()
+        if failure:
+            return replace(failure, note=_sentences(failure.note, missing))
         self.services.lay_on(self.layout.inbox, self.door)
         if self.job.harness:
             with self._lookout(), self.warden.watching(), Errands(self.stage).taken():
@@ -119,12 +136,15 @@ class HostedSession:
             check = self.sandbox.command([USERS_SHELL, "-c", self.job.command], {})
             with self.warden.watching():
                 report = self.stage.run(check)
+            report = replace(report, note=_sentences(report.note, missing))
         if self.warden.breach and report.ending not in ("denied", "ungoverned"):
             report = Report("over_limit", note=self.warden.breach, output=report.output)
         elif self.services.failure:
             return self.services.failure
         if self.job.commit_message and report.ending not in ("denied", "ungoverned", "crashed"):
             return replace(report, undelivered=self._deliver())
+        if self.layout.shared_tree and report.ending == "exited":
+            return replace(report, undelivered=_account_of(self.submodules.refusals()))
         return report
 
     def _prepare_tree(self) -> Report | None:
@@ -139,6 +159,20 @@ class HostedSession:
             self.sandbox.move_to(Path(shared))
             self.door.tree = Path(shared)
         return None
+
+    def _tell_what_is_missing(self) -> str:
+        """Of submodules and Git LFS, to the agent and on the record. Returns what tests lack."""
+        self.submodules.take_stock(are_checked_in=self.tree.may_have_submodules)
+        kinds = (self.submodules, self.tree.large_files)
+        missing = _sentences(*(kind.what_is_missing for kind in kinds))
+        fixed = [kind.what_is_fixed for kind in kinds if self.job.harness]
+        if notice := _sentences(missing, *fixed):
+            self.spool.add("output", f"{notice}\n")
+            prompt = f"{self.job.brief.prompt}\n\n## This work tree\n\n{notice}"
+            brief = replace(self.job.brief, prompt=prompt, submodules=self.submodules.paths)
+            self._write(brief)
+            self.stage = replace(self.stage, job=replace(self.job, brief=brief))
+        return missing
 
     def _lookout(self) -> AbstractContextManager[None]:
         if not (self.job.commit_message and "spawn_subtask" in self.job.brief.tools):
@@ -159,15 +193,16 @@ class HostedSession:
         try:
             if self.warden.is_out_of_disk:
                 self.tree.require_smaller_than(self.job.limits.disk_mb * 2**20)
-            bundle = self.tree.bundle()
+            lost = self.submodules.refusals()
+            bundle = self.tree.bundle(without=lost)
             if not (unruled := self.platform.put_file("bundle", bundle).get("unruled")):
-                return ""
+                return _account_of(lost | self.tree.left_out)
             rulings = {p: self.platform.objection_to(ToolCall("file.write", p)) for p in unruled}
             if refused := {path: objection for path, objection in rulings.items() if objection}:
-                bundle = self.tree.bundle(without=refused)
+                bundle = self.tree.bundle(without=lost | refused)
             is_held_still = self.platform.put_file("bundle", bundle).get("unruled")
         except (Undeliverable, Rejected) as error:
             return str(error)
         if is_held_still and not refused:
             return "The policy changed as it was being delivered."
-        return _account_of(refused)
+        return _account_of(refused | lost | self.tree.left_out)

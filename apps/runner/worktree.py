@@ -7,19 +7,21 @@ sandbox of its own, on a copy of `.git` that was set aside beforehand.
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from apps.core.text import one_line, storable
 from apps.runner import git, process
 from apps.runner.clock import AwakeClock
+from apps.runner.lfs import IN_LFS, LargeFiles
 from apps.runner.protocol import MAX_BUNDLE_BYTES, Job
 from apps.runner.sandbox import Surroundings
 
 _GIT_TIMEOUT_SECONDS = 600
-_NEVER_DELIVERED = ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
-_NEVER_DELIVERED += [".rensei-*.tmp"]  # The draft of an agent that was killed as it wrote.
+_GITLINK_MODE = (0o160000).to_bytes(4)
+NEVER_DELIVERED = ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
+NEVER_DELIVERED += [".rensei-*.tmp"]  # The draft of an agent that was killed as it wrote.
 
 # File by file, so that the agent can add to a folder that set-up made. Past 2,000 that is too slow.
 _NOTE_SETUP = """
@@ -45,6 +47,8 @@ git update-index --add --remove -z --stdin < "$GIT_DIR/insisted"
         git reset --quiet "$parent" -- "$path"
     done
 )
+git ls-files -sz -- ':(attr:filter=lfs)' > "$GIT_DIR/in-lfs"
+[ ! -s "$GIT_DIR/in-lfs" ] || git diff-index --cached --name-only -z "$1" > "$GIT_DIR/staged"
 nested=$(git diff-index --cached --diff-filter=A "${2:-$1}" | grep '^:000000 160000' | cut -f 2)
 if [ -n "$nested" ] && git diff-index --cached --quiet "$1" -- .gitmodules; then
     echo "$nested is a repository of its own. Remove its .git folder."; exit 1
@@ -65,6 +69,10 @@ class WorkTree:
         self._sandbox = sandbox
         self._layout = sandbox.layout
         self._clock = clock
+        self.large_files = LargeFiles(self._layout.tree)
+        self.may_have_submodules = False
+        self.left_out: dict[str, str] = {}
+        """The files that the last bundle could not carry, and why."""
 
     def check_out(self) -> None:
         checkout, tree = self._job.checkout, self._layout.tree
@@ -72,10 +80,14 @@ class WorkTree:
         (tree / ".git/refs/heads/base").write_text(f"{checkout.merge or checkout.base}\n")
         if checkout.merge:
             git.start_merge(tree, checkout.merge)
+        index = (tree / ".git/index").read_bytes()  # Far quicker to search than to ask git.
+        self.may_have_submodules = _GITLINK_MODE in index
+        if b".gitattributes" in index:
+            self.large_files = LargeFiles(tree, git.staged(tree, IN_LFS))
         if self._job.commit_message:
             shutil.copytree(tree / ".git", self._layout.delivery)
             (self._layout.delivery / "message").write_text(self._job.commit_message)
-            (self._layout.delivery / "info/exclude").write_text("\n".join([*_NEVER_DELIVERED, ""]))
+            (self._layout.delivery / "info/exclude").write_text("\n".join([*NEVER_DELIVERED, ""]))
             borrowed = map(Path, self._job.toolchain.dependencies)
             self._exclude(
                 [
@@ -115,13 +127,24 @@ class WorkTree:
         if size > min(limit // 2, MAX_BUNDLE_BYTES):
             raise Undeliverable(f"At {size // 2**20:,} MiB, it is too large to copy.")
 
-    def bundle(self, *, without: Iterable[str] = ()) -> Path:
+    def bundle(self, *, without: Collection[str] = ()) -> Path:
         """Everything in the tree, committed by the agent or not, as one new commit."""
-        self._git(_DELIVER, self._job.checkout.commit, self._job.checkout.merge, *without)
+        parents = self._job.checkout.commit, self._job.checkout.merge
+        self._git(_DELIVER, *parents, *without)
+        if in_lfs := self.large_files.refusals(self._changed_in_lfs()):
+            self._git(_DELIVER, *parents, *without, *in_lfs)
+        self.left_out = {path: reason for path, reason in in_lfs.items() if reason}
         bundle = self._layout.delivery / "work.bundle"
         if bundle.stat().st_size > MAX_BUNDLE_BYTES:
             raise Undeliverable("The change is over 256 MiB. Keep large files out of the tree.")
         return bundle
+
+    def _changed_in_lfs(self) -> list[git.Staged]:
+        delivery = self._layout.delivery
+        if not (in_lfs := git.staged_in(os.fsdecode((delivery / "in-lfs").read_bytes()))):
+            return []
+        changed = set(os.fsdecode((delivery / "staged").read_bytes()).split("\0"))
+        return [each for each in in_lfs if each.path in changed]
 
     def _git(self, script: str, *arguments: str) -> None:
         tree = str(self._sandbox.tree)

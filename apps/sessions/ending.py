@@ -112,10 +112,8 @@ def _reading_of(report: Report, session: Session) -> tuple[State, str]:
     if not session.harness:
         if report.exit_code == 0:
             return State.PASSED, ""
-        return (
-            State.FAILED,
-            f"The tests failed with exit code {report.exit_code}{_last_words(report)}",
-        )
+        failure = f"The tests failed with exit code {report.exit_code}{_last_words(report)}"
+        return State.FAILED, f"{failure} {report.note}".strip()
     return _reading_of_an_agent(report, session)
 
 

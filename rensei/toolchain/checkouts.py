@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from apps.core.text import few_of
 from rensei.toolchain.installations import is_environment
 
 # Never all that is ignored: `.env` holds secrets, and `build/` holds stale results.
@@ -29,10 +30,14 @@ def lent_from(repository: Path, *, needed: Iterable[Path]) -> Iterator[Path]:
 
 def caveats(repository: Path) -> Iterator[str]:
     """How the sandbox's work tree will differ from what a person might expect."""
-    if _submodules(repository):
-        yield "Submodules are lent as you have them checked out. Changes to them are not delivered."
-    if _listed(repository, "ls-files", "-z", ":(attr:filter=lfs)"):
-        yield "Files in Git LFS appear in the sandbox as pointers."
+
+    def named(paths: list[Path]) -> str:
+        return few_of([str(path.relative_to(repository)) for path in paths])
+
+    if lent := _submodules(repository):
+        yield f"Submodules are lent as you have them, and cannot be changed: {named(lent)}."
+    if large := _listed(repository, "ls-files", "-z", ":(attr:filter=lfs)"):
+        yield f"Files in Git LFS appear in the sandbox as pointers: {named(large)}."
 
 
 def _submodules(repository: Path) -> list[Path]:

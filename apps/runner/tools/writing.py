@@ -31,6 +31,9 @@ class Writer(Tool):
     ) -> bool:
         """Say whether the file changed. `change` is called under the lock, perhaps many times."""
         path = self.allowed(bench, path, "file.write")
+        if inside := next(filter(Path(path).is_relative_to, bench.brief.submodules), None):
+            said = f"{path} is in the submodule {inside}, where no change can be delivered."
+            raise ToolError(f"{said} Say so in your verdict.", code="in_submodule")
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS
         while True:
             if not Path(path).parent.is_dir():
