@@ -4,8 +4,9 @@ import hashlib
 
 import pytest
 
-from tests.support.agents import IMPLEMENT_AND_TEST, ONLY_IMPLEMENT, agent, call
+from tests.support.agents import IMPLEMENT_AND_TEST, ONLY_IMPLEMENT, agent
 from tests.support.repos import Repo
+from tests.support.swarm import script
 
 TRACKED = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
 
@@ -59,10 +60,8 @@ def test_changes_that_cannot_be_carried_are_refused_by_name_and_the_rest_is_kept
     team, repo, library
 ):
     repo.commit({".gitattributes": TRACKED, "old.bin": pointer_to("1")})
-    write = {"name": "write_file", "arguments": {"path": "lib/code/c.txt", "content": "c"}}
-    over_mcp = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": write}
     develop = f"""
-        {call("env['RENSEI_MCP_URL']", over_mcp, headers="{'Accept': 'application/json'}")}
+        {script('print(tool("write_file", path="lib/code/c.txt", content="c"))')}
         echo changed > lib/code/a.txt; echo new > lib/new.txt; touch lib/code/b.txt lib/built.o
         echo raw > old.bin; echo raw > 'new one.bin'; echo kept > kept.txt
     """
