@@ -70,3 +70,5 @@ class Host:
     """Where set-up's results are kept, on the work area's file system. Empty to keep none."""
     shared_tree: str = ""
     """The tree of the job's `shared_area`."""
+    containers: bool = False
+    """Commands run in containers beside the runner's, and `bwrap` is not used."""

@@ -42,6 +42,8 @@ class Surroundings(ABC):
     harnesses: Path
     notes: Path
     """Where the work-tree tools keep what the agent has read and written."""
+    can_freeze_files = True
+    """Whether a command's `mounts` can make one file of a writable folder read-only."""
     _is_second = False
 
     def __init__(self, job: Job, host: Host) -> None:
@@ -99,6 +101,10 @@ class Surroundings(ABC):
             variables |= dict.fromkeys(trust.VARIABLES, str(self.inbox / trust.BUNDLE))
         return variables
 
+    def _way_out(self) -> dict[str, str]:
+        """The variables that tell agents and tests how to reach other hosts."""
+        return self._proxy() | _OWN_LOOPBACK
+
     def _relayed(
         self,
         argv: Sequence[str],
@@ -141,23 +147,19 @@ class Surroundings(ABC):
         """End whatever the last command left running."""
 
     @abstractmethod
-    def _way_out(self) -> dict[str, str]:
-        """The variables that tell agents and tests how to reach other hosts."""
-
-    @abstractmethod
     def _walls(self, more: Sequence[Mount]) -> list[str]: ...
 
     @abstractmethod
     def _delivery_walls(self) -> list[str]: ...
 
 
-class NoSandbox(Surroundings):
-    """Commands run as the platform's own user, with nothing between them and the host."""
+class InPlace(Surroundings):
+    """Commands find each folder at the path at which the runner does."""
 
     def __init__(self, job: Job, host: Host) -> None:
         super().__init__(job, host)
         self.tree = self.layout.tree
-        self.home = Path(job.toolchain.home or self.layout.home)
+        self.home = self.layout.home
         self.notes = self.layout.home / _NOTES
         self.inbox = self.layout.inbox
         self.outbox = self.layout.outbox
@@ -168,6 +170,14 @@ class NoSandbox(Surroundings):
     def move_to(self, tree: Path) -> None:
         super().move_to(tree)
         self.tree = tree
+
+
+class NoSandbox(InPlace):
+    """Commands run as the platform's own user, with nothing between them and the host."""
+
+    def __init__(self, job: Job, host: Host) -> None:
+        super().__init__(job, host)
+        self.home = Path(job.toolchain.home or self.home)
 
     def _toolchain_variables(self) -> Mapping[str, str]:
         """The tree cannot stand at the checkout's path, so it must be found before the checkout."""
@@ -218,9 +228,6 @@ class Sandbox(Surroundings):
 
     def end_strays(self) -> None:
         """They died with their process namespace."""
-
-    def _way_out(self) -> dict[str, str]:
-        return self._proxy() | _OWN_LOOPBACK
 
     def _walls(self, more: Sequence[Mount]) -> list[str]:
         mounts = [

@@ -57,7 +57,10 @@ class Services:
         self._heard = False
 
     def obstacle(self) -> str:
-        if self._declared and not self._host.bwrap:
+        if self._host.containers and (named := built_in(self._declared)):
+            advice = "Install it in the pool's image, and give the service a command."
+            return f"A container pool has no built-in {named[0]}. {advice}"
+        if self._declared and not (self._host.bwrap or self._host.containers):
             return "Services need the sandbox's own loopback. Run without --unsandboxed."
         if built_in(self._declared) and not (self._programs / "postgres").exists():
             return "PostgreSQL and Redis are not installed. Start Rensei again with `rensei up`."

@@ -9,6 +9,7 @@ from pathlib import Path
 from apps.core.text import clip, few_of, storable
 from apps.runner import inside
 from apps.runner.clock import AwakeClock
+from apps.runner.containers import Containers
 from apps.runner.door import Door
 from apps.runner.errands import Errands
 from apps.runner.harnesses import HARNESSES
@@ -25,7 +26,7 @@ from apps.runner.protocol import (
 )
 from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
-from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox
+from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox, Surroundings
 from apps.runner.services import Services
 from apps.runner.setup import set_up, write_npm_scopes
 from apps.runner.spool import Spool
@@ -39,6 +40,12 @@ from apps.runner.worktree import Undeliverable, WorkTree
 def _vouched_for(job: Job) -> list[str]:
     """Only an operator sets a toolchain, so the registries of their own clients count as listed."""
     return [each for each in job.toolchain.registries if not each.startswith(PUBLIC_ONLY)]
+
+
+def _surroundings_of(job: Job, host: Host) -> Surroundings:
+    if host.containers:
+        return Containers(job, host)
+    return Sandbox(job, host) if host.bwrap else NoSandbox(job, host)
 
 
 def _account_of(refused: dict[str, str]) -> str:
@@ -57,7 +64,7 @@ class HostedSession:
         self.clock = AwakeClock()
         self.redact = Redactor(job.secrets)
         self.platform = Platform(job, self.clock)
-        self.sandbox = Sandbox(job, host) if host.bwrap else NoSandbox(job, host)
+        self.sandbox = _surroundings_of(job, host)
         self.layout = self.sandbox.layout
         self.tree = WorkTree(job, self.sandbox, self.clock)
         self.submodules = Submodules(job, self.sandbox, self.clock)
@@ -91,7 +98,7 @@ class HostedSession:
     def _lay_out(self) -> None:
         inbox = self.layout.inbox
         for folder in (self.layout.home, inbox, self.layout.outbox):
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
         self._write(self.job.brief)
         for name, text in self.job.attachments.items():
             (inbox / Path(name).name).write_text(text, "utf-8")

@@ -85,7 +85,7 @@ class WorkTree:
         if b".gitattributes" in index:
             self.large_files = LargeFiles(tree, git.staged(tree, IN_LFS))
         if self._job.commit_message:
-            shutil.copytree(tree / ".git", self._layout.delivery)
+            shutil.copytree(tree / ".git", self._layout.delivery, dirs_exist_ok=True)
             (self._layout.delivery / "message").write_text(self._job.commit_message)
             (self._layout.delivery / "info/exclude").write_text("\n".join([*NEVER_DELIVERED, ""]))
             borrowed = map(Path, self._job.toolchain.dependencies)

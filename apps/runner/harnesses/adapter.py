@@ -198,6 +198,8 @@ class AdapterWithTui(Adapter):
     """If not, the headless program checks in for it, just before and on the same configuration."""
     tui_question: ClassVar[str] = ""
     """The title of a first-run question that no setting answers. Enter is pressed on it."""
+    tui_freezes_files: ClassVar[bool] = False
+    """It is safe only where its configuration can be mounted read-only."""
 
     @abstractmethod
     def tui(self, *, resuming: bool) -> Command:

@@ -102,6 +102,7 @@ class Codex(AdapterWithTui):
     covers = AdapterWithTui.covers - {"read_file"}
     tui_checks_in = False  # It runs no hook before its first turn.
     tui_question = "Folder access"  # Its first choice leaves the repository untrusted.
+    tui_freezes_files = True
 
     def prepare(self) -> None:
         self._ids = count(1)

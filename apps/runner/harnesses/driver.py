@@ -57,6 +57,9 @@ class DrivenHarness(Harness):
         return self.adapter.package.is_installed(folder)
 
     def work(self, stage: Stage) -> Report:
+        if not self.is_installed(Path(stage.host.harnesses)):
+            note = f"{self.adapter.title} is not installed in this pool, in {stage.host.harnesses}."
+            return Report("setup_failed", note=f"{note} Run `rensei harness install` there.")
         return _Driver(stage, self.adapter(stage)).drive()
 
 

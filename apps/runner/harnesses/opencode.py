@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -91,14 +92,14 @@ class OpenCode(AdapterWithTui):
             for name in filter(lambda name: os.path.lexists(folder / name), _ITS_OWN):
                 first = aside / folder.name / name
                 later = aside / os.urandom(8).hex()  # What the agent made in its place is dropped.
-                (folder / name).rename(later if os.path.lexists(first) else first)
+                shutil.move(folder / name, later if os.path.lexists(first) else first)
 
     def clean_up(self) -> None:
         layout = self.stage.sandbox.layout
         originals = list((layout.root / "set-aside" / layout.tree.name).iterdir())
         self._set_aside()
         for path in originals:
-            path.rename(layout.tree / path.name)
+            shutil.move(path, layout.tree / path.name)
 
     def command(self, *, resuming: bool) -> Command:
         return self._command(self.python(self.bridges / "opencode.py", self._program))

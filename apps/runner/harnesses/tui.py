@@ -52,7 +52,16 @@ class Tui:
         self._check_in_by = 0.0
         self._question = _Question(stage, "")
 
+    @property
+    def obstacle(self) -> str:
+        if self._adapter.tui_freezes_files and not self._stage.sandbox.can_freeze_files:
+            name = f"{self._adapter.title}'s own interface"
+            return f"{name} cannot be opened in a container pool. Use another pool or harness."
+        return ""
+
     def run_the_session(self) -> Report:
+        if self.obstacle:
+            return Report("setup_failed", note=self.obstacle)
         with self._opened(resuming=False) as command:
             report = run_attended(self._stage, command, takes_keys=self._takes_keys)
         self._insist_on_the_hook(report.exit_code)
@@ -61,6 +70,9 @@ class Tui:
     def run_until_handed_back(self, should_stop: Callable[[], bool]) -> None:
         """On the conversation that the headless program had, or until the person leaves it."""
         stage = self._stage
+        if self.obstacle:
+            stage.spool.add("error", self.obstacle)
+            return
         last_held = stage.clock.now()
 
         def is_over() -> bool:
