@@ -39,6 +39,7 @@ from apps.profiles.api import (
 from apps.profiles.pages import effective_profile_page
 from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectViewSet
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
+from apps.routing.api import DecisionViewSet, RoutingViewSet
 from apps.sessions.api import AskViewSet, SessionViewSet
 from apps.swarm.api import AgentViewSet, MessageViewSet, SpawnKeyViewSet, SpawnLimitViewSet
 from apps.terminal.api import RecordingPolicyViewSet
@@ -67,6 +68,7 @@ for prefix, viewset in {
     "checkpoint-stores": CheckpointStoreViewSet,
     "connections": ConnectionViewSet,
     "consultations": ConsultationViewSet,
+    "decisions": DecisionViewSet,
     "deliveries": DeliveryViewSet,
     "deployments": DeploymentViewSet,
     "environments": EnvironmentViewSet,
@@ -88,6 +90,7 @@ for prefix, viewset in {
     "pull-requests": PullRequestViewSet,
     "recording-policies": RecordingPolicyViewSet,
     "repositories": RepositoryViewSet,
+    "routing": RoutingViewSet,
     "runs": RunViewSet,
     "secrets": SecretViewSet,
     "services": ServiceViewSet,

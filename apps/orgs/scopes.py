@@ -15,7 +15,7 @@ _READ = """
     environments firings halts identities keys members messages pauses policies profiles
     project-members projects providers pull-requests recording-policies repositories runs secrets
     services sessions signals sources spawn-keys spawn-limits tickets trackers triggers usage
-    consultations tiers workflows
+    consultations decisions routing tiers workflows
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},
@@ -46,6 +46,7 @@ _ACTIONS = {
         "projects": "create partial_update",
         "recording-policies": "create partial_update",
         "repositories": "create partial_update",
+        "routing": "configure kill restore",
         "secrets": "create destroy",
         "sources": "partial_update",
         "spawn-limits": "create partial_update destroy",

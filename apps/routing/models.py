@@ -3,7 +3,7 @@ from enum import StrEnum
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, computed_field
 
 from apps.core.models import SharedModel, TenantModel, append_only
 from apps.profiles.arms import Arm, OutsideArm
@@ -46,21 +46,17 @@ class Candidate(BaseModel):
     key: str = ""
     """Its harness with its provider's model. Set if it is usable."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def stage(self) -> str | None:
+        return self.excluded.stage if self.excluded else None
+
     def __str__(self) -> str:
         name = " on ".join(filter(None, [self.arm.harness, self.arm.profile]))
         return f"{name}: {self.excluded}"
 
 
 candidate_list = TypeAdapter(list[Candidate])
-
-
-def contenders_among(candidates: list[Candidate]) -> dict[int, str]:
-    """Arm keys by index. Of two profiles of one model, the later is only a spare."""
-    first: dict[str, int] = {}
-    for index, candidate in enumerate(candidates):
-        if not candidate.excluded:
-            first.setdefault(candidate.key, index)
-    return {index: key for key, index in first.items()}
 
 
 class Mode(models.TextChoices):
@@ -108,6 +104,10 @@ class Decision(TenantModel):
     @property
     def ranked(self) -> Ranking | None:
         return Ranking.model_validate(self.ranking) if self.ranking else None
+
+    @property
+    def evidence_in_order(self) -> "models.QuerySet[Evidence]":
+        return self.evidence.order_by("created_at")
 
 
 class Evidence(TenantModel):

@@ -1,17 +1,19 @@
 """Thompson sampling with known propensities. Nothing here reads the database."""
 
-import hashlib
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Annotated, Literal
 
+import rfc8785
 from pydantic import BaseModel, ConfigDict, Field
 
+from apps.core.text import digest
 from apps.routing.beliefs import DISCOUNT, Belief, Beliefs
 
 FLOOR = 0.02
 """The share of the work that is spread evenly, whatever the evidence."""
+MAX_CONTENDERS = 50
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Shape = Annotated[float, Field(ge=1, le=1e6)]
@@ -22,7 +24,7 @@ class Contender(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    candidate: int = Field(ge=0)
+    candidate: int = Field(ge=0, le=1_000_000)
     key: str
     alpha: Shape
     beta: Shape
@@ -44,12 +46,25 @@ class Ranking(BaseModel):
     floor: Share
     discount: Share
     cost_weight: float = Field(ge=0, le=1e3)
-    contenders: list[Contender] = Field(min_length=1, max_length=200)
-    drawn: int
+    contenders: list[Contender] = Field(min_length=1, max_length=MAX_CONTENDERS)
+    drawn: int = Field(ge=0, le=1_000_000)
     """An index into the decision's candidates."""
+
+    @property
+    def digest(self) -> str:
+        """How the chain names it. An entry takes no floats, which jsonb might not give back."""
+        return digest(rfc8785.dumps(self.model_dump()))
 
     def probability_of(self, candidate: int) -> float:
         return sum(each.probability for each in self.contenders if each.candidate == candidate)
+
+
+def distinct(keys: Mapping[int, str]) -> dict[int, str]:
+    """The usable candidates that are ranked. Of two profiles of one model, the later is a spare."""
+    first: dict[str, int] = {}
+    for candidate, key in keys.items():
+        first.setdefault(key, candidate)
+    return {candidate: key for key, candidate in islice(first.items(), MAX_CONTENDERS)}
 
 
 def rank(
@@ -82,14 +97,14 @@ def with_odds(
     ]
 
 
-def point_of(seed: str) -> float:
+def _point_of(seed: str) -> float:
     """Uniform on [0, 1). A hash is the same in every release, which a library's stream is not."""
-    return int(hashlib.sha256(seed.encode()).hexdigest()[:13], 16) / 16**13
+    return int(digest(seed)[:13], 16) / 16**13
 
 
 def draw(contenders: Sequence[Contender], seed: str) -> int:
     bounds = list(accumulate(each.probability for each in contenders[:-1]))
-    return contenders[bisect_right(bounds, point_of(seed))].candidate
+    return contenders[bisect_right(bounds, _point_of(seed))].candidate
 
 
 def _win_probabilities(contenders: Sequence[Contender], cost_weight: float) -> list[float]:

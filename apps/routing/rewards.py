@@ -1,6 +1,6 @@
 """Joining what became of a piece of work to the decision that routed it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from operator import attrgetter
 from uuid import UUID
@@ -31,6 +31,15 @@ def record_survival(decision_id: UUID, *, day: int, lines_total: int, lines_surv
         record(
             Evidence(decision_id=decision_id, kind=Evidence.Kind.SURVIVAL, number=day, value=share)
         )
+
+
+def record_new(evidence: Collection[Evidence]) -> None:
+    """For a caller that tells all it knows each time. What is on record costs one query."""
+    stored = Evidence.objects.filter(decision__in={each.decision_id for each in evidence})
+    known = set(stored.values_list("decision", "kind", "number"))
+    for each in evidence:
+        if (each.decision_id, each.kind, each.number) not in known:
+            record(each)
 
 
 @unit_of_work

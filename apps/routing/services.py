@@ -3,8 +3,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
 
-import rfc8785
-
 from apps.audit import services as audit
 from apps.core.actors import SYSTEM
 from apps.core.errors import Refusal
@@ -16,16 +14,8 @@ from apps.profiles.arms import Arm, ModelAccess
 from apps.profiles.pauses import pause_on
 from apps.profiles.selectors import access_for, key_for, profile_named
 from apps.routing.fitness import harness_exclusion
-from apps.routing.models import (
-    STAGES,
-    Candidate,
-    Decision,
-    Exclusion,
-    Mode,
-    candidate_list,
-    contenders_among,
-)
-from apps.routing.ranking import rank
+from apps.routing.models import STAGES, Candidate, Decision, Exclusion, Mode, candidate_list
+from apps.routing.ranking import distinct, rank
 from apps.routing.selectors import beliefs_about, is_killed, routing_policy
 from apps.runner.harnesses import HARNESSES
 
@@ -147,7 +137,8 @@ def weigh(work: Work) -> Decision:
 
 
 def _rank(decision: Decision) -> None:
-    keys = contenders_among(candidate_list.validate_python(decision.candidates))
+    candidates = candidate_list.validate_python(decision.candidates)
+    keys = distinct({index: each.key for index, each in enumerate(candidates) if not each.excluded})
     if len(keys) == 1:
         return
     if is_killed():  # Before any arithmetic, so that the switch also stops a fault in that.
@@ -164,7 +155,7 @@ def _rank(decision: Decision) -> None:
 @unit_of_work
 def route(work: Work) -> Decision:
     decision = weigh(work)
-    if not work.pinned:
+    if not (work.pinned or work.needs_a_terminal):
         _rank(decision)
     decision.save()
     candidates = [
@@ -186,8 +177,7 @@ def route(work: Work) -> Decision:
         chosen=decision.chosen,
         policy=decision.policy_hash,
         basis=decision.basis,
-        # The chain takes no floats, since jsonb might not give back the bytes that were hashed.
         propensity=str(decision.propensity),
-        ranking=decision.ranking and digest(rfc8785.dumps(decision.ranking)),
+        ranking=(ranking := decision.ranked) and ranking.digest,
     )
     return decision

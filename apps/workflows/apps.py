@@ -11,5 +11,5 @@ class WorkflowsConfig(AppConfig):
         for package in ("nodes", "verbs"):
             for module in iter_modules([f"{self.path}/{package}"]):
                 import_module(f"{self.name}.{package}.{module.name}")
-        for subscriber in ("engine", "resumption", "signals", "triggers.tasks"):
+        for subscriber in ("engine", "outcomes", "resumption", "signals", "triggers.tasks"):
             import_module(f"{self.name}.{subscriber}")

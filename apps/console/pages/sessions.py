@@ -67,8 +67,13 @@ def _cost(request: HttpRequest, session: Session) -> Shown:
 
 
 def _routing(request: HttpRequest, session: Session) -> Shown:
-    candidates = session.routing.candidates if session.routing else []
-    return {"candidates": candidate_list.validate_python(candidates)}
+    if (decision := session.routing) is None:
+        return {}
+    ranking = decision.ranked
+    ranked = {each.candidate: each for each in ranking.contenders} if ranking else {}
+    candidates = enumerate(candidate_list.validate_python(decision.candidates))
+    rows = [(candidate, ranked.get(index)) for index, candidate in candidates]
+    return {"decision": decision, "ranking": ranking, "candidates": rows}
 
 
 def _mail(request: HttpRequest, session: Session) -> Shown:
