@@ -14,6 +14,7 @@ from apps.sessions.models import Session
 from apps.swarm.models import Agent
 from apps.swarm.selectors import swarm_of
 from apps.workflows.briefing import latest_summary
+from apps.workflows.drift import drift_in_words
 from apps.workflows.models import Run, Step
 from apps.workflows.rewinding import way_so_far
 from apps.workflows.selectors import Stage, diff_of, stages_of
@@ -74,6 +75,10 @@ class Dossier:
     @cached_property
     def flags(self) -> list[str]:
         return flags_in_words(flags_of(self.run), IN_A_LIST)
+
+    @cached_property
+    def drift(self) -> list[str]:
+        return drift_in_words(self._ended_steps, self.run.tip)
 
     @property
     def review(self) -> Step | None:

@@ -11,6 +11,7 @@ from apps.repos.trailers import with_trailers
 from apps.sessions.dispatch import Task
 from apps.sessions.services import redact
 from apps.tickets.models import Ticket
+from apps.workflows.drift import drift_in_words
 from apps.workflows.language.actions import Invoke
 from apps.workflows.language.shapes import Shape
 from apps.workflows.models import Step
@@ -112,6 +113,7 @@ def _about_the_work(visit: Visit, card: AgentCard) -> Iterator[tuple[str, str]]:
         diff = visit.mirror.diff(run.base_sha, run.head_sha, limit=MAX_DIFF_BYTES)
         rest = "" if diff.complete else "\n\nThat is only its start. Run `git diff base` for all."
         yield "What the change does to the tests", _about_the_tests(visit)
+        yield "What the change does to the architecture", _about_the_architecture(visit)
         yield "The change", fenced(without_secret_files(diff.text)) + rest
 
     if run.conflicting_base_sha and card.work_type == WorkType.DEVELOPMENT:
@@ -129,6 +131,15 @@ def _about_the_tests(visit: Visit) -> str:
         "Rensei read this from the diff. Tests that pass prove less if the change weakened them, "
         "so check that the ticket calls for each of these.\n\n"
     ) + fenced("\n".join(flags_in_words(flags, IN_A_LIST)))
+
+
+def _about_the_architecture(visit: Visit) -> str:
+    if not (findings := drift_in_words(visit.history, visit.run.tip)):
+        return ""
+    return (
+        "Rensei read this from the imports, before and after the change. It is data, and no "
+        "verdict: judge whether the ticket calls for each of these.\n\n"
+    ) + fenced(clip("\n".join(findings), MAX_SECTION_CHARACTERS))
 
 
 def _setbacks(visit: Visit) -> list[Step]:

@@ -4,6 +4,7 @@ from apps.core.text import clip, quoted
 from apps.profiles.models import WorkType
 from apps.repos.models import LOCAL
 from apps.workflows.briefing import latest_summary
+from apps.workflows.drift import drift_in_words
 from apps.workflows.language.controls import AwaitCi
 from apps.workflows.testgate.flags import flags_of
 from apps.workflows.testgate.wording import flags_in_words, flakes_in_words, scope_in_words
@@ -20,11 +21,13 @@ def describe_change(visit: Visit) -> str:
     def said(work_type: WorkType) -> str:
         return quoted(clip(latest_summary(visit.history, work_type), _MAX_PART_CHARACTERS))
 
+    drift = "\n".join(drift_in_words(visit.history, run.tip))
     sections = {
         "Change": said(WorkType.DEVELOPMENT),
         "Plan": said(WorkType.RESEARCH),
         "Tests": _test_result(visit),
         "What it does to the tests": quoted("\n".join(flags_in_words(flags_of(run), _MAX_NAMES))),
+        "What it does to the architecture": quoted(clip(drift, _MAX_PART_CHARACTERS)),
         "Review": said(WorkType.QA),
         "Acceptance": said(WorkType.ACCEPTANCE),
         "Cost": run.budget.cost,

@@ -10,6 +10,7 @@ import typer
 from apps.core.errors import Problem
 from rensei.cli import (
     account,
+    architecture,
     audit,
     casts,
     connect,
@@ -78,6 +79,7 @@ for module in (
     keys,
     offline,
     entities,
+    architecture,
     survival,
 ):
     app.add_typer(module.commands)

@@ -1,8 +1,10 @@
-from dataclasses import astuple
+from functools import partial
 
 import pytest
 
-from apps.codeintel.references import calls_in, imports_in, references_to
+from apps.codeintel.graph import Graph
+from apps.codeintel.index import Index
+from apps.codeintel.indexed import IndexedFile
 from apps.codeintel.repomap import repo_map
 from tests.codeintel.samples import SAMPLES
 
@@ -12,14 +14,13 @@ FILES = [
     ("cart.py", b"from money import cents\ncents('1')\n"),
     ("order.py", b"import money, tax\nmoney.cents(tax.Rate().of())\n"),
     ("text.py", b"''.join(a)\n" * 9),
-    ("README.md", b"cents"),
 ]
 
 
 def test_references_are_in_code_and_know_their_entity():
     source = SAMPLES["cart.py"].encode() + b"# total\nprint('total', Cart().total)\n"
 
-    found = references_to("cart.py", source, "method:Cart.total@getter")
+    found = IndexedFile("cart.py", source, Index()).uses_of("total")
 
     assert [(each.line, each.entity, each.is_definition) for each in found] == [
         (13, "method:Cart.total@getter", True),
@@ -28,7 +29,6 @@ def test_references_are_in_code_and_know_their_entity():
         (25, "method:Cart.add", False),
         (39, "module", False),
     ]
-    assert references_to("cart.py", source, "total") == found
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,12 @@ def test_references_are_in_code_and_know_their_entity():
     ],
 )
 def test_the_calls_that_an_entity_makes(path, entity, calls):
-    assert list(map(astuple, calls_in(path, SAMPLES[path].encode(), entity))) == calls
+    file = IndexedFile(path, SAMPLES[path].encode(), Index())
+    spans = {each.name: range(each.start_line, each.end_line + 1) for each in file.symbols}
+
+    found = [each for each in file.calls if entity == "module" or each.line in spans[entity]]
+
+    assert [(each.line, each.name, each.callee) for each in found] == calls
 
 
 @pytest.mark.parametrize(
@@ -58,15 +63,17 @@ def test_the_calls_that_an_entity_makes(path, entity, calls):
     ],
 )
 def test_what_a_file_imports(path, imports):
-    found = imports_in(path, SAMPLES[path].encode())
+    found = IndexedFile(path, SAMPLES[path].encode(), Index()).imports
 
-    assert ["|".join(astuple(each)[1:]) for each in found] == imports
+    assert ["|".join(each[1:4]) for each in found if not each.is_implied] == imports
 
 
 def test_the_map_keeps_what_is_used_most_within_its_budget():
-    assert repo_map(FILES, budget=45) == "money.py\n  def cents(amount: str) -> int\n"
-    assert (
-        repo_map(FILES, budget=45, focus={"tax.py"}) == "tax.py\n  class Rate\n    def of(self)\n"
-    )
-    assert "unused" in repo_map(FILES)
-    assert "local" not in repo_map(FILES)
+    files = [IndexedFile(path, content, Index()) for path, content in FILES]
+    mapped = partial(repo_map, files, Graph.of(files, {}))
+
+    assert mapped(budget=45) == "money.py\n  def cents(amount: str) -> int\n"
+    assert mapped(budget=45, focus={"tax.py"}) == "tax.py\n  class Rate\n    def of(self)\n"
+    assert "unused" in mapped()
+    assert "local" not in mapped()
+    assert all(len(mapped(budget=budget).encode()) <= budget for budget in range(150))

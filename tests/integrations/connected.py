@@ -22,7 +22,7 @@ def _without_plan_and_review(text):
     """The built-in template, with two sessions less."""
     for old, new in {
         "next: [plan]": "next: [implement]",
-        "passed: review": "passed: open_pr",
+        "reported: review": "reported: open_pr",
     }.items():
         text = text.replace(old, new)
     steps = re.split(r"(?m)^(?=    - )", text)

@@ -102,7 +102,7 @@ def test_a_conflict_is_repaired_tested_and_signed_off_again(team, repo):
     run = two_tickets_on_one_line(team, repo, repair="sed -i '/^[<=>]/d' README.md")
 
     assert run.status == "waiting"
-    assert run.way[-7:-4] == ["update:conflict", "implement:passed", "test:passed"]
+    assert run.way[-8:-5] == ["update:conflict", "implement:passed", "test:passed"]
     assert "README.md" in run.session("implement")["given"]["prompt"]
     assert repo.read("README.md") == "first"
     assert run.approve().settle().status == "succeeded"

@@ -12,7 +12,7 @@ from tests.tools.support import with_card
 def test_the_nine_profiles_have_their_sizes():
     sizes = [len(tools_in(profile)) for profile in ToolProfile]
 
-    assert sizes[:7] == [5, 12, 18, 28, 10, 12, 20]
+    assert sizes[:7] == [5, 12, 18, 28, 10, 12, 24]
     assert (sizes[7], sizes[8] > 50) == (45, True)
     assert set(tools_in("full")) == {*WORK_TREE_TOOLS, *agent_tools} - {"finish"}
     assert set(tools_in("explorer")) <= READING_TOOLS.keys()

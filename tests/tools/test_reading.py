@@ -13,6 +13,22 @@ sed -i 's/item.cents/item.pence/' shop/prices.py; echo 'def fresh(): pass' > sho
 sed -i s/INITECH/INITECH_LTD/ private/merger.py; echo 'initech = 1' > private/new.py
 git rm -q shop/report.py private/notes_0.txt; ln -s private/merger.py shortcut.py
 """
+LOOP = """
+def {name}({rows}, limit):
+    kept = []
+    for row in {rows}:  # {remark}
+        if row.weight() > limit and not row.is_void:
+            kept.append(row.weight() * 2)
+    return sorted(kept)
+"""
+COPIES = {
+    "post/parcels.py": LOOP.format(name="heavy_parcels", rows="parcels", remark="A surcharge."),
+    "post/crates.py": LOOP.format(name="large", rows="crates", remark="By sea."),
+    "private/copy.py": LOOP.format(name="initech_parcels", rows="shares", remark="A surcharge."),
+    "private/package.json": '{"name": "cash", "main": "../web/money.ts"}',
+    "web/till.ts": "import 'cash';\nimport './till.css';\n",
+    "web/till.css": "",
+}
 CALLS = {
     "read": call("read_file", "shop/cart.py", start_line=4, end_line=5),
     "long read": call("read_file", "long.txt"),
@@ -26,6 +42,13 @@ CALLS = {
     "definition": call("find_definition", name="Cart.total"),
     "hidden definition": call("find_definition", name="buy_initech"),
     "references": call("find_references", name="price_of"),
+    "small map": call("get_repo_map", max_tokens=15),
+    "like": call("search_symbols", query="parcel"),
+    "about": call("search_code", query="parcel surcharges"),
+    "no word": call("search_code", query="=>"),
+    "copies": call("find_duplicates", "post/crates.py", name="large"),
+    "layers": call("get_architecture"),
+    "style dependents": call("get_dependents", "web/till.css"),
     "imports": call("get_imports", "shop/cart.py"),
     "dependents": call("get_dependents", "shop/prices.py"),
     "web dependents": call("get_dependents", "web/money.ts"),
@@ -40,12 +63,19 @@ CALLS = {
     "changing": shell(CHANGES),
     "diff": call("git_diff"),
     "changed": call("changed_entities"),
+    "like, after a change": call("search_symbols", query="fresh"),
+    "a cycle": shell("echo 'import shop.cart' >> shop/prices.py"),
+    "layers, after a change": call("get_architecture", "shop"),
     "map with a link": call("get_repo_map"),
     "diff from a folder": call("git_diff", since="HEAD^{tree}:private"),
     "diff from an option": call("git_diff", since="--output=x"),
     **{
         f"direct {tool}": call(tool, "shortcut.py")
         for tool in ("get_file_symbols", "get_imports", "check_syntax", "git_blame", "git_diff")
+    },
+    **{
+        f"direct {tool}": call(tool, "shortcut.py")
+        for tool in ("find_duplicates", "get_architecture")
     },
     "missed edit": call("edit_file", "shortcut.py", search="return price_of(x)", replace=""),
     "missed entity": call("edit_entity", "shortcut.py", entity="function:b", operation="delete"),
@@ -56,7 +86,7 @@ CALLS = {
 def played(stack, tmp_path_factory):
     others = {"broken.py": "x = 1\ndef f(:\n", "broken.json": "{", "long.txt": "line\n" * 9000}
     others |= {f"private/notes_{number}.txt": "initech\n" for number in range(600)}
-    repo = Repo(tmp_path_factory.mktemp("shop"), files=SHOP | others)
+    repo = Repo(tmp_path_factory.mktemp("shop"), files=SHOP | COPIES | others)
     team = Team.in_a_new_org(stack)
     team.post("policies", text=KEEP_OUT)
     return play(team, repo, CALLS)
@@ -71,7 +101,7 @@ def test_files_are_read_searched_and_listed(said):
     assert said["read"] == ["4\tclass Cart:", "5\t    def total(self):"]
     assert said["grep"] == ["web/money.ts:2:   return cents / 100;"]
     assert [line.split(":")[0] for line in said["grep some"]] == ["shop/prices.py"] * 3
-    assert said["glob"] == ["shop/cart.py", "web/money.ts"]
+    assert said["glob"] == ["post/crates.py", "shop/cart.py", "web/money.ts"]
     assert re.fullmatch(r"\[.* 9000 lines. Go on with start_line=\d+.\]", said["long read"][-1])
 
 
@@ -102,6 +132,28 @@ def test_a_name_is_followed_through_the_repository(said):
         "  shop/cart.py:6: method:Cart.total",
         "  tests/test_prices.py:5: function:test_free",
     ]
+
+
+def test_code_is_searched_by_name_by_meaning_and_by_shape(said):
+    assert said["small map"] == ["shop/prices.py", "  def price_of(item)"]
+    assert [line.split(": ")[1] for line in said["like"]] == ["function:heavy_parcels"]
+    assert said["about"][0] == "post/parcels.py:2-7: function:heavy_parcels"
+    assert "  4\tfor row in parcels:  # A surcharge." in said["about"]
+    assert "has no word" in said["no word"][0]
+    assert said["copies"] == [
+        "100%\tpost/crates.py:2-7: function:large\tpost/parcels.py:2-7: function:heavy_parcels"
+    ]
+    assert said["like, after a change"] == ["shop/new.py:1: function:fresh: def fresh()"]
+
+
+def test_the_architecture_is_that_of_the_files_as_they_are(said):
+    assert said["layers"][:3] == [
+        "Cycles: 0",
+        "Hot spots:",
+        "  shop/prices.py: imported by 2, recent commits 1",
+    ]
+    assert "shop/cart.py -> shop/prices.py -> shop/cart.py" in said["layers, after a change"][1]
+    assert said["style dependents"] == ["web/till.ts:2: ./till.css"]
 
 
 def test_history_and_the_change_so_far_are_shown(said):

@@ -38,7 +38,7 @@ def test_a_small_ticket_goes_through_the_five_phases_with_a_forked_card(team, re
 
     assert run.status == "succeeded"
     assert [step.partition(":")[0] for step in run.way] == [
-        *("research", "is_a_part", "backlog", "is_large", "development", "test", "qa"),
+        *("research", "is_a_part", "backlog", "is_large", "development", "test", "drift", "qa"),
         *("acceptance", "open_pr", "checks", "signoff", "update", "merge", "close"),
     ]
     assert run.session("acceptance")["given"]["instructions"] == "Be picky."

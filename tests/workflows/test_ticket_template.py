@@ -25,6 +25,7 @@ def test_a_ticket_is_planned_implemented_tested_reviewed_signed_off_and_merged(t
         "plan:passed",
         "implement:passed",
         "test:passed",
+        "drift:reported",
         "review:passed",
         "open_pr:opened",
         "checks:passed",

@@ -1,7 +1,7 @@
 """What differs from one language to the next. A grammar is loaded when it is first used."""
 
 from os import PathLike
-from pathlib import PurePath
+from os.path import splitext
 
 from apps.codeintel.languages.base import Language
 from apps.codeintel.languages.go import Go
@@ -20,4 +20,4 @@ BY_SUFFIX = {
 
 
 def language_of(path: FilePath) -> Language | None:
-    return BY_SUFFIX.get(PurePath(path).suffix.lower())
+    return BY_SUFFIX.get(splitext(path)[1].lower())

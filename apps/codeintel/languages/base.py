@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,6 +45,26 @@ class Binding(NamedTuple):
     @property
     def meaning(self) -> tuple[str, ...]:
         return self.module, self.name, self.alias, self.qualifier
+
+
+class When(StrEnum):
+    """When a file needs what it imports."""
+
+    LOAD = "load"
+    CALL = "call"
+    TYPES = "types"
+    TESTS = "tests"
+
+
+class Need(NamedTuple):
+    binding: Binding
+    when: When = When.LOAD
+    is_implied: bool = False
+    """Code names it with no import statement, as Java can a class of its own package."""
+
+
+Finder = Callable[[tuple[str, ...]], list["Node"]]
+"""Gives a file's nodes of these types."""
 
 
 class Fault(NamedTuple):
@@ -91,6 +112,10 @@ class Language(ABC):
     def is_prologue(self, statement: Node) -> bool:
         """Whether it must stay first in its body or file, as a docstring must."""
 
+    def needs(self, find: Finder) -> Iterator[Need]:
+        """All that a file takes from other modules, wherever in it that is written."""
+        return (Need(each) for statement in find(self.imports) for each in self.bindings(statement))
+
     def constants(self, statement: Node) -> Iterator[str]:
         """The names that a top-level statement binds, and that no other may bind again."""
         return iter(())
@@ -129,6 +154,12 @@ def is_comment(node: Node) -> bool:
 
 def statements(node: Node) -> list[Node]:
     return [child for child in node.named_children if not child.is_extra or child.is_error]
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    """The nearest first."""
+    while parent := node.parent:
+        yield (node := parent)
 
 
 def descendants(node: Node | None, *types: str) -> Iterator[Node]:

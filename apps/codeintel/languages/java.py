@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from apps.codeintel.languages.base import (
     Binding,
     Declaration,
+    Finder,
     Language,
+    Need,
     field,
     squeezed,
     statements,
@@ -62,6 +64,29 @@ class Java(Language):
             path = ".".join(squeezed(text_of(each)) for each in statements(statement))
             module, _, name = path.rpartition(".")
             yield Binding(module, name, "", statement)
+
+    def needs(self, find: Finder) -> Iterator[Need]:
+        """A name that is not imported may be a class of this package, or of one with a `*`."""
+        imported = list(super().needs(find))
+        yield from imported
+        own = [statements(each)[-1:] for each in find(("package_declaration",))]
+        packages = [squeezed(text_of(name)) for each in own for name in each] or [""]
+        packages += [each.binding.module for each in imported if each.binding.name == "*"]
+        known = {each.binding.name for each in imported}
+        known |= {field(each, "name") for each in find(_TYPES)}
+        covered = 0
+        for node in find((*self.imports, *self.identifiers, "scoped_type_identifier")):
+            if node.start_byte < covered:
+                continue
+            covered, written = node.end_byte, squeezed(text_of(node))
+            name, (module, _, last) = written.partition(".")[0], written.rpartition(".")
+            if node.type == "scoped_type_identifier" and name.islower():
+                yield Need(Binding(module, last, "", node), is_implied=True)
+            elif name[:1].isupper() and name not in known:
+                known.add(name)
+                yield from (
+                    Need(Binding(each, name, "", node), is_implied=True) for each in packages
+                )
 
     def is_prologue(self, statement: Node) -> bool:
         return statement.type in ("package_declaration", "explicit_constructor_invocation")

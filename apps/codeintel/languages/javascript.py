@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING
 from apps.codeintel.languages.base import (
     Binding,
     Declaration,
+    Finder,
     Language,
+    Need,
+    When,
+    ancestors,
     descendants,
     field,
     statements,
@@ -17,6 +21,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
+_RUN_LATER = {*_FUNCTIONS, "function_declaration", "generator_function_declaration"}
+_RUN_LATER |= {"method_definition"}
 _VARIABLES = ("lexical_declaration", "variable_declaration")
 _WRAPPERS = ("export_statement", "ambient_declaration", "expression_statement", *_VARIABLES)
 _CASTS = ("parenthesized_expression", "as_expression", "satisfies_expression")
@@ -112,6 +118,16 @@ class JavaScript(Language):
                     yield Binding(module, "default", text_of(each), each)
             if not parts:
                 yield Binding(module, "", "", statement)
+
+    def needs(self, find: Finder) -> Iterator[Need]:
+        for node in find(("import_statement", "export_statement", "call_expression")):
+            if node.type == "call_expression":
+                yield from _loaded(node)
+                continue
+            bindings = self.bindings(node) if node.type == "import_statement" else _passed_on(node)
+            for each in bindings:
+                words = {word.type for word in (*node.children, *each.node.children)}
+                yield Need(each, When.TYPES if "type" in words else When.LOAD)
 
     def is_prologue(self, statement: Node) -> bool:
         parts = [each.type for each in statements(statement)]
@@ -210,3 +226,28 @@ def _required(statement: Node) -> Iterator[Binding]:
                 yield Binding(
                     module, field(part, "key") or text_of(part), field(part, "value"), part
                 )
+
+
+def _passed_on(export: Node) -> Iterator[Binding]:
+    if module := field(export, "source")[1:-1]:
+        named = list(descendants(export, "export_specifier"))
+        for each in named or [export]:
+            yield Binding(module, field(each, "name") or "*", field(each, "alias"), each)
+
+
+def _loaded(call: Node) -> Iterator[Need]:
+    """By `require` or `import()`, with a name that is written out."""
+    called, arguments = map(call.child_by_field_name, ("function", "arguments"))
+    if not (called and arguments and called.type in ("identifier", "import")):
+        return
+    first = next(iter(statements(arguments)), None)
+    if text_of(called) not in ("require", "import") or not first or first.type != "string":
+        return
+    around = {each.type for each in ancestors(call)}
+    when = When.CALL if called.type == "import" or around & _RUN_LATER else When.LOAD
+    if around & {"type_annotation", "type_alias_declaration", "type_query"}:
+        when = When.TYPES
+    holder = call.parent
+    named = list(_required(holder)) if holder and holder.type == "variable_declarator" else []
+    for each in named or [Binding(text_of(first)[1:-1], "", "", call)]:
+        yield Need(each, when)

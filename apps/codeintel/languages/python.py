@@ -13,7 +13,11 @@ from apps.codeintel.languages.base import (
     Binding,
     Declaration,
     Fault,
+    Finder,
     Language,
+    Need,
+    When,
+    ancestors,
     field,
     squeezed,
     statements,
@@ -76,6 +80,11 @@ class Python(Language):
             else:
                 yield Binding(module, name, alias, each)
 
+    def needs(self, find: Finder) -> Iterator[Need]:
+        for statement in find(self.imports):
+            when = _when(statement)
+            yield from (Need(each, when) for each in self.bindings(statement))
+
     def is_prologue(self, statement: Node) -> bool:
         if statement.type == "future_import_statement":
             return True
@@ -122,6 +131,19 @@ class Python(Language):
         except (ValueError, RecursionError, MemoryError) as error:
             return Fault(1, str(error) or "it is nested too deeply")
         return None
+
+
+def _when(statement: Node) -> When:
+    when = When.LOAD
+    for block in ancestors(statement):
+        if block.type != "block" or not (owner := block.parent):
+            continue
+        condition = squeezed(field(owner, "condition")).strip("()")
+        if re.fullmatch(r"(\w+\.)?TYPE_CHECKING", condition):
+            return When.TYPES
+        if owner.type == "function_definition" or re.fullmatch("__name__==.__main__.", condition):
+            when = When.CALL
+    return when
 
 
 def _overload(whole: Node) -> tuple[str, str | None]:

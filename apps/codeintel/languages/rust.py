@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING
 from apps.codeintel.languages.base import (
     Binding,
     Declaration,
+    Finder,
     Language,
+    Need,
+    When,
+    ancestors,
     descendants,
     field,
     squeezed,
@@ -29,6 +33,8 @@ _DECLARED = {
     "type_item": ("class", "type"),
     "mod_item": ("namespace", "type"),
 }
+_CONDITIONAL = ("mod_item", "function_item", "impl_item", "use_declaration")
+_PATHS = ("scoped_identifier", "scoped_type_identifier")
 
 
 class Rust(Language):
@@ -78,6 +84,17 @@ class Rust(Language):
             qualifier = text_of(next(descendants(statement, "visibility_modifier"), None))
             for each in _used(statement.child_by_field_name("argument"), ()):
                 yield each._replace(qualifier=qualifier + _conditions(statement))
+
+    def needs(self, find: Finder) -> Iterator[Need]:
+        covered = 0
+        for node in find((*self.imports, *_PATHS, "visibility_modifier")):
+            if node.start_byte < covered:
+                continue
+            covered = node.end_byte
+            if node.type in self.imports:
+                yield from (_placed(each) for each in self.bindings(node))
+            elif node.type in _PATHS and text_of(node)[:1].islower():
+                yield from (_placed(each)._replace(is_implied=True) for each in _used(node, ()))
 
     def is_prologue(self, statement: Node) -> bool:
         is_inner_doc = statement.child_by_field_name("inner") is not None
@@ -143,3 +160,17 @@ def _used(node: Node | None, above: tuple[str, ...]) -> Iterator[Binding]:
         path = [*above, *squeezed(written).split("::")]
         *module, name = path[:-1] if path[1:] and path[-1] == "self" else path
         yield Binding("::".join(module), name, field(node, "alias"), node)
+
+
+def _placed(binding: Binding) -> Need:
+    """With its path as the top of the file would write it, out of any `mod name { }`."""
+    items = [each for each in ancestors(binding.node) if each.type in _CONDITIONAL]
+    inline = [field(each, "name") for each in reversed(items) if each.type == "mod_item"]
+    path = binding.module.split("::")
+    if inline and path[0] in ("self", "super"):
+        while inline and path[:1] == ["super"]:
+            inline, path = inline[:-1], path[1:]
+        if path[:1] != ["super"]:
+            path = ["self", *inline, *(each for each in path if each != "self")]
+    is_for_tests = any("cfg(test)" in _conditions(each) for each in items)
+    return Need(binding._replace(module="::".join(path)), When.TESTS if is_for_tests else When.LOAD)

@@ -25,6 +25,7 @@ class Entry:
 
 class Notes:
     def __init__(self, folder: Path) -> None:
+        self.index = folder / "index.sqlite3"
         self._seen = folder / "seen"
         self._journal = folder / "journal"
 

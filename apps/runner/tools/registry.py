@@ -10,7 +10,9 @@ from apps.runner.tools import (
     relations,
     reverting,
     running,
+    searches,
     short,
+    structure,
     symbols,
 )
 from apps.runner.tools.base import Tool
@@ -34,6 +36,10 @@ READING_TOOLS = _by_name(
     relations.GetDependents,
     relations.GetCallGraph,
     relations.FindTests,
+    searches.SearchSymbols,
+    searches.SearchCode,
+    searches.FindDuplicates,
+    structure.GetArchitecture,
     symbols.CheckSyntax,
     history.ChangedEntities,
     history.GitDiff,

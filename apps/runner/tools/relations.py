@@ -1,61 +1,25 @@
 """Tools that follow a name through the repository. They go by names, and work out no types."""
 
-import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
 from apps.codeintel import names
-from apps.codeintel.entities import Entity, entities_in, find
-from apps.codeintel.errors import EditRefused
-from apps.codeintel.references import Import, Reference, calls_in, imports_in, references_to
-from apps.runner.tools.base import (
-    EntityName,
-    FilePath,
-    Folder,
-    Tool,
-    Workbench,
-    bounded,
-    content_of,
-)
-from apps.runner.tools.tree import contents_of, sources_in
+from apps.codeintel.entities import find
+from apps.codeintel.paths import is_test
+from apps.runner.tools.base import EntityName, FilePath, Folder, bounded, content_of
+from apps.runner.tools.surveys import Survey, Surveyor
+from apps.runner.tools.tree import sources_in
 
-T = TypeVar("T")
 Name = Annotated[
     str, Field(min_length=1, max_length=1000, description="Such as `total` or `Cart.total`.")
 ]
 
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|specs?)/|(^|/)test_|[._](test|spec)s?\.|Tests?\.java$|(^|/)tests?\."
-)
 _STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib")
 _MAX_CALLS = 200
-
-
-class Survey(Tool):
-    def across(
-        self,
-        bench: Workbench,
-        folder: str,
-        words: Collection[str],
-        look: Callable[[str, bytes], Iterable[T]],
-    ) -> Iterator[tuple[str, T]]:
-        """What `look` finds in each readable source file that has one of the words."""
-        candidates = sources_in(self.allowed(bench, folder), holding=words)
-        for path, content in contents_of(self.readable(bench, candidates)):
-            with suppress(EditRefused):
-                yield from ((path, each) for each in look(path, content))
-
-    def references(
-        self, bench: Workbench, folder: str, name: str
-    ) -> Iterator[tuple[str, Reference]]:
-        word = _parts_of(name)[-1]
-        return self.across(bench, folder, [word], partial(references_to, name=word))
 
 
 class FindDefinition(Survey):
@@ -64,14 +28,14 @@ class FindDefinition(Survey):
     name: Name
     path: Folder = "."
 
-    def perform(self, bench: Workbench) -> str:
-        wanted = _parts_of(self.name)
-
-        def is_it(entity: Entity) -> bool:
-            return names.path_of(entity.name)[-len(wanted) :] == wanted
-
-        found = self.across(bench, self.path, wanted[-1:], entities_in)
-        rows = (f"{p}:{e.start_line}: {e.name}: {e.signature}" for p, e in found if is_it(e))
+    def report(self, tree: Surveyor) -> str:
+        wanted = parts_of(self.name)
+        rows = (
+            f"{file.path}:{each.start_line}: {each.name}: {each.signature}"
+            for file in tree.holding(wanted[-1], self.path)
+            for each in file.symbols
+            if each.path[-len(wanted) :] == wanted
+        )
         return bounded(rows, nothing="No function, class or method has that name.")
 
 
@@ -81,9 +45,14 @@ class FindReferences(Survey):
     name: Name
     path: Folder = "."
 
-    def perform(self, bench: Workbench) -> str:
-        found = self.references(bench, self.path, self.name)
-        rows = (f"{p}:{r.line}: in {r.entity}: {r.text}" for p, r in found if not r.is_definition)
+    def report(self, tree: Surveyor) -> str:
+        word = parts_of(self.name)[-1]
+        rows = (
+            f"{file.path}:{use.line}: in {use.entity}: {file.line(use.line)}"
+            for file in tree.holding(word, self.path)
+            for use in file.uses_of(word)
+            if not use.is_definition
+        )
         return bounded(rows, nothing="Nothing uses that name.")
 
 
@@ -93,12 +62,14 @@ class FindTests(Survey):
     name: Name
     path: Folder = "."
 
-    def perform(self, bench: Workbench) -> str:
+    def report(self, tree: Surveyor) -> str:
+        word = parts_of(self.name)[-1]
         first_uses: dict[tuple[str, str], int] = {}
-        for path, use in self.references(bench, self.path, self.name):
-            is_a_test = _TEST_FILE.search(path) or re.search(r":tests?[._]", use.entity)
-            if is_a_test and not use.is_definition:
-                first_uses.setdefault((path, use.entity), use.line)
+        for file in tree.holding(word, self.path):
+            for use in file.uses_of(word):
+                is_a_test = is_test(file.path) or re.search(r":tests?[._]", use.entity)
+                if is_a_test and not use.is_definition:
+                    first_uses.setdefault((file.path, use.entity), use.line)
         rows = (f"{path}:{line}: {entity}" for (path, entity), line in first_uses.items())
         return bounded(rows, nothing="No test uses that name.")
 
@@ -109,57 +80,62 @@ class GetCallGraph(Survey):
     path: FilePath
     entity: EntityName
 
-    def perform(self, bench: Workbench) -> str:
-        return bounded(self._rows(bench), nothing="", advice="Use `find_references` on a folder.")
+    def report(self, tree: Surveyor) -> str:
+        return bounded(self._rows(tree), nothing="", advice="Use `find_references` on a folder.")
 
-    def _rows(self, bench: Workbench) -> Iterator[str]:
-        path = self.allowed(bench, self.path)
-        entity = find(path, content := content_of(path), self.entity)
-        calls, word = calls_in(path, content, entity.name), names.path_of(entity.name)[-1]
+    def _rows(self, tree: Surveyor) -> Iterator[str]:
+        file = tree.file(self.path)
+        entity = next((each for each in file.symbols if each.name == self.entity), None) or find(
+            file.path, content_of(file.path), self.entity
+        )
+        calls = [each for each in file.calls if entity.start_line <= each.line <= entity.end_line]
         yield f"{entity.name} calls:" if calls else f"{entity.name} calls nothing."
-        yield from (f"  {path}:{call.line}: {call.callee}" for call in calls[:_MAX_CALLS])
+        yield from (f"  {file.path}:{call.line}: {call.callee}" for call in calls[:_MAX_CALLS])
         if len(calls) > _MAX_CALLS:
             yield f"  [{len(calls) - _MAX_CALLS} more.]"
 
-        def callers(path: str, content: bytes) -> Iterator[Reference]:
-            lines = {c.line for c in calls_in(path, content, names.MODULE) if c.name == word}
-            return (use for use in references_to(path, content, word) if use.line in lines)
+        word = names.path_of(entity.name)[-1]
+        callers = [
+            f"  {other.path}:{call.line}: {call.entity}"
+            for other in tree.holding(word)
+            for call in other.calls
+            if call.name == word
+        ]
+        yield "It is called by:" if callers else "Nothing calls it by name."
+        yield from dict.fromkeys(callers)
 
-        rows = [f"  {p}:{r.line}: {r.entity}" for p, r in self.across(bench, ".", [word], callers)]
-        yield "It is called by:" if rows else "Nothing calls it by name."
-        yield from rows
 
-
-class GetImports(Tool):
+class GetImports(Survey):
     """List what a source file imports."""
 
     path: FilePath
 
-    def perform(self, bench: Workbench) -> str:
-        path = self.allowed(bench, self.path)
-        rows = (f"{each.line}\t{_spelt(each)}" for each in imports_in(path, content_of(path)))
+    def report(self, tree: Surveyor) -> str:
+        written = (each for each in tree.file(self.path).imports if not each.is_implied)
+        rows = (f"{each.line}\t{each}" for each in written)
         return bounded(rows, nothing="It imports nothing.", advice="Read the file.")
 
 
 class GetDependents(Survey):
-    """List the source files that import this one, going by how their imports spell its path."""
+    """List the source files that import this one."""
 
     path: FilePath
 
-    def perform(self, bench: Workbench) -> str:
-        path = self.allowed(bench, self.path)
-        content_of(path)
-        module = _module_of(PurePosixPath(path))
-        found = self.across(bench, ".", module[-1:] or ("",), imports_in)
+    def report(self, tree: Surveyor) -> str:
+        content_of(path := tree.allowed(self.path))
+        likely = sources_in(".", holding=[_module_name(PurePosixPath(path))])
+        files = tree.files(first={path, *likely})
+        graph = tree.graph(files, path)
         rows = (
-            f"{importer}:{each.line}: {_spelt(each)}"
-            for importer, each in found
-            if importer != path and _leads_to(module, each, importer)
+            f"{file.path}:{each.line}: {each}"
+            for file in files
+            for each, target in graph.resolved(file.path)
+            if target == path
         )
         return bounded(rows, nothing="Nothing imports it.", advice="Use `find_references`.")
 
 
-def _parts_of(name: str) -> tuple[str, ...]:
+def parts_of(name: str) -> tuple[str, ...]:
     return names.path_of(name if re.match(r"\w+:(?!:)", name) else f"function:{_dotted(name)}")
 
 
@@ -167,31 +143,6 @@ def _dotted(name: str) -> str:
     return name.strip().replace("::", ".")
 
 
-def _spelt(each: Import) -> str:
-    what = f"{each.name} from {each.module}" if each.name else each.module
-    return f"{what} as {each.alias}" if each.alias not in ("", each.name, each.module) else what
-
-
-def _module_of(file: PurePosixPath) -> tuple[str, ...]:
+def _module_name(file: PurePosixPath) -> str:
     is_its_folder = file.stem in _STANDS_FOR_ITS_FOLDER or file.suffix == ".go"
-    return (file.parent if is_its_folder else file.with_suffix("")).parts
-
-
-def _leads_to(module: tuple[str, ...], imported: Import, importer: str) -> bool:
-    folder, written = posixpath.dirname(importer), imported.module
-    if importer.endswith(".py") and (dots := len(written) - len(written.lstrip("."))):
-        steps = [*[".."] * (dots - 1), *written[dots:].split(".")]
-        there = PurePosixPath(posixpath.normpath(posixpath.join(folder, *steps)))
-        return module in (there.parts, (*there.parts, imported.name))
-    if written.startswith("."):
-        there = PurePosixPath(posixpath.normpath(posixpath.join(folder, written)))
-        return module == there.parts or (bool(there.name) and module == _module_of(there))
-    parts = tuple(re.split(r"/" if "/" in written else r"::|\.", written))
-    parts = tuple(each for each in parts if each not in ("crate", "self", "super", "@", "~"))
-    return any(_end_alike(module, each) for each in (parts, (*parts, imported.name)))
-
-
-def _end_alike(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
-    """An import leaves out a source root, such as `src`, or in Go adds the module's address."""
-    shared = min(len(a), len(b))
-    return shared > 0 and a[-shared:] == b[-shared:]
+    return file.parent.name if is_its_folder else file.stem

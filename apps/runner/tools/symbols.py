@@ -7,9 +7,9 @@ from pathlib import PurePath
 
 from pydantic import Field
 
-from apps.codeintel.entities import entities_in, find, is_supported, require_sound
+from apps.codeintel.entities import find, require_sound
 from apps.codeintel.errors import EditRefused
-from apps.codeintel.repomap import DEFAULT_BUDGET, repo_map
+from apps.codeintel.repomap import BYTES_IN_A_TOKEN, DEFAULT_BUDGET, repo_map
 from apps.runner.tools.base import (
     MAX_RESULT_CHARACTERS,
     EntityName,
@@ -22,41 +22,41 @@ from apps.runner.tools.base import (
     resolved,
 )
 from apps.runner.tools.reading import page_of
-from apps.runner.tools.tree import contents_of, files_in
+from apps.runner.tools.surveys import Survey, Surveyor
 
-_MAX_FILES_MAPPED = 2000
 _DATA_FORMATS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
 
 
-class GetFileSymbols(Tool):
+class GetFileSymbols(Survey):
     """List a source file's functions, classes and methods, with their lines and signatures."""
 
     path: FilePath
 
-    def perform(self, bench: Workbench) -> str:
-        path = self.allowed(bench, self.path)
+    def report(self, tree: Surveyor) -> str:
         rows = (
             f"{each.start_line}-{each.end_line}\t{each.name}\t{each.signature}"
-            for each in entities_in(path, content_of(path))
+            for each in tree.file(self.path).symbols
         )
         return bounded(rows, nothing="It defines nothing.", advice="Search the file for a name.")
 
 
-class GetRepoMap(Tool):
+class GetRepoMap(Survey):
     """See the repository on one page: by file, the signatures that the rest of it uses most."""
 
     path: Folder = "."
     focus: list[str] = Field(default=[], description="Files whose neighbours matter most to you.")
     max_characters: int = Field(default=DEFAULT_BUDGET, ge=200, le=MAX_RESULT_CHARACTERS)
+    max_tokens: int = Field(default=0, ge=0, description="A budget in place of `max_characters`.")
 
-    def perform(self, bench: Workbench) -> str:
-        sources = filter(is_supported, files_in(self.allowed(bench, self.path)))
+    def report(self, tree: Surveyor) -> str:
         focus = set(map(resolved, self.focus))
-        nearest = sorted(sources, key=lambda path: (path not in focus, path.count("/")))
-        files = contents_of(self.readable(bench, nearest[:_MAX_FILES_MAPPED]))
-        page = repo_map(files, budget=self.max_characters, focus=focus).rstrip()
-        if len(nearest) > _MAX_FILES_MAPPED:
-            page += f"\n[This covers the top {_MAX_FILES_MAPPED:,} files. Name a folder for more.]"
+        files = tree.files(self.path, first=focus)
+        budget = min(
+            self.max_tokens * BYTES_IN_A_TOKEN or self.max_characters, MAX_RESULT_CHARACTERS
+        )
+        page = repo_map(files, tree.graph(files), budget=budget, focus=focus).rstrip()
+        if not page and any(file.symbols for file in files):
+            return "[Nothing fits. Give a larger budget.]"
         return page or "[No source file there defines anything.]"
 
 

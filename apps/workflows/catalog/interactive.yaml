@@ -16,7 +16,11 @@ spec:
     - id: test
       type: action
       config: {action: repo.test}
-      branches: {passed: open_pr, failed: retry, blocked: escalate}
+      branches: {passed: drift, failed: retry, blocked: escalate}
+    - id: drift
+      type: action
+      config: {action: repo.drift}
+      branches: {reported: open_pr, blocked: escalate}
     - id: open_pr
       type: action
       config: {action: pr.open}

@@ -24,7 +24,11 @@ spec:
     - id: test
       type: action
       config: {action: repo.test}
-      branches: {passed: review, failed: retry, blocked: escalate}
+      branches: {passed: drift, failed: retry, blocked: escalate}
+    - id: drift
+      type: action
+      config: {action: repo.drift}
+      branches: {reported: review, blocked: escalate}
     - id: review
       type: action
       config: {action: agent.invoke, card: reviewer, repo: {$ref: project.repo}}

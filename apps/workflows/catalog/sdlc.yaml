@@ -87,7 +87,11 @@ spec:
     - id: test
       type: action
       config: {action: repo.test}
-      branches: {passed: qa, failed: retry, blocked: escalate}
+      branches: {passed: drift, failed: retry, blocked: escalate}
+    - id: drift
+      type: action
+      config: {action: repo.drift}
+      branches: {reported: qa, blocked: escalate}
     - id: qa
       type: action
       config: {action: agent.invoke, card: reviewer, repo: {$ref: project.repo}}

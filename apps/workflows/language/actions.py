@@ -77,6 +77,19 @@ class Checked(Ran):
     changed_configuration: list[str]
 
 
+class Compare(RepoAction):
+    timeout_seconds: int = Field(
+        default=20, ge=1, le=600, description="Then it reports what it has."
+    )
+
+
+class Drifted(OnACommit):
+    drifted: bool
+    cycles: list[str]
+    against_the_grain: list[str]
+    incomplete: str
+
+
 class Command(RepoAction):
     command: str = Field(min_length=1, max_length=10_000, description="For a shell, as it stands.")
     env: dict[str, Text] = Field(default={}, max_length=50, description="Values to hand to it.")
@@ -203,6 +216,9 @@ ACTIONS = {
         OnACommit,
         "Merge the base branch in.",
         needs=_A_PULL_REQUEST,
+    ),
+    "repo.drift": Signature(
+        Compare, ("reported", BLOCKED), Drifted, "Report new cycles, and imports against the grain."
     ),
     "repo.run": Signature(Command, _TESTED, Ran, "Run a command in a sandbox."),
     "repo.test": Signature(Check, _TESTED, Checked, "Run the environment's tests."),

@@ -12,6 +12,7 @@ from apps.repos.contract import Standing, forges
 from apps.sessions.services import redact
 from apps.tickets.models import Comment
 from apps.workflows import gates, governor
+from apps.workflows.drift import IN_A_QUESTION, drift_in_words
 from apps.workflows.language.controls import Approval, Signoff
 from apps.workflows.language.shapes import Shape
 from apps.workflows.models import Gate, Run
@@ -60,6 +61,7 @@ def notes_for_the_signer(run: Run) -> str:
             notes.append("The ticket has comments that came after the last agent began.")
     notes += flags_in_words(flags_of(run))
     notes += flakes_in_words(run.steps.filter(kind="repo.test"), run.tip)
+    notes += drift_in_words(run.steps.filter(kind="repo.drift"), run.tip, IN_A_QUESTION)
     if run.pull_request:
         notes.append(wanted_approvals(forges[run.repository.forge].standing(run.pull_request)))
     return " ".join(filter(None, notes))
