@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 import django_stubs_ext
 from django.conf import global_settings
+from django.core.exceptions import ImproperlyConfigured
 
 from rensei import browser
 from rensei.home import Home, harness_folder
@@ -43,6 +44,13 @@ RENSEI_PUSH_PRIVATE_ADDRESSES = _given.get("RENSEI_PUSH_PRIVATE_ADDRESSES", "")
 RENSEI_RATE_LIMIT = int(_given.get("RENSEI_RATE_LIMIT", 3000))
 RENSEI_ANONYMOUS_RATE_LIMIT = int(_given.get("RENSEI_ANONYMOUS_RATE_LIMIT", 600))
 RENSEI_TRUSTED_PROXIES = int(_given.get("RENSEI_TRUSTED_PROXIES", 0))
+RENSEI_LOG_FORMAT = _given.get("RENSEI_LOG_FORMAT") or "text"
+RENSEI_METRICS_TOKEN = _given.get("RENSEI_METRICS_TOKEN", "").strip()
+RENSEI_TRACES = (
+    any(_given.get(f"OTEL_EXPORTER_OTLP_{name}") for name in ("ENDPOINT", "TRACES_ENDPOINT"))
+    and _given.get("OTEL_SDK_DISABLED", "").lower() != "true"
+    and _given.get("OTEL_TRACES_EXPORTER", "").lower() != "none"
+)
 RENSEI_WORKER_THREADS = 8
 REDIS_URL = _given.get("REDIS_URL", "")
 
@@ -96,9 +104,11 @@ INSTALLED_APPS = [
     "apps.workflows",
     "apps.console",
     "apps.integrations",
+    "apps.observability",
 ]
 
 MIDDLEWARE = [
+    "apps.observability.views.answer_probes",
     "apps.console.proxies.public_address",
     "django.middleware.security.SecurityMiddleware",
     "apps.console.proxies.plain_on_loopback",
@@ -278,13 +288,20 @@ SPECTACULAR_SETTINGS = {
     },
 }
 
+if RENSEI_LOG_FORMAT not in ("text", "json"):
+    raise ImproperlyConfigured("RENSEI_LOG_FORMAT must be text or json. Correct it.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},
+        "json": {"()": "apps.observability.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": RENSEI_LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "apps.observability.journal": {"level": "INFO"},
+        "rensei": {"level": "INFO"},
         # A 4xx is logged with its path, and a path may hold a sign-in link or an agent's text.
         "django.request": {"level": "ERROR"},
         # The A2A SDK logs a caller's mistake as a traceback, with the caller's text.

@@ -8,7 +8,6 @@ from apps.audit.api import AuditViewSet
 from apps.audit.views import published_keys
 from apps.collab.api import ConsultationViewSet
 from apps.console.api import PairingViewSet
-from apps.core.views import healthz
 from apps.integrations.api import (
     BindingViewSet,
     ConnectionViewSet,
@@ -17,6 +16,7 @@ from apps.integrations.api import (
     ServiceViewSet,
     SourceViewSet,
 )
+from apps.observability.views import PROBES
 from apps.orgs.adminsite import site
 from apps.orgs.api import (
     ApiKeyViewSet,
@@ -119,7 +119,7 @@ urlpatterns = [
     path("admin/", site.urls),
     path("api/v1/", include(api.urls)),
     re_path(r"^api/", no_such_route),
-    path("healthz", healthz),
+    *(path(route.lstrip("/"), view) for route, view in PROBES.items()),
     path("hooks/triggers/<uuid:trigger_id>/", trigger_hook, name="trigger-hook"),
     path("openapi.json", SpectacularJSONAPIView.as_view()),
     path("schemas/policy.cedarschema", cedar_schema, name="policy-schema"),

@@ -13,6 +13,7 @@ from apps.core.errors import Invalid, Problem
 from apps.core.tenancy import tenant
 from apps.core.text import one_line
 from apps.core.threads import in_thread
+from apps.core.watching import concerning
 from apps.gateway import services, upstream
 from apps.gateway.batching import Batched
 from apps.gateway.meter import Meter
@@ -39,7 +40,7 @@ async def application(request: Request, send: Send) -> None:
     await request.body()
     began = time.monotonic()
     while standing := await _standings.get(presented_token(request.headers)):
-        with tenant(standing.session.org_id):
+        with tenant(standing.session.org_id), concerning(session_id=standing.session.id):
             call = await _admit(standing, request, held_seconds=time.monotonic() - began)
             if isinstance(call, Hold):
                 await asyncio.sleep(call.seconds)

@@ -1,16 +1,19 @@
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from django.utils import timezone
 
 from apps.core.errors import Forbidden, Problem, Refusal
 from apps.core.unit import record_refusal
+from apps.core.watching import Timing, tell
 from apps.gateway import wires
+from apps.gateway.facts import ModelCalled
 from apps.gateway.meter import Meter
 from apps.gateway.selectors import Standing
 from apps.profiles import faults, metering
 from apps.profiles.faults import Complaint
 from apps.profiles.metering import Spender
-from apps.profiles.models import Fault
+from apps.profiles.models import Fault, ModelCall
 from apps.profiles.pauses import pause_credential
 from apps.sessions.ending import stop_session
 from apps.sessions.models import State
@@ -42,6 +45,7 @@ class AdmittedCall:
     spender: Spender
     outgoing: wires.Outgoing
     key: str = field(repr=False)
+    admitted_at: datetime = field(default_factory=timezone.now)
 
 
 @dataclass(frozen=True)
@@ -88,21 +92,27 @@ def turn_away(standing: Standing, problem: Problem) -> None:
 
 def record_reply(call: AdmittedCall, meter: Meter, *, cut_by: str = "") -> None:
     usage = meter.usage()
-    if not meter.was_turned_away:
-        metering.record_usage(call.spender, usage)
+    metered = None if meter.was_turned_away else metering.record_usage(call.spender, usage)
     if meter.error:
-        record_complaint(call, Complaint.in_a_stream(meter.error))
+        record_complaint(call, Complaint.in_a_stream(meter.error), metered)
     elif cut_by:
-        record_fault(call, Fault.UNAVAILABLE, cut_by)
+        record_fault(call, Fault.UNAVAILABLE, cut_by, metered)
+    else:
+        tell(ModelCalled(call.spender, Timing(call.admitted_at), metered))
 
 
-def record_complaint(call: AdmittedCall, complaint: Complaint) -> None:
+def record_complaint(
+    call: AdmittedCall, complaint: Complaint, metered: ModelCall | None = None
+) -> None:
     if complaint.fault is Fault.RATE_LIMITED:
         pause_credential(call.spender.access, complaint, key=call.key)
-    record_fault(call, complaint.fault, complaint.said(key=call.key))
+    record_fault(call, complaint.fault, complaint.said(key=call.key), metered)
 
 
-def record_fault(call: AdmittedCall, fault: Fault, said: str) -> str:
+def record_fault(
+    call: AdmittedCall, fault: Fault, said: str, metered: ModelCall | None = None
+) -> str:
     message = faults.explain(fault, call.spender.access, said)
     metering.record_fault(call.spender, fault, message)
+    tell(ModelCalled(call.spender, Timing(call.admitted_at), metered, fault))
     return message

@@ -32,7 +32,7 @@ def _call_by(spender: Spender) -> ModelCall:
 
 
 @unit_of_work
-def record_usage(spender: Spender, usage: Usage) -> None:
+def record_usage(spender: Spender, usage: Usage) -> ModelCall:
     call = _call_by(spender)
     call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
     call.cached_tokens, call.estimated = usage.cache_read_tokens, usage.estimated
@@ -50,6 +50,7 @@ def record_usage(spender: Spender, usage: Usage) -> None:
         project_id=spender.project_id, day=call.created_at.date()
     )
     DailySpend.objects.filter(id=today.id).update(**more)
+    return call
 
 
 def record_fault(spender: Spender, fault: Fault, message: str) -> None:

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from apps.core.tenancy import tenant
 from apps.core.validation import parsed
+from apps.core.watching import concerning
 from apps.runner.protocol import AGENT_ROUTES, RUNNER_ROUTES, Report, Screening, ToolCall
 from apps.sessions import screening, selectors
 from apps.sessions.ending import accept_report
@@ -40,7 +41,7 @@ def answer(path: str, token: str, body: bytes) -> Answer:
     """Whether the session is still live is for each service to check, as it writes."""
     holder, respond = ROUTES[path]
     org_id, session_id = selectors.owner_of(token, holder)
-    with tenant(org_id):
+    with tenant(org_id), concerning(session_id=session_id):
         return respond(session_id, body)
 
 
@@ -51,6 +52,6 @@ def ruling(path: str, token: str, body: bytes, request: str) -> Answer:
     # Only the runner knows whether set-up is under way, so only it may say so.
     if during_setup := holder == "runner" and call.tool == "setup":
         call = replace(call, tool="")
-    with tenant(org_id):
+    with tenant(org_id), concerning(session_id=session_id):
         given = rule(session_id, call, during_setup=during_setup, request=request)
     return {"allowed": given.allowed, "reason": given.reason}

@@ -14,6 +14,7 @@ from apps.core.errors import Invalid
 from apps.core.text import digest, one_line
 from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
+from apps.core.watching import tell
 from apps.pools.services import release_work_area
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
@@ -22,6 +23,7 @@ from apps.sessions.asks import withdraw
 from apps.sessions.checks import objection_to_pass
 from apps.sessions.data import data_of
 from apps.sessions.events import SessionEnded
+from apps.sessions.facts import SessionClosed
 from apps.sessions.models import Session, State
 from apps.sessions.selectors import caller_of
 
@@ -166,4 +168,5 @@ def _end(session: Session, state: State, reason: str) -> None:
         activity=session.activity_digest,
     )
     wake(session.id)
+    tell(SessionClosed(session))
     events.publish(SessionEnded(session.pool_id, session.origin))

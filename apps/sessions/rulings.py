@@ -4,9 +4,12 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
+
 from apps.audit import services as audit
 from apps.core.text import clip, digest, storable
 from apps.core.unit import unit_of_work
+from apps.core.watching import Timing, tell
 from apps.orgs.models import Secret
 from apps.policy.judge import Judgement, judge
 from apps.policy.layers import Policy
@@ -15,6 +18,7 @@ from apps.runner.protocol import ToolCall
 from apps.runner.redaction import Redactor
 from apps.sessions import asks
 from apps.sessions.checks import objection_to_call
+from apps.sessions.facts import Ruled
 from apps.sessions.models import Ask, Ruling, Session, State
 from apps.sessions.selectors import SessionOver, caller_of
 
@@ -35,10 +39,12 @@ def rule(
 
     Raises `Unanswered` while a person is being asked. `request` is the same for each repeat.
     """
+    began = timezone.now()
     action, tool = storable(call.action[:40]), storable(call.tool[:100])
     call = replace(call, action=action, target=storable(call.target), tool=tool)
     if isinstance(outcome := _rule(session_id, call, during_setup, request), Ask):
         raise asks.Unanswered(outcome)
+    tell(Ruled(outcome, Timing(began)))
     return outcome
 
 

@@ -8,6 +8,7 @@ from apps.audit import services as audit
 from apps.core import events
 from apps.core.actors import SYSTEM, Actor
 from apps.core.unit import unit_of_work
+from apps.core.watching import tell
 from apps.orgs.access import Person
 from apps.sessions.ending import stop_session
 from apps.sessions.models import State
@@ -16,6 +17,7 @@ from apps.sessions.services import redact
 from apps.swarm.ending import retire
 from apps.workflows import governor, merge_queue
 from apps.workflows.events import RunChanged
+from apps.workflows.facts import RunClosed, StepClosed
 from apps.workflows.gates import close_gate
 from apps.workflows.models import Gate, Run, Slot, Status, Step
 from apps.workflows.visit import Result
@@ -25,6 +27,7 @@ def close_step(step: Step, result: Result) -> None:
     step.outcome, step.output, step.ended_at = result.outcome, result.output, timezone.now()
     step.reason, step.detail = (text and redact(text) for text in (result.reason, result.detail))
     step.save(update_fields=["outcome", "output", "reason", "detail", "ended_at"])
+    tell(StepClosed(step))
     if not result.leaves_its_agent:
         retire(step.id, outcome=step.outcome, reason=step.reason, result=step.detail)
 
@@ -63,4 +66,5 @@ def end_run(run: Run, status: Status, reason: str = "", *, actor: Actor = SYSTEM
     run.awaits_forge = run.awaits_approvers = False
     run.save()
     events.publish(RunChanged(run.id))
+    tell(RunClosed(run))
     audit.append(actor, "run.ended", run=run.id, status=status, merge_sha=run.merge_sha)

@@ -12,6 +12,7 @@ from apps.core.errors import Problem, Unavailable
 from apps.core.locks import lock
 from apps.core.text import one_line
 from apps.core.unit import unit_of_work
+from apps.core.watching import concerning
 from apps.sessions.events import SessionEnded
 from apps.sessions.services import redact
 from apps.workflows import ending, governor, holds, moves
@@ -53,7 +54,7 @@ def _advance_after_session(event: SessionEnded) -> None:
 
 def advance(run_id: UUID, *, wait: bool = True) -> None:
     """Take every step that can be taken now."""
-    with lock(run_lock(run_id), wait=wait) as held:
+    with lock(run_lock(run_id), wait=wait) as held, concerning(run_id=run_id):
         if held:
             _walk(run_id)
 

@@ -19,6 +19,8 @@ RUNNER, AGENT, SPAWN_KEY, SIGNER = Who.RUNNER, Who.AGENT, Who.SPAWN_KEY, Who.SIG
 _BAD_LINK = needs(ANYONE).at(token="not-a-link")
 PUBLIC = {
     "GET /healthz": needs(ANYONE),
+    "GET /livez": needs(ANYONE),
+    "GET /readyz": needs(ANYONE),
     "GET /openapi.json": needs(ANYONE),
     "GET /schemas/*": needs(ANYONE),
     "GET /offline/": needs(ANYONE),
@@ -292,6 +294,7 @@ PROGRAMS = {
     "POST /agent/v1/phases": needs(AGENT, to="plan"),
     "POST /agent/v1/model/chat/completions": needs(AGENT, model="test-model"),
     "GET /agent/v1/": needs(NO_ONE),
+    "GET /metrics": needs(NO_ONE),  # No credential of an org's opens it.
     **{
         line.replace(" /", f" {door}/", 1): rule
         for door, least in (("", SPAWN_KEY), ("/agent/v1", AGENT))

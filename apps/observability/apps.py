@@ -1,0 +1,18 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.conf import settings
+
+
+class ObservabilityConfig(AppConfig):
+    name = "apps.observability"
+
+    def ready(self) -> None:
+        """What is off is not imported, and so has no watchers."""
+        for module, is_on in {
+            "journal": settings.RENSEI_LOG_FORMAT == "json",
+            "counting": settings.RENSEI_METRICS_TOKEN,
+            "spans": settings.RENSEI_TRACES,
+        }.items():
+            if is_on:
+                import_module(f"{self.name}.{module}")
