@@ -14,7 +14,7 @@ from apps.console.sockets.routing import application as sockets  # noqa: E402
 from apps.console.throttling import limit_strangers  # noqa: E402
 from apps.core.limits import limit_body  # noqa: E402
 from apps.doors import asgi as doors  # noqa: E402
-from apps.doors import coordinators  # noqa: E402
+from apps.doors import coordinators, daemons  # noqa: E402
 from apps.doors.a2a import asgi as a2a_doors  # noqa: E402
 from apps.gateway import asgi as gateway  # noqa: E402
 from apps.integrations.readings import MAX_PAYLOAD_BYTES  # noqa: E402
@@ -37,6 +37,8 @@ async def _route(scope: Scope, receive: Receive, send: Send) -> None:
         serve = a2a_doors.application
     elif path in coordinators.ROUTES:
         serve = coordinators.ROUTES[path]
+    elif path in daemons.ROUTES:
+        serve = daemons.ROUTES[path]
     elif path in terminals.ROUTES:
         serve = terminals.application
     elif path in calls.RULING_ROUTES:
@@ -45,7 +47,7 @@ async def _route(scope: Scope, receive: Receive, send: Send) -> None:
         serve = sessions.application
     else:
         serve = _django
-        if path == f"{RUNNER_ROUTES}/bundle":
+        if path in (f"{RUNNER_ROUTES}/bundle", f"{RUNNER_ROUTES}/salvage"):
             limit = MAX_BUNDLE_BYTES
         elif path.startswith("/hooks/"):
             limit = MAX_PAYLOAD_BYTES

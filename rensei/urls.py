@@ -28,6 +28,7 @@ from apps.orgs.api import (
 from apps.orgs.rest import no_such_route
 from apps.policy.api import HaltViewSet, PolicyViewSet
 from apps.policy.views import cedar_schema
+from apps.pools.api import MachineViewSet, PoolViewSet
 from apps.profiles.api import (
     AssignmentViewSet,
     CapViewSet,
@@ -78,11 +79,13 @@ for prefix, viewset in {
     "identities": IdentityViewSet,
     "invitations": InvitationViewSet,
     "keys": ApiKeyViewSet,
+    "machines": MachineViewSet,
     "members": MemberViewSet,
     "messages": MessageViewSet,
     "pairings": PairingViewSet,
     "pauses": PauseViewSet,
     "policies": PolicyViewSet,
+    "pools": PoolViewSet,
     "profiles": ProfileViewSet,
     "project-members": ProjectMemberViewSet,
     "projects": ProjectViewSet,

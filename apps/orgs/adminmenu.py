@@ -11,6 +11,7 @@ _GROUPS = {
     "Sign-in": "orgs.SignInRules orgs.IdentityProvider orgs.LinkedIdentity",
     "Projects": "projects.Project projects.Environment repos.Repository tickets.Tracker",
     "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool "
+    "pools.Machine "
     "terminal.RecordingPolicy",
     "Models": "profiles.Profile profiles.Tier profiles.Assignment effective-profile "
     "profiles.Provider routing.RoutingPolicy",

@@ -1,8 +1,8 @@
 """Which scope opens which route of the API. A route that is not here is closed to scoped keys.
 
 Left out on purpose is whatever would give the key's holder a way round its scopes: sign-in and
-pairing links, members' roles, a webhook's secret, connecting a service, and mapping an account
-there, which can sign off.
+pairing links, members' roles, a webhook's secret, adding a machine, connecting a service, and
+mapping an account there, which can sign off.
 """
 
 from apps.core.errors import Forbidden
@@ -15,7 +15,7 @@ _READ = """
     environments firings halts identities keys members messages pauses policies profiles
     project-members projects providers pull-requests recording-policies repositories runs secrets
     services sessions signals sources spawn-keys spawn-limits tickets trackers triggers usage
-    consultations decisions routing tiers workflows
+    consultations decisions machines pools routing tiers workflows
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},
@@ -40,8 +40,10 @@ _ACTIONS = {
         "environments": "create partial_update",
         "folder": "apply",
         "halts": "create lift",
+        "machines": "drain resume revoke",
         "pauses": "destroy",
         "policies": "create replay",
+        "pools": "create partial_update destroy check",
         "profiles": "create partial_update destroy",
         "projects": "create partial_update",
         "recording-policies": "create partial_update",

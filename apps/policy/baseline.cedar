@@ -30,6 +30,9 @@ permit (principal, action == Action::"agent.spawn", resource);
 @id("use-any-harness")
 permit (principal, action == Action::"harness.use", resource);
 
+@id("use-any-pool")
+permit (principal, action == Action::"pool.use", resource);
+
 @id("setup-reaches-its-registries")
 permit (principal, action == Action::"net.connect", resource)
 when { context.during_setup && principal.registries.contains(resource.address) };

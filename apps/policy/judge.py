@@ -5,7 +5,7 @@ So its result never leaves this module.
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, Literal
@@ -91,6 +91,20 @@ def judge_harness(
     project = entity("Project", project_id, slug=project_slug)
     harness = entity("Harness", name, name=name, gaps=list(gaps))
     return _judge("harness.use", [project], [harness], {"work_type": work_type}, policy)
+
+
+def judge_pool(
+    name: str,
+    facts: Mapping[str, object],
+    *,
+    project_id: str,
+    project_slug: str,
+    work_type: str,
+    policy: Policy,
+) -> Judgement:
+    project = entity("Project", project_id, slug=project_slug)
+    pool = entity("Pool", name, name=name, **facts)
+    return _judge("pool.use", [project], [pool], {"work_type": work_type}, policy)
 
 
 def _judge(

@@ -6,7 +6,9 @@ class PoolsConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.pools.contract import providers
+        from apps.pools.daemons import DaemonProvider
         from apps.pools.local import BubblewrapProvider, UnsandboxedProvider
 
         providers.register("bubblewrap", BubblewrapProvider())
         providers.register("unsandboxed", UnsandboxedProvider())
+        providers.register("daemon", DaemonProvider())

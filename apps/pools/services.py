@@ -1,42 +1,78 @@
-import logging
 import os
-import socket
-from datetime import timedelta
-
-from django.utils import timezone
+from contextlib import AbstractContextManager, nullcontext
 
 from apps.core.errors import Invalid, Refusal
 from apps.core.tenancy import across_orgs
-from apps.core.unit import unit_of_work
-from apps.orgs.access import Person, require_org_admin
+from apps.core.text import one_line
+from apps.core.unit import records_refusals, unit
+from apps.core.validation import shaped
+from apps.orgs.access import Person, require_operator, require_org_admin
 from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.pools.contract import providers
-from apps.pools.models import DEFAULT_POOL, UNSANDBOXED_POOL, Pool, WorkArea
+from apps.pools.models import DEFAULT_POOL, UNSANDBOXED_POOL, Pool
+from apps.pools.selectors import may_look_into
 
-KEEP_UNDELIVERED_FOR = timedelta(days=7)
-
-logger = logging.getLogger(__name__)
+_FIXED = ("name", "provider")
 
 
-@unit_of_work
+def _able_to_write(pool: Pool, actor: Person) -> AbstractContextManager[None]:
+    is_a_system_row = pool.org_id is None and actor.is_operator
+    return across_orgs("change a system pool") if is_a_system_row else nullcontext()
+
+
+@records_refusals
 def save_pool(pool: Pool, *, actor: Person) -> Pool:
-    """Write a system pool, or an org's share of the system pool of that name."""
+    """With no provider, a new row is the org's share of the system pool of that name."""
     require_org_admin(actor, "manage pools")
-    if pool._state.adding:
-        shared = Pool.objects.filter(org=None, name=pool.name).first()
-        if shared is None:
-            raise Invalid("no_pool", f"There is no pool named {pool.name}. Use {DEFAULT_POOL}.")
-        pool.provider = shared.provider
+    with _able_to_write(pool, actor), unit():
+        if pool._state.adding:
+            _settle_kind(pool)
+        elif not Pool.objects.filter(id=pool.id, **{n: getattr(pool, n) for n in _FIXED}).exists():
+            raise Invalid("invalid", "A pool keeps its name and its provider. Make a new one.")
+        if not pool.is_share:
+            _vet(pool, actor)
+        return save_configuration(pool, actor=actor)
+
+
+def _settle_kind(pool: Pool) -> None:
+    shared = Pool.objects.filter(org=None, name=pool.name).first()
+    if shared and pool.org_id and pool.provider in ("", shared.provider):
+        pool.provider, pool.is_share = shared.provider, True
+    elif shared:
+        raise Invalid("invalid", f"There is a system pool named {pool.name}. Choose another name.")
+    elif not pool.provider:
+        said = f"There is no pool named {one_line(pool.name, 60)}."
+        raise Invalid("no_pool", f"{said} Use {DEFAULT_POOL}, or name a provider to make one.")
+
+
+def _vet(pool: Pool, actor: Person) -> None:
     providers.require(pool.provider)
-    return save_configuration(pool, actor=actor)
+    provider = providers[pool.provider]
+    if not provider.has_machines:
+        require_operator(actor, f"manage a {pool.provider} pool")
+    elif pool.org_id is None:
+        raise Invalid("invalid", "A daemon works for one org. Give the pool to that org.")
+    if provider.on_this_host and pool._state.adding:
+        raise Invalid("invalid", f"This host has its pools. Change the capacity of {DEFAULT_POOL}.")
+    options = shaped(pool.options or {}, provider.options_shape)
+    pool.options = options.model_dump(mode="json", exclude_unset=True)
+    stored = Pool.objects.filter(id=pool.id).first() or pool
+    if provider.isolation(stored) != provider.isolation(pool):
+        raise Invalid("invalid", "A pool keeps its isolation, since work is queued for it so.")
 
 
-@unit_of_work
-def delete_share(pool: Pool, *, actor: Person) -> None:
+@records_refusals
+def delete_pool(pool: Pool, *, actor: Person) -> None:
     require_org_admin(actor, "manage pools")
-    if pool.org_id is None:
-        raise Refusal("in_use", "A system pool stays. Set its capacity to zero to stop it.")
-    delete_configuration(pool, actor=actor)
+    provider = providers[pool.provider]
+    if not (pool.is_share or provider.has_machines):
+        require_operator(actor, f"manage a {pool.provider} pool")
+    with _able_to_write(pool, actor), unit():
+        if (pool.org_id is None and provider.on_this_host) or pool.work_areas.exists():
+            raise Refusal("in_use", "This pool stays. Set its capacity to zero to stop it.")
+        for machine in pool.machines.exclude(revoked_at=None):
+            delete_configuration(machine, actor=actor)
+        delete_configuration(pool, actor=actor)
 
 
 def install_system_pools() -> None:
@@ -46,25 +82,25 @@ def install_system_pools() -> None:
         Pool.objects.get_or_create(org=None, name=name, defaults=defaults)
 
 
-def open_work_area(pool: Pool) -> WorkArea:
-    return WorkArea.objects.create(pool=pool, host=socket.gethostname())
+def check_pool(pool: Pool) -> str:
+    """Ask its provider what is in the way, and keep the answer for placement."""
+    obstacle = providers[pool.provider].obstacle(pool) or ""
+    if obstacle != pool.obstacle and not providers[pool.provider].on_this_host:
+        pool.obstacle = obstacle
+        with across_orgs("note a pool's state"):
+            Pool.objects.filter(id=pool.id).update(obstacle=obstacle)
+    return obstacle
 
 
-def release_work_area(area: WorkArea, *, holds_undelivered_work: bool) -> None:
-    keep_for = KEEP_UNDELIVERED_FOR if holds_undelivered_work else timedelta(0)
-    area.remove_after = timezone.now() + keep_for
-    area.save(update_fields=["remove_after"])
+@records_refusals
+def check_on_request(pool: Pool, *, actor: Person) -> None:
+    require_org_admin(actor, "check a pool")
+    if not pool.is_share and may_look_into(actor, pool):
+        check_pool(pool)
 
 
-def remove_released_work_areas() -> None:
-    with across_orgs("remove work areas"):
-        due = WorkArea.objects.filter(removed_at=None, remove_after__lte=timezone.now())
-        for area in due.select_related("pool"):
-            provider = providers[area.pool.provider]
-            provider.stop(area)
-            try:
-                provider.remove(area)
-            except OSError as error:
-                logger.warning("Work area %s could not be removed yet: %s", area.id, error)
-            else:
-                WorkArea.objects.filter(id=area.id).update(removed_at=timezone.now())
+def check_troubled_pools() -> None:
+    with across_orgs("find pools that were away"):
+        troubled = list(Pool.objects.exclude(obstacle=""))
+    for pool in troubled:
+        check_pool(pool)

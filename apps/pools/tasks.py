@@ -1,14 +1,15 @@
 from celery import shared_task
 
 from apps.core.locks import lock
-from apps.pools import services
-from apps.pools.local import SETUP_CACHE
-from apps.pools.sweeping import sweep_setup_cache
+from apps.pools.areas import remove_released_work_areas
+from apps.pools.local import this_host
+from apps.pools.services import check_troubled_pools
 
 
 @shared_task(name="pools.reconcile")
 def reconcile() -> None:
     with lock("pools.reconcile", wait=False) as held:
         if held:
-            services.remove_released_work_areas()
-            sweep_setup_cache(SETUP_CACHE)
+            check_troubled_pools()
+            remove_released_work_areas()
+            this_host().sweep()

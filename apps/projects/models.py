@@ -1,11 +1,13 @@
 from typing import Any
 
+from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator
 from django.db import models
 from pydantic import TypeAdapter
 
 from apps.core.models import TenantModel
+from apps.core.text import one_line, storable
 from apps.core.validation import check_shape
 from apps.orgs.models import Member
 from apps.projects.declaration import Declaration
@@ -22,6 +24,15 @@ def validate_toolchain(value: Any) -> None:
     check_shape(toolchain_shape, value)
 
 
+def validate_pool_names(names: object) -> None:
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise ValidationError("Give a list of pools' names.")
+    known = apps.get_model("pools.Pool").objects.filter(name__in=map(storable, names))
+    if unknown := set(names).difference(known.values_list("name", flat=True)):
+        said = f"There is no pool named {one_line(min(unknown), 60)!r}."
+        raise ValidationError(f"{said} See `rensei pools list`.")
+
+
 class Project(TenantModel):
     name = models.CharField(max_length=200)
     slug = models.SlugField(max_length=80)
@@ -33,6 +44,14 @@ class Project(TenantModel):
         null=True,
         blank=True,
         help_text="The agent sessions that one ticket can use, over all its runs. Empty for any.",
+    )
+    pools = models.JSONField(
+        "preferred pools",
+        default=list,
+        db_default=[],
+        blank=True,
+        validators=[validate_pool_names],
+        help_text='Tried first, in this order, such as ["office", "cluster"].',
     )
 
     class Meta:

@@ -83,11 +83,13 @@ def git(
 
 
 @contextmanager
-def streamed(directory: Path, *arguments: str) -> Iterator[IO[bytes]]:
+def streamed(
+    directory: Path, *arguments: str, stdin: IO[bytes] | None = None
+) -> Iterator[IO[bytes]]:
     """For output that may be of any size. The caller may stop reading early."""
     command = [EXECUTABLE, *_SAFE, "-C", str(directory), *arguments]
     with subprocess.Popen(
-        command, env=ISOLATED, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        command, env=ISOLATED, stdin=stdin or subprocess.DEVNULL, stdout=subprocess.PIPE
     ) as process:
         assert process.stdout is not None
         yield process.stdout

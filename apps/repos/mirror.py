@@ -148,6 +148,10 @@ class Mirror:
             content = output.read(limit + 1)
         return Diff(content[:limit].decode(errors="replace"), complete=len(content) <= limit)
 
+    def patch(self, base: str, head: str, *, limit: int) -> bytes:
+        with streamed(self.path, *_DIFF, "--binary", base, head) as output:
+            return output.read(limit)
+
     def changed_files(self, base: str, head: str, *, limit: int) -> list[FileChange]:
         with streamed(self.path, *_TREE_DIFF, "--find-renames", base, head) as output:
             return list(islice(_changes_in(_fields_in(output)), limit))

@@ -7,6 +7,8 @@ from django.conf import settings
 
 from apps.policy.judge import judge_harness
 from apps.policy.selectors import policy_in_force
+from apps.pools.contract import providers
+from apps.pools.selectors import pools_in_reach
 from apps.projects.models import Project
 from apps.routing.models import Exclusion
 from apps.runner.harnesses import HARNESSES
@@ -23,6 +25,7 @@ def harness_exclusion(name: str, project_id: UUID, work_type: str) -> Exclusion 
         policy=policy_in_force(project_id),
     ):
         return Exclusion.POLICY
-    return (
-        None if harness.is_installed(Path(settings.RENSEI_HARNESSES)) else Exclusion.NOT_INSTALLED
+    is_installed = harness.is_installed(Path(settings.RENSEI_HARNESSES)) or any(
+        providers[pool.provider].has_harness(pool, name) for pool in pools_in_reach()
     )
+    return None if is_installed else Exclusion.NOT_INSTALLED

@@ -6,18 +6,24 @@ import os
 import sys
 
 from apps.runner.layout import Host
+from apps.runner.mirrors import as_seen_from
 from apps.runner.platform import Fenced
 from apps.runner.protocol import Job
+from apps.runner.salvage import salvage
 from apps.runner.session import HostedSession
 
 
 def main() -> int:
     gc.freeze()  # Or Python would walk all that was imported, on the way out.
     order = json.load(sys.stdin)
-    host = Host(**order["host"])
+    host = Host.from_json(order["host"])
+    job = as_seen_from(host, Job.from_json(order["job"]))
     os.chdir(host.work_area)
     try:
-        HostedSession(Job.from_json(order["job"]), host).host()
+        if job.salvage:
+            salvage(job, host)
+        else:
+            HostedSession(job, host).host()
     except Fenced as fenced:
         print(f"Stopped: {fenced}.", file=sys.stderr)
         return 1

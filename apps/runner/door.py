@@ -85,6 +85,8 @@ class Door(socketserver.ThreadingUnixStreamServer):
         self.routes: dict[str, Route] = {}
         """By the first part of the path. Any other request goes on to the platform."""
         self.run_errand: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+        self.fetch: Callable[[list[str]], None] = lambda commits: None
+        """Brings commits to this machine, if the mirror is a copy."""
         self.under_way: set[object] = set()
         """The requests that are being answered. An agent that waits for one has not stalled."""
         self.setting_up = False
@@ -202,10 +204,13 @@ class _Visit(BaseHTTPRequestHandler):
 
     def _add_branch(self, branch: str, commit: str) -> None:
         try:
+            self.server.fetch([commit])
             branches.point(self.server.tree, branch=branch, commit=commit)
         except OSError as error:
             advice = f"Use the commit {commit} without it."
-            raise _BadRequest(f"The branch cannot be made ({error.strerror}). {advice}") from None
+            raise _BadRequest(
+                f"The branch cannot be made ({error.strerror or error}). {advice}"
+            ) from None
 
     def _relay(self, reply: HTTPResponse) -> None:
         self.send_response_only(reply.status)

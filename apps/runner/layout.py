@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
+
+from apps.runner.protocol import Toolchain
 
 
 @dataclass(frozen=True)
@@ -72,3 +75,12 @@ class Host:
     """The tree of the job's `shared_area`."""
     containers: bool = False
     """Commands run in containers beside the runner's, and `bwrap` is not used."""
+    mirrors: str = ""
+    """Where to keep copies of the platform's mirrors. Empty on the platform's own host."""
+    toolchain: Toolchain | None = None
+    """With `mirrors`: what this machine lends, in place of what the platform's host would."""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        lent = data.get("toolchain")
+        return cls(**data | {"toolchain": lent and Toolchain(**lent)})

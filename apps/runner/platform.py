@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -114,6 +115,24 @@ class Platform:
         with path.open("rb") as file:
             headers = {"Content-Length": str(path.stat().st_size)}
             return self._call("PUT", route, headers, file, SLOW_CALL_TIMEOUT_SECONDS)
+
+    def download(self, route: str, payload: object, into: Path) -> None:
+        request = ("POST", f"{RUNNER_ROUTES}/{route}", self._authorization)
+        for _ in range(_TRIES_ON_SERVER_ERROR):
+            body = json.dumps(payload).encode()
+            with self.send(*request, body, SLOW_CALL_TIMEOUT_SECONDS) as reply:
+                if reply.status == HTTPStatus.UNAUTHORIZED:
+                    raise Fenced("the platform has ended this session")
+                if reply.status != HTTPStatus.OK:
+                    raise OSError(reply.read(500).decode(errors="replace"))
+                with (
+                    suppress(ConnectionError, TimeoutError, HTTPException),
+                    into.open("wb") as file,
+                ):
+                    shutil.copyfileobj(reply, file)
+                    if not reply.length:  # Or it was cut short.
+                        return
+        raise OSError("the platform's reply was cut short each time")
 
     def _call(
         self,

@@ -13,6 +13,8 @@ A pool hands the runner a `Job`. The runner then calls, with its own token:
     POST /runner/v1/recording a `RecordingPart`; the reply says whether it is stored
     PUT  /runner/v1/bundle    the work, as a git bundle; the reply names paths to ask about first
     POST /runner/v1/report    how it ended
+    POST /runner/v1/objects   `Wants`, from another machine; the reply is a line of JSON and a pack
+    PUT  /runner/v1/salvage   what an ended session left, as a bundle; or POST why there is none
 
 Whatever the sandbox sends to its socket is passed on beneath /agent/v1.
 """
@@ -53,6 +55,7 @@ LONGEST_WAIT_SECONDS = 600
 MAX_COMMAND_CHARACTERS = 30_000
 MAX_SUMMARY_CHARACTERS = 50_000
 MAX_SCREENED_PATHS = 500
+MAX_KNOWN_COMMITS = 100
 MAX_REQUEST_BYTES = 32 * 2**20
 MAX_BUNDLE_BYTES = 256 * 2**20
 MAX_RECORDING_BYTES = 32 * 2**20
@@ -209,6 +212,8 @@ class Job:
     shared_area: str = ""
     """The work area whose tree the agent works in, if not its own."""
     limits: Limits = Limits()
+    salvage: bool = False
+    """The session is over, and the runner is only to save what it left in the work area."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -223,6 +228,13 @@ class Job:
         if outside_agent := data.get("outside_agent"):
             nested["outside_agent"] = OutsideAgent(**outside_agent)
         return cls(**data | nested)
+
+
+@dataclass(frozen=True)
+class Wants:
+    commits: list[str]
+    known: list[str]
+    """Some that the machine has, with all their history."""
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from pathlib import Path
 from apps.core.text import clip, few_of, storable
 from apps.runner import inside
 from apps.runner.clock import AwakeClock
-from apps.runner.containers import Containers
 from apps.runner.door import Door
 from apps.runner.errands import Errands
 from apps.runner.harnesses import HARNESSES
 from apps.runner.layout import Host
 from apps.runner.limits import Warden
+from apps.runner.mirrors import WarmMirror
 from apps.runner.platform import Platform, Rejected
 from apps.runner.protocol import (
     HEARTBEAT_SECONDS,
@@ -26,7 +26,7 @@ from apps.runner.protocol import (
 )
 from apps.runner.provisions import PUBLIC_ONLY
 from apps.runner.redaction import Redactor
-from apps.runner.sandbox import USERS_SHELL, NoSandbox, Sandbox, Surroundings
+from apps.runner.sandbox import USERS_SHELL
 from apps.runner.services import Services
 from apps.runner.setup import set_up, write_npm_scopes
 from apps.runner.spool import Spool
@@ -34,18 +34,13 @@ from apps.runner.stage import Stage
 from apps.runner.submodules import Submodules
 from apps.runner.terminal.display import Display
 from apps.runner.terminal.pen import Pen
+from apps.runner.walls import surroundings_for
 from apps.runner.worktree import Undeliverable, WorkTree
 
 
 def _vouched_for(job: Job) -> list[str]:
     """Only an operator sets a toolchain, so the registries of their own clients count as listed."""
     return [each for each in job.toolchain.registries if not each.startswith(PUBLIC_ONLY)]
-
-
-def _surroundings_of(job: Job, host: Host) -> Surroundings:
-    if host.containers:
-        return Containers(job, host)
-    return Sandbox(job, host) if host.bwrap else NoSandbox(job, host)
 
 
 def _account_of(refused: dict[str, str]) -> str:
@@ -64,7 +59,7 @@ class HostedSession:
         self.clock = AwakeClock()
         self.redact = Redactor(job.secrets)
         self.platform = Platform(job, self.clock)
-        self.sandbox = _surroundings_of(job, host)
+        self.sandbox = surroundings_for(job, host)
         self.layout = self.sandbox.layout
         self.tree = WorkTree(job, self.sandbox, self.clock)
         self.submodules = Submodules(job, self.sandbox, self.clock)
@@ -79,6 +74,8 @@ class HostedSession:
             tree=self.layout.tree,
             private_addresses=[*job.provisions.private_addresses, *_vouched_for(job)],
         )
+        if host.mirrors:
+            self.door.fetch = WarmMirror(Path(job.checkout.mirror), self.platform).fetch
         self.services = Services(job, host, self.spool)
         self.warden = Warden(job.limits, self.layout)
         self.stage = Stage(
@@ -156,7 +153,8 @@ class HostedSession:
 
     def _prepare_tree(self) -> Report | None:
         """Set-up never runs in a shared tree. It is still run, for what it puts elsewhere."""
-        shared = self.stage.host.shared_tree
+        shared, checkout = self.stage.host.shared_tree, self.job.checkout
+        self.door.fetch([checkout.commit, checkout.base, checkout.merge])
         if self.job.setup_command or not shared:
             self.tree.check_out()
         self._open_registries()

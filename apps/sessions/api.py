@@ -15,6 +15,7 @@ from apps.routing.api import DecisionSerializer
 from apps.sessions import asks, selectors
 from apps.sessions.authentication import AgentsKeepOut
 from apps.sessions.models import Activity, Ask, Context, Ruling, Session
+from apps.sessions.salvage import saved_work_of
 from apps.swarm.models import Message
 from apps.swarm.steering import steer_session
 from apps.terminal import casts
@@ -56,6 +57,7 @@ class SessionSerializer(serializers.ModelSerializer):
             "sandboxed",
             "model",
             "routing",
+            "placement",
             "delivered_sha",
             "activity_digest",
             "created_at",
@@ -140,6 +142,12 @@ class SessionViewSet(ReadViewSet):
     def recording(self, request: Request, pk: Any) -> HttpResponse:
         """Its terminal, as asciicast v2."""
         return casts.cast_of(self.get_object())
+
+    @extend_schema(responses={(200, "text/x-diff"): bytes})
+    @action(detail=True, url_path="saved-work")
+    def saved_work(self, request: Request, pk: Any) -> HttpResponse:
+        """What it left undelivered, as a patch against the commit that it started from."""
+        return HttpResponse(saved_work_of(self.get_object()), content_type="text/x-diff")
 
     @extend_schema(request=SteeringSerializer, responses={201: SteeringSerializer})
     @action(detail=True, methods=["post"])

@@ -9,5 +9,5 @@ class SessionsConfig(AppConfig):
     verbose_name = "Sessions"
 
     def ready(self) -> None:
-        for registering in ("launching", "tools"):
+        for registering in ("launching", "leases", "tools"):
             import_module(f"{self.name}.{registering}")

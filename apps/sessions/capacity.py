@@ -1,10 +1,14 @@
-"""Which queued sessions a pool has room for.
+"""Which queued sessions there is room for, and where.
 
-A session that waits for other agents lends its place, or a pool full of parents would wait for
-ever. Only a child may borrow one, so waiting lets no further ticket in.
+A free place goes to the org that has the fewest sessions running. A session that waits for other
+agents lends its place, or a pool full of parents would wait for ever. Only a child may borrow one,
+so waiting lets no further ticket in.
 """
 
-from collections import Counter
+import heapq
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID
 
@@ -15,38 +19,124 @@ from apps.core import events
 from apps.core.tenancy import across_orgs
 from apps.core.unit import unit
 from apps.policy.selectors import halts_in_force
-from apps.pools.models import Pool
+from apps.pools.contract import providers
+from apps.pools.models import Machine, Pool
+from apps.pools.selectors import obstacle_in
+from apps.routing.placement import Needs, PassedOver, Placement
+from apps.runner.harnesses import DRIVEN
 from apps.sessions.events import SessionQueued
 from apps.sessions.models import Session, State
 
+_Space = UUID | tuple[UUID, UUID] | None
+"""An org, a pool, a machine, or an org's part of a pool."""
 
-def next_to_start(pool: Pool) -> list[Session]:
-    """The oldest first, but before them, those for which a session in the pool is waiting."""
-    now = timezone.now()
-    of_the_pool = Session.objects.filter(pool=pool, ended_at=None).order_by("created_at")
-    of_the_pool = of_the_pool.exclude(state=State.QUEUED, org__in=halts_in_force().values("org"))
-    live = list(of_the_pool.only("org", "state", "parent", "depth", "waits_until"))
-    parents = {session.parent_id for session in live}
-    running = [session for session in live if session.state == State.RUNNING]
-    lending = [each for each in running if each.id in parents or (each.waits_until or now) > now]
-    shares = dict(Pool.objects.filter(name=pool.name).values_list("org", "capacity"))
-    taken, lent = Counter(s.org_id for s in running), Counter(s.org_id for s in lending)
-    queued = [session for session in live if session.state == State.QUEUED]
-    starting: list[Session] = []
+
+@dataclass(frozen=True)
+class Seat:
+    session: Session
+    pool: Pool
+    machine: Machine | None
+    passed_over: dict[UUID, PassedOver]
+
+
+def seats() -> list[Seat]:
+    """For every queued session that can start now. Call it across orgs."""
+    live = Session.objects.filter(ended_at=None)
+    waiting = live.filter(state=State.QUEUED).exclude(org__in=halts_in_force().values("org"))
+    queued = waiting.only("org", "pool", "parent", "depth", "placement", "created_at")
+    if not (in_order := list(queued.order_by("created_at"))):
+        return []
+    room = _Room(live, in_order)
+    return [seat for session in _fairly(in_order, room) if (seat := room.seat(session))]
+
+
+def _fairly(queued: list[Session], room: "_Room") -> Iterator[Session]:
+    """First those that a session waits for. Then the least served org's oldest, each time anew."""
+    lines: dict[UUID, deque[Session]] = defaultdict(deque)
     for session in sorted(queued, key=lambda each: each.parent_id is None):
-        org, borrowable = session.org_id, lent if session.depth else Counter()
-        within_share = org not in shares or taken[org] < shares[org] + borrowable[org]
-        if within_share and taken.total() < pool.capacity + borrowable.total():
-            starting.append(session)
-            taken[org] += 1
-    return starting
+        lines[session.org_id].append(session)
+
+    def turn_of(org: UUID) -> tuple[object, object, object, UUID]:
+        first = lines[org][0]
+        return first.parent_id is None, room.taken[org], first.created_at, org
+
+    turns = sorted(map(turn_of, lines))
+    while turns:
+        *_, org = heapq.heappop(turns)
+        yield lines[org].popleft()
+        if lines[org]:
+            heapq.heappush(turns, turn_of(org))
+
+
+class _Room:
+    def __init__(self, live: QuerySet[Session], queued: list[Session]) -> None:
+        rows = list(Pool.objects.all())
+        self._pools = {pool.id: pool for pool in rows if not pool.is_share}
+        self._shares = {(pool.name, pool.org_id): pool.capacity for pool in rows if pool.is_share}
+        self._is_away: dict[UUID, bool] = {}
+        self._machines: dict[UUID, list[Machine]] = {}
+        self.taken, self._lent = Counter[_Space](), Counter[_Space]()
+        columns = ("id", "org", "pool", "machine", "parent", "waits_until")
+        running = list(live.filter(state=State.RUNNING).values_list(*columns, named=True))
+        parents = {each.parent for each in running} | {each.parent_id for each in queued}
+        now = timezone.now()
+        for each in running:
+            spaces = (each.org, each.pool, (each.pool, each.org), each.machine)
+            self.taken.update(spaces)
+            if each.id in parents or (each.waits_until or now) > now:
+                self._lent.update(spaces)
+
+    def seat(self, session: Session) -> Seat | None:
+        placement = session.placement and Placement.model_validate(session.placement)
+        wanted = [option.id for option in placement.open] if placement else [session.pool_id]
+        passed_over: dict[UUID, PassedOver] = {}
+        for pool in filter(None, map(self._pools.get, wanted)):
+            machine, reason = None, self._why_not(pool, session)
+            if not reason and providers[pool.provider].has_machines:
+                machine = self._machine_in(pool, session, placement.needs)
+                reason = None if machine else PassedOver.NO_MACHINE
+            if reason:
+                passed_over[pool.id] = reason
+                continue
+            org = session.org_id
+            self.taken.update((org, pool.id, (pool.id, org), machine and machine.id))
+            return Seat(session, pool, machine, passed_over)
+        return None
+
+    def _left(self, space: _Space, capacity: int, session: Session) -> int:
+        return capacity - self.taken[space] + (self._lent[space] if session.depth else 0)
+
+    def _why_not(self, pool: Pool, session: Session) -> PassedOver | None:
+        if self._left(pool.id, pool.capacity, session) <= 0:
+            return PassedOver.FULL
+        own_share = None if pool.org_id else self._shares.get((pool.name, session.org_id))
+        for share in (own_share, pool.capacity_per_org):
+            if share is not None and self._left((pool.id, session.org_id), share, session) <= 0:
+                return PassedOver.SHARE_USED
+        if pool.id not in self._is_away:
+            self._is_away[pool.id] = bool(obstacle_in(pool))
+        return PassedOver.UNAVAILABLE if self._is_away[pool.id] else None
+
+    def _machine_in(self, pool: Pool, session: Session, needs: Needs) -> Machine | None:
+        """The emptiest. One that drains still takes those who join a tree that is on it."""
+        if pool.id not in self._machines:
+            self._machines[pool.id] = list(pool.machines.filter(revoked_at=None))
+        states = ("ready", "draining") if needs.machine else ("ready",)
+        room_on = {
+            machine: self._left(machine.id, machine.capacity, session)
+            for machine in self._machines[pool.id]
+            if machine.state in states
+            and needs.machine in (None, machine.id)
+            and (needs.harness not in DRIVEN or needs.harness in machine.harnesses)
+        }
+        emptiest = max(room_on, key=room_on.__getitem__, default=None)
+        return emptiest if emptiest and room_on[emptiest] > 0 else None
 
 
 def lend_place(session: Session, *, seconds: float) -> None:
     _live(session.id).update(waits_until=timezone.now() + timedelta(seconds=seconds))
     with across_orgs("share a pool's capacity"):
-        queued = Session.objects.filter(pool_id=session.pool_id, ended_at=None, state=State.QUEUED)
-        is_wanted = queued.filter(depth__gt=0).exists()
+        is_wanted = Session.objects.filter(ended_at=None, state=State.QUEUED, depth__gt=0).exists()
     if is_wanted:
         with unit():
             events.publish(SessionQueued(session.pool_id))

@@ -14,7 +14,7 @@ from apps.core.actors import SYSTEM
 from apps.core.text import digest
 from apps.core.unit import unit_of_work
 from apps.pools.contract import providers
-from apps.pools.models import Pool
+from apps.pools.selectors import pools_in_reach
 from apps.profiles.arms import Arm, OutsideArm
 from apps.profiles.cascade import Overrides
 from apps.profiles.models import Budget
@@ -22,6 +22,7 @@ from apps.profiles.selectors import access_for
 from apps.profiles.tiers import arms_for_role
 from apps.projects.provisions import reach_of
 from apps.repos.models import Repository
+from apps.routing.placement import Needs, Placement, placement_for
 from apps.routing.services import Unroutable, Work, route
 from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import Checkout
@@ -36,7 +37,8 @@ class Place:
 
     origin: UUID
     repository: Repository
-    pool: Pool
+    pools: frozenset[str] | None
+    """Those that it is granted. None leaves the choice to placement."""
     budget: Budget
     checkout: Checkout
     toolchain: Mapping[str, Any]
@@ -46,6 +48,8 @@ class Place:
     timeout_seconds: int
     parent_id: UUID | None = None
     depth: int = 0
+    machine_id: UUID | None = None
+    """Set if it works in another session's tree there."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,21 @@ class Task:
     """If it is to have fewer than its card's."""
 
 
+def pools_granted_to(session: Session) -> frozenset[str]:
+    """Whatever its own card needs, those that it may send its children to."""
+    if session.placement is None:
+        return frozenset([session.pool.name])
+    placement = Placement.model_validate(session.placement)
+    usable = (each.pool for each in placement.options if each.is_sandboxed or not each.excluded)
+    return placement.needs.granted or frozenset([*usable, session.pool.name])
+
+
 def place_of(session: Session) -> Place:
     context = session.context
     return Place(
         origin=session.origin,
         repository=session.repository,
-        pool=session.pool,
+        pools=pools_granted_to(session),
         budget=session.budget,
         checkout=Checkout(**context.checkout),
         toolchain=context.toolchain,
@@ -85,10 +98,11 @@ def work_for(
     failed_arms: Collection[Arm] = (),
     interactive: bool = False,
 ) -> Work:
-    if card.runtime == AgentCard.Runtime.CLOUD:
-        raise Unroutable(
-            "no_pool", f"The card {card} needs a cloud pool, and there is none. Set it to `any`."
-        )
+    if card.runtime == AgentCard.Runtime.CLOUD and not any(
+        providers[pool.provider].runtime == card.runtime for pool in pools_in_reach()
+    ):
+        said = f"The card {card} needs a cloud pool, and there is none."
+        raise Unroutable("no_pool", f"{said} Add one, or set the card's runtime to `any`.")
     card_arms = [Arm(profile=card.profile)] if card.profile else arms_for_role(card.name)
     overrides = Overrides(node=node_arms, run=run_arms, card=card_arms)
     if card.a2a_url:
@@ -156,13 +170,26 @@ def dispatch_check(*, place: Place, command: str) -> Session:
     return _queue(Session(command=command), Context(), place)
 
 
+def _needs_of(session: Session, place: Place) -> Needs:
+    return Needs(
+        work_type=session.work_type,
+        harness=session.harness,
+        runtime=session.card.runtime if session.card else AgentCard.Runtime.ANY,
+        granted=place.pools,
+        borrows_from_host=bool(place.toolchain.get("paths") or place.toolchain.get("dependencies")),
+        shares_its_tree="spawn_subtask" in session.tools,
+        machine=place.machine_id,
+    )
+
+
 def _queue(session: Session, context: Context, place: Place) -> Session:
     session.project_id = place.repository.project_id
     session.origin = place.origin
     session.parent_id, session.depth = place.parent_id, place.depth
     session.repository = place.repository
-    session.pool = place.pool
-    session.sandboxed = providers[place.pool.provider].sandboxed
+    placement = placement_for(session.project_id, _needs_of(session, place))
+    session.placement = placement.model_dump(mode="json")
+    session.pool_id, session.sandboxed = placement.open[0].id, placement.open[0].is_sandboxed
     session.budget = place.budget
     session.timeout_seconds = place.timeout_seconds
     session.save()
@@ -190,5 +217,5 @@ def _queue(session: Session, context: Context, place: Place) -> Session:
         commit=place.checkout.commit,
         sandboxed=session.sandboxed,
     )
-    events.publish(SessionQueued(place.pool.id))
+    events.publish(SessionQueued(session.pool_id))
     return session

@@ -15,6 +15,7 @@ from apps.core.text import digest, one_line
 from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
 from apps.core.watching import tell
+from apps.pools.areas import release_work_area
 from apps.pools.services import release_work_area
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
@@ -26,7 +27,9 @@ from apps.sessions.events import SessionEnded
 from apps.sessions.facts import SessionClosed
 from apps.sessions.models import Session, State
 from apps.sessions.selectors import caller_of
+from apps.sessions.services import redact
 
+_TEXTS = ("summary", "note", "output", "undelivered", "data")
 _NO_MORE_CALLS = (State.OUT_OF_BUDGET, State.RATE_LIMITED)
 
 
@@ -68,6 +71,8 @@ def accept_report(session_id: UUID, report: Report) -> None:
     ):
         # A harness makes one more call after `finish`. That the call was refused changes nothing.
         session.stop_as, report = "", replace(report, ending="exited")
+    if session.machine_id:  # Its runner was not told every secret.
+        report = replace(report, **{name: redact(getattr(report, name)) for name in _TEXTS})
     if report.verdict:
         session.verdict, session.summary = report.verdict, report.summary
     session.output, session.exit_code = report.output, report.exit_code

@@ -12,8 +12,11 @@ from apps.orgs.selectors import secret_values
 from apps.projects import provisions
 from apps.projects.declaration import Declaration
 from apps.projects.models import toolchain_shape
-from apps.runner.protocol import Brief, Checkout, Job, OutsideAgent, Plugin
+from apps.runner.protocol import Brief, Checkout, Job, OutsideAgent, Plugin, Toolchain
+from apps.runner.provisions import Provisions
 from apps.sessions.models import Session
+
+_SALVAGE_SECONDS = 600
 
 amendments: Registry[Callable[[Session, Job], Job]] = Registry("amendment")
 """What upper floors add to a job, in the unit that starts its session."""
@@ -58,10 +61,38 @@ def job_for(session: Session, runner_token: str, agent_token: str) -> Job:
         secrets=secret_values(),
         outside_agent=_outside_agent(session),
         interactive=session.interactive,
+        limits=session.pool.limits,
     )
     for name in amendments:
         job = amendments[name](session, job)
     return job
+
+
+def salvage_job_for(session: Session, token: str) -> Job:
+    """It holds nothing but what git needs."""
+    return Job(
+        session_id=str(session.id),
+        platform_url=settings.RENSEI_URL,
+        runner_token=token,
+        agent_token="",
+        checkout=Checkout(**session.context.checkout),
+        toolchain=Toolchain(),
+        provisions=Provisions(),
+        brief=Brief(work_type=session.work_type),
+        plugins={},
+        harness="",
+        command="",
+        setup_command="",
+        setup_must_pass=False,
+        attachments={},
+        commit_message=session.context.commit_message,
+        timeout_seconds=_SALVAGE_SECONDS,
+        stall_seconds=0,
+        patience_seconds=_SALVAGE_SECONDS,
+        secrets=[],
+        limits=session.pool.limits,
+        salvage=True,
+    )
 
 
 def secrets_used_by(session: Session, job: Job) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ A lease is a balance, not a deadline. A heartbeat fills it, and each round of th
 off at most one round's time. While we are down or the host sleeps there are no rounds.
 """
 
+from contextlib import suppress
 from functools import cache
 from uuid import UUID
 
@@ -12,11 +13,14 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
+from apps.core import events
+from apps.core.errors import Unavailable
 from apps.core.locks import lock
 from apps.core.tenancy import across_orgs, tenant
 from apps.pools.contract import providers
+from apps.pools.events import MachineRevoked
 from apps.sessions.ending import end_session
-from apps.sessions.launching import fill_pool, pool_lock
+from apps.sessions.launching import fill_pools, pool_lock, reconsider_queued
 from apps.sessions.models import Session, State
 
 
@@ -26,7 +30,16 @@ def reconcile_sessions() -> None:
     for pool_id in pool_ids:
         with lock(pool_lock(pool_id)):
             _count_leases(pool_id)
-        fill_pool(pool_id)
+    if pool_ids:
+        reconsider_queued()
+        fill_pools(pool_ids.pop())
+
+
+@events.on(MachineRevoked)
+def _fence_out(event: MachineRevoked) -> None:
+    running = Session.objects.filter(ended_at=None, machine=event.machine_id)
+    for session_id in running.values_list("id", flat=True):
+        end_session(session_id, State.CRASHED, reason="Its machine was revoked.")
 
 
 def _runners_can_reach_us() -> bool:
@@ -40,18 +53,25 @@ def _runners_can_reach_us() -> bool:
 def _count_leases(pool_id: UUID) -> None:
     with across_orgs("count leases"):
         running = Session.objects.filter(pool_id=pool_id, state=State.RUNNING, ended_at=None)
-        sessions = list(running.select_related("pool", "work_area"))
+        sessions = list(running.select_related("pool", "work_area__pool"))
     reachable = cache(_runners_can_reach_us)
+    can_ask = True
     for session in sessions:
         assert session.work_area is not None
-        provider = providers[session.pool.provider]
+        provider, is_lost = providers[session.pool.provider], False
         silent = session.lease_seconds_left < settings.RENSEI_LEASE_SECONDS
+        try:  # A runner that has just sent a heartbeat is not worth a call to another machine.
+            if can_ask and (silent or provider.on_this_host or provider.has_machines):
+                is_lost = not provider.is_alive(session.work_area)
+        except Unavailable:  # Its lease decides.
+            can_ask = False
         with tenant(session.org_id):
-            if not provider.is_alive(session.work_area):
+            if is_lost:
                 end_session(session.id, State.CRASHED, reason="Its runner was lost.")
             elif session.lease_seconds_left <= 0 and reachable():
                 end_session(session.id, State.CRASHED, reason="Its runner fell silent.")
-                provider.stop(session.work_area)
+                with suppress(Unavailable):  # It is fenced out, and is stopped with its area.
+                    provider.stop(session.work_area)
             elif not silent or reachable():
                 _charge_one_round(session)
 

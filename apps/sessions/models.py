@@ -6,7 +6,7 @@ from django.utils import timezone
 from apps.agents.models import AgentCard
 from apps.core.models import TenantModel, append_only
 from apps.orgs.models import User
-from apps.pools.models import Pool, WorkArea
+from apps.pools.models import Machine, Pool, WorkArea
 from apps.profiles.arms import ModelAccess
 from apps.profiles.models import Budget
 from apps.projects.models import Project
@@ -45,6 +45,8 @@ class Session(TenantModel):
     depth = models.PositiveSmallIntegerField(default=0, help_text="Zero unless it is a child's.")
     repository = models.ForeignKey(Repository, models.PROTECT, related_name="+")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
+    placement = models.JSONField(null=True, blank=True, help_text="The pools that were weighed.")
+    machine = models.ForeignKey(Machine, models.PROTECT, null=True, blank=True, related_name="+")
     sandboxed = models.BooleanField()
     budget = models.ForeignKey(Budget, models.PROTECT, related_name="+")
     timeout_seconds = models.PositiveIntegerField()

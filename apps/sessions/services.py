@@ -29,9 +29,8 @@ def hold(session_id: UUID) -> Session:
     Not its key: a child's row checks that as it commits, while it holds the chain's lock.
     """
     live = Session.objects.select_for_update(no_key=True).filter(id=session_id, ended_at=None)
-    if (
-        session := live.only("org", "origin", "harness", "stop_as", "verdict", "started_at").first()
-    ) is None:
+    wanted = ("org", "origin", "harness", "stop_as", "verdict", "started_at", "machine")
+    if (session := live.only(*wanted).first()) is None:
         raise SessionOver
     return session
 
@@ -41,9 +40,15 @@ def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Session:
     """Store activity and renew the lease."""
     session = hold(session_id)
     rows = [Activity(session=session, **asdict(each)) for each in heartbeat.activity]
+    screen = heartbeat.screen
+    if session.machine_id and (rows or screen):  # Its runner was not told every secret.
+        mask = Redactor(secret_values())
+        screen = mask(screen)
+        for row in rows:
+            row.text = mask(row.text)
     Activity.objects.bulk_create(rows, ignore_conflicts=True)
     session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
-    session.screen = storable(heartbeat.screen)
+    session.screen = storable(screen)
     session.save(update_fields=["lease_seconds_left", "screen"])
     return session
 

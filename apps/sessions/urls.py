@@ -5,5 +5,7 @@ from apps.sessions import views
 
 urlpatterns = [
     path(f"{RUNNER_ROUTES.lstrip('/')}/bundle", views.bundle),
+    path(f"{RUNNER_ROUTES.lstrip('/')}/objects", views.objects),
+    path(f"{RUNNER_ROUTES.lstrip('/')}/salvage", views.salvaged),
     re_path(f"^{AGENT_ROUTES.lstrip('/')}/", views.anything_else),
 ]

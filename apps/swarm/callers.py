@@ -17,7 +17,7 @@ from apps.orgs.models import Member, User
 from apps.policy import vocabulary
 from apps.policy.judge import Judgement, judge
 from apps.policy.selectors import policy_and_halt
-from apps.pools.contract import providers
+from apps.pools.models import UNSANDBOXED_POOL
 from apps.profiles.models import WorkType
 from apps.projects.access import has_role
 from apps.projects.models import Project, Role
@@ -124,7 +124,7 @@ def agent_with_key(token: str) -> Agent:
 
 def may_hold_key(owner: Person, project_id: UUID, *, provider: str) -> bool:
     """A key is worth no more than its owner is now."""
-    may_use_the_pool = providers[provider].sandboxed or owner.is_operator
+    may_use_the_pool = provider != UNSANDBOXED_POOL or owner.is_operator
     return may_use_the_pool and has_role(owner, project_id, Role.MEMBER)
 
 

@@ -19,8 +19,7 @@ from apps.orgs.configuration import delete_configuration, save_configuration
 from apps.orgs.keys import expiry_within
 from apps.orgs.models import Scope
 from apps.orgs.selectors import usable_members
-from apps.pools.models import DEFAULT_POOL
-from apps.pools.selectors import usable_pool
+from apps.pools.selectors import sandboxed_pools, usable_pool
 from apps.profiles.models import Budget
 from apps.profiles.services import set_budget_limit
 from apps.profiles.spend import Limit
@@ -91,7 +90,7 @@ def _environment_for(order: KeyOrder, actor: Person) -> Environment:
 
 def _seat(key: SpawnKey) -> None:
     project_id, scope = key.environment.project_id, f"key:{key.name}"
-    grants = [key.grant(scope), Grant(scope=scope, pools=frozenset([DEFAULT_POOL, key.pool.name]))]
+    grants = [key.grant(scope), Grant(scope=scope, pools=sandboxed_pools() | {key.pool.name})]
     Agent.objects.create(
         project_id=project_id,
         budget=key.budget,

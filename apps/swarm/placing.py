@@ -6,7 +6,7 @@ from apps.agents.models import AgentCard
 from apps.core.errors import Invalid, NotFound
 from apps.core.text import one_line
 from apps.core.validation import shaped
-from apps.pools.models import Pool
+from apps.pools.selectors import pools_granted_by, sandboxed_pools
 from apps.profiles import cascade
 from apps.profiles.arms import Arm, arm_list
 from apps.profiles.selectors import without_alias
@@ -36,12 +36,17 @@ def site_under(parent: Agent, ceiling: Ceiling, *, repository: str, pool: str) -
     if parent.key:
         environment = _binding(named, parent.key) if repository else parent.key.environment
         place = _on_the_base_branch(environment, parent.key)
-        if pool:
-            place = replace(place, pool=Pool.objects.get(org=None, name=pool))
-        return Site(place, environment.test_command)
+        return Site(_within(ceiling, place, pool), environment.test_command)
     assert parent.session is not None
-    place = place_of(parent.session)
+    place = _within(ceiling, place_of(parent.session), pool)
     return Site(replace(place, checkout=replace(place.checkout, merge="")), parent.test_command)
+
+
+def _within(ceiling: Ceiling, place: Place, pool: str) -> Place:
+    usual = [pool] if pool else place.pools or sandboxed_pools()
+    if not (allowed := frozenset(name for name in usual if ceiling.allows("pools", name))):
+        ceiling.require("pools", usual)
+    return replace(place, pools=allowed)
 
 
 def _repository(reference: str, parent: Agent) -> Repository:
@@ -69,7 +74,7 @@ def _on_the_base_branch(environment: Environment, key: SpawnKey) -> Place:
     return Place(
         origin=key.id,
         repository=repository,
-        pool=key.pool,
+        pools=pools_granted_by(key.pool),
         budget=key.budget,
         checkout=Checkout(str(Mirror(repository).path), repository.sandbox_path, branch, tip, tip),
         toolchain=environment.toolchain,

@@ -8,6 +8,7 @@ from django.utils.text import slugify
 from apps.core.actors import SYSTEM
 from apps.profiles.models import WorkType
 from apps.projects.provisions import reach_of
+from apps.sessions.dispatch import pools_granted_to
 from apps.sessions.models import Session
 from apps.swarm import mailbox
 from apps.swarm.ceiling import Grant, grant_list
@@ -41,7 +42,7 @@ def grant_of(session: Session, *, scope: str) -> Grant:
         work_types=work_types_under(session.work_type),
         repositories=frozenset([session.repository.location]),
         hosts=frozenset(reach_of(context.toolchain, context.provisions).always),
-        pools=frozenset([session.pool.name]),
+        pools=pools_granted_to(session),
     )
 
 

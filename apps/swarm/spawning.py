@@ -128,7 +128,7 @@ def _plan(request: ChildRequest, actor: Caller, sharing: Sharing | None) -> _Pla
         repositories=frozenset([site.place.repository.location]),
         hosts=_hosts_for(request, card, site.place, ceiling),
         models=None if request.models is None else frozenset(request.models),
-        pools=frozenset([site.place.pool.name]),
+        pools=site.place.pools,
     )
     grant, clamped = ceiling.narrowed(asked)
     choices = {"harness": request.harness, "model": request.model, "command": request.command}
@@ -264,6 +264,9 @@ def _child_of(parent: Agent, plan: _Plan, request: ChildRequest) -> Agent:
 def _place_for(child: Agent, plan: _Plan, actor: Caller) -> dispatch.Place:
     place = plan.site.place
     assert plan.grant.seconds is not None
+    if plan.sharing and actor.session:
+        beside = actor.session
+        place = replace(place, pools=frozenset([beside.pool.name]), machine_id=beside.machine_id)
     return replace(
         place,
         origin=child.id,

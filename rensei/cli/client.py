@@ -102,7 +102,10 @@ class Api:
         return self._call("GET", f"{path}/?{urlencode(query)}", None)
 
     def get_text(self, path: str) -> str:
-        return self._call("GET", f"{path}/", None, read=lambda reply: reply.read().decode())
+        return self.get_bytes(path).decode()
+
+    def get_bytes(self, path: str) -> bytes:
+        return self._call("GET", f"{path}/", None, read=lambda reply: reply.read())
 
     def get_all(self, path: str, **filters: Any) -> Iterator[Any]:
         query = urlencode(filters)

@@ -54,6 +54,12 @@ def discover(
     )
 
 
+def named(*, mounts: Sequence[Path], variables: Sequence[str]) -> Toolchain:
+    """Only what was named, for a machine on which nobody's shell is at work."""
+    paths = _outermost(set(map(_existing, mounts)))
+    return Toolchain(paths=paths, variables=dict(map(_assignment, variables)))
+
+
 def _assignment(variable: str) -> tuple[str, str]:
     name, given, value = variable.partition("=")
     if not re.fullmatch(r"[A-Za-z_]\w*", name) or not (given or name in os.environ):

@@ -139,6 +139,7 @@ BEFORE_DJANGO = {
     "doors.application": _posted(asgi.doors.ROUTES),
     "a2a_doors.application": list(_of_a2a()),
     "coordinators.ROUTES[path]": _posted(asgi.coordinators.ROUTES),
+    "daemons.ROUTES[path]": _posted(asgi.daemons.ROUTES),
     "terminals.application": _posted(asgi.terminals.ROUTES),
     "sessions.rulings": _posted(asgi.calls.RULING_ROUTES),
     "sessions.application": _posted(asgi.calls.ROUTES),

@@ -147,6 +147,10 @@ class Stock:
         post("spawn-limits", project=project, children=30)
         post("spawn-keys", name=OF_THE_PROJECT, project=SLUG)
         post("recording-policies", records="output")
+        post("pools", name="spare", provider="daemon", capacity=0)
+        daemons = team.post("pools", name="machines", provider="daemon", capacity=0)
+        self._keep(daemon_pool=daemons)
+        post("machines", name="box", pool=daemons["id"])
 
     def _work(self):
         team = self.team
@@ -168,7 +172,7 @@ class Stock:
         for team in (self.team, self.stranger):
             with team.inside():
                 apps.get_model("pools.Pool").objects.create(
-                    name="local", provider="bubblewrap", capacity=0
+                    name="local", provider="bubblewrap", is_share=True, capacity=0
                 )
         places = {
             (Who.SPAWN_KEY, Who.AGENT): (self.team, SLUG),

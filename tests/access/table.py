@@ -87,6 +87,18 @@ API = {
     "POST checkpoint-stores/<pk>/send/": needs(ORG_ADMIN),
     "PATCH checkpoint-stores/<pk>/ (private)": needs(OPERATOR, private_address="$address"),
     "DELETE checkpoint-stores/<pk>/": needs(ORG_ADMIN),
+    # Pools. Only an org's own daemon pools and its shares are its admins' to manage.
+    "GET pools/*": needs(ANY_MEMBER),
+    "POST pools/": needs(ORG_ADMIN, name="another", provider="daemon", capacity=0),
+    "PATCH pools/<pk>/": needs(ORG_ADMIN, capacity=3),
+    "POST pools/<pk>/check/": needs(ORG_ADMIN),
+    "DELETE pools/<pk>/": needs(ORG_ADMIN),
+    "GET machines/*": needs(ORG_ADMIN),
+    "POST machines/<pk>/drain/": needs(ORG_ADMIN),
+    "POST machines/<pk>/resume/": needs(ORG_ADMIN),
+    "POST machines/<pk>/revoke/": needs(ORG_ADMIN),
+    "POST machines/": needs(ORG_ADMIN, name="another", pool="$daemon_pool"),
+    "GET sessions/<pk>/saved-work/": needs(VIEWER).but(answered_as=400),  # It left none.
     # Projects.
     "POST projects/": needs(ORG_ADMIN, name="Another"),
     "PATCH projects/<pk>/": needs(PROJECT_ADMIN, concurrency=50),
@@ -322,6 +334,13 @@ PROGRAMS = {
     "POST /runner/v1/recording": needs(RUNNER, number=1, moments=[]).but(answered_as=400),
     "GET /runner/v1/bundle": needs(RUNNER).but(answered_as=400),
     "PUT /runner/v1/bundle": needs(RUNNER).but(answered_as=400),  # It is no git bundle.
+    "GET /runner/v1/objects": needs(RUNNER).but(answered_as=400),
+    "POST /runner/v1/objects": needs(RUNNER, commits=["0" * 40], known=[]).but(answered_as=400),
+    # These take tokens of their own, with which tests/pools calls them.
+    "GET /runner/v1/salvage": needs(NO_ONE),
+    "PUT /runner/v1/salvage": needs(NO_ONE),
+    "POST /daemon/v1/enrol": needs(NO_ONE),
+    "POST /daemon/v1/poll": needs(NO_ONE),
     "POST /runner/v1/closing": needs(RUNNER),
     "POST /runner/v1/report": needs(RUNNER, ending="stopped"),
 }
@@ -394,6 +413,7 @@ ADMINS = {
     "tickets.Tracker": _EDITED,
     "repos.Repository": {"add": OPERATOR, "change": ORG_ADMIN},
     "pools.Pool": _MANAGED,
+    "pools.Machine": {"drain": ORG_ADMIN, "resume": ORG_ADMIN, "revoke": ORG_ADMIN},
     "profiles.Provider": {"add": OPERATOR, "change": OPERATOR, "delete": OPERATOR},
     "profiles.Profile": _MANAGED,
     "profiles.Tier": _MANAGED,

@@ -24,6 +24,7 @@ CHANGES_NO_CONFIGURATION = WORK | {
     "checkpoint-stores.send",
     "pairings.create",
     "policies.replay",
+    "pools.check",
     "sign-in-links.create",
 }
 NOT_CHANGES = {"checkpointstore.send", "delivery.replay"}

@@ -95,7 +95,7 @@ def org(stack, tmp_path_factory):
 
 def test_the_figures_are_those_of_the_runs(org):
     with org.team.inside():
-        Pool.objects.create(name="local", provider="bubblewrap", capacity=3)  # The org's share.
+        Pool.objects.create(name="local", provider="bubblewrap", is_share=True, capacity=3)
         merged = Run.objects.filter(id__in=[org.clean.id, org.reworked.id])
         mean = sum((run.ended_at - run.created_at for run in merged), timedelta()) / 2
     browser = org.team.browser()

@@ -9,8 +9,8 @@ import time
 import pytest
 
 import celery_app
-from apps.pools.sweeping import sweep_setup_cache
 from apps.runner.setup_cache import MANIFEST
+from apps.runner.sweeping import sweep_setup_cache
 from tests.projects.places import Place, said_in
 from tests.support.agents import IMPLEMENT_AND_TEST, ONLY_TEST, agent
 from tests.support.team import Team

@@ -43,6 +43,8 @@ class Furnished:
         self.connected = Connected(team, forge, webhooks=False)
         self.connected.bind(project="bound")
         self.colleague = self._insert(_USER, _MEMBER, name=f"user-{uuid4().hex[:8]}")
+        self.pool = team.post("pools", name="machines", provider="daemon", capacity=1)["id"]
+        team.post("machines", name="first", pool=self.pool)
         self._insert(_PAUSE, credential=uuid4().hex)
 
     def _insert(self, *statements, **values):
@@ -97,8 +99,13 @@ class Furnished:
             "halts.create": {"reason": "A drill."},
             "halts.lift": {},
             "keys.create": {"name": "spare"},
+            "machines.create": {"name": "box", "pool": self.pool},
+            "machines.drain": {},
+            "machines.resume": {},
             "members.partial_update": {"role": "admin"},
             "policies.create": {"text": ""},
+            "pools.create": {"name": "local", "capacity": 9},
+            "pools.partial_update": {"capacity": 8},
             "profiles.create": {"name": "small", "auth_mode": "none", **profile},
             "profiles.partial_update": {"max_output_tokens": 1234},
             "project-members.create": {"project": project, "member": self.colleague},

@@ -11,6 +11,7 @@ from typing import Literal
 from django.db.models import Q
 from django.utils import timezone
 
+from apps.pools.models import UNSANDBOXED_POOL
 from apps.sessions.dispatch import dispatch_check
 from apps.sessions.models import CUT_SHORT, Session, State
 from apps.sessions.selectors import sessions_from
@@ -123,7 +124,7 @@ class Bench:
             Q(state__in=_SAYS_SOMETHING) | too_slow,
             created_at__gte=timezone.now() - BASE_REMEMBERED_FOR,
             repository=run.repository_id,
-            pool=run.pool_id,
+            sandboxed=run.pool.name != UNSANDBOXED_POOL,
             harness="",
             command=command,
             context__checkout__commit=commit,

@@ -1,6 +1,7 @@
 """What the verbs that start sessions share."""
 
 from apps.core.errors import Problem
+from apps.pools.selectors import pools_granted_by
 from apps.runner.protocol import Checkout
 from apps.sessions.dispatch import Place
 from apps.sessions.models import CUT_SHORT, Session, State
@@ -26,7 +27,7 @@ def place_for(
     return Place(
         origin=visit.step.id,
         repository=run.repository,
-        pool=run.pool,
+        pools=pools_granted_by(run.pool),
         budget=run.budget,
         checkout=checkout,
         toolchain=run.toolchain,
