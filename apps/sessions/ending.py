@@ -16,7 +16,6 @@ from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
 from apps.core.watching import tell
 from apps.pools.areas import release_work_area
-from apps.pools.services import release_work_area
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
 from apps.runner.protocol import Report
