@@ -33,7 +33,11 @@ def write_private(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     Path(file.name).replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
@@ -57,6 +61,16 @@ class Home:
     def rotation(self) -> Path:
         """The old encryption key and the new, for as long as one is being changed for the other."""
         return self.path / "rotation.json"
+
+    @property
+    def restoring(self) -> Path:
+        """There for as long as a restore has not finished."""
+        return self.path / "restoring"
+
+    @property
+    def restored(self) -> Path:
+        """Which backup the home was made from, until its first start puts that on the chains."""
+        return self.path / "restored.json"
 
     @property
     def api_key(self) -> Path:
@@ -88,6 +102,18 @@ class Home:
         except OSError as error:
             message = f"Cannot write to {self.path} ({error.strerror}). Set RENSEI_HOME."
             raise Problem("no_home", message) from None
+
+    def require_whole(self) -> None:
+        if self.restoring.exists():
+            said = f"A restore into {self.path} has not finished."
+            raise Problem("restore_unfinished", f"{said} If it was cut short, run it again.")
+
+    def read_secrets(self) -> dict[str, Any]:
+        try:
+            return json.loads(self.secrets.read_text())
+        except (OSError, ValueError):
+            message = f"{self.secrets} is missing or damaged, and the data needs it. Restore it."
+            raise Problem("no_secrets", message) from None
 
     def state(self) -> dict[str, Any]:
         """What the last supervisor wrote: its URL, its processes and their settings."""

@@ -5,6 +5,8 @@ one, however distantly. All of ours belong to an org, so that is all of them, hu
 A database that holds anything is left to `migrate`, and a test compares the two schemas.
 """
 
+from collections.abc import Set
+
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.state import ModelState, ProjectState
@@ -37,8 +39,15 @@ class _GrowingState(ProjectState):
 
 
 def create_if_empty(connection: BaseDatabaseWrapper) -> None:
-    if connection.introspection.table_names():
-        return
+    if not connection.introspection.table_names():
+        create(connection)
+
+
+def create(connection: BaseDatabaseWrapper, *, only: Set[tuple[str, str]] | None = None) -> None:
+    """`only` names the migrations of an earlier release."""
     executor = MigrationExecutor(connection)
+    leaves = executor.loader.graph.leaf_nodes()
+    steps = executor.migration_plan(leaves, clean_start=True)
+    plan = [step for step in steps if only is None or (step[0].app_label, step[0].name) in only]
     state = _GrowingState(real_apps=executor.loader.unmigrated_apps)
-    executor.migrate(executor.loader.graph.leaf_nodes(), state=state)
+    executor.migrate(leaves, plan, state)

@@ -25,6 +25,7 @@ from apps.orgs.services import found_first_org
 from apps.pools.services import install_system_pools
 from apps.projects.models import Project
 from apps.projects.services import create_project_named
+from rensei.backup import aftermath
 from rensei.home import Home, write_private
 from rensei.stack import first_schema
 from rensei.stack.rotation import Rotation
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 def prepare(home: Home) -> None:
+    home.require_whole()
     with across_orgs("prepare the installation"), lock("prepare"):
         first_schema.create_if_empty(connections[OWNER_DATABASE])
         call_command(
@@ -43,6 +45,8 @@ def prepare(home: Home) -> None:
         if home.state().get("is_rotating") and (rotation := Rotation.pending(home)):
             _reseal(old_key=rotation.old)
         require_usable_signing_keys()
+        if home.restored.exists():
+            aftermath.settle(home)
         install_system_pools()
         install_system_cards()
         if not Org.objects.exists():

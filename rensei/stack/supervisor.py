@@ -52,6 +52,25 @@ def listen(port: int | None, *, last: int | None = None) -> socket.socket:
     raise Problem("port_taken", f"Port {port} cannot be used ({cause}). Pick another with --port.")
 
 
+def take_home(home: Home) -> IO[str]:
+    home.create()
+    lock = home.lock.open("a")
+
+    def locked() -> bool:
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    if not processes.wait_until(locked, seconds=0.5):  # Someone may only be looking.
+        raise Problem("already_up", "Rensei is already running here. See `rensei status`.")
+    return lock
+
+
+def new_secrets() -> dict[str, str]:
+    return {name: secrets.token_hex(32) for name in _SECRETS}
+
+
 class Supervisor:
     def __init__(self, home: Home, *, port: int | None) -> None:
         self._home = home
@@ -63,7 +82,8 @@ class Supervisor:
         """Return once asked to stop, with everything stopped."""
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.default_int_handler)
-        with self._take_home():
+        with take_home(self._home):
+            self._home.require_whole()
             last = self._home.state()
             write_private(self._home.state_file, json.dumps(last | {"ready": False}))
             stop_processes(last)
@@ -79,20 +99,6 @@ class Supervisor:
                         signal.signal(number, signal.SIG_IGN)
                     self._save(ready=False)
                     stop_processes(self._state)
-
-    def _take_home(self) -> IO[str]:
-        self._home.create()
-        lock = self._home.lock.open("a")
-
-        def locked() -> bool:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return True
-            return False
-
-        if not processes.wait_until(locked, seconds=0.5):  # Someone may only be looking.
-            raise Problem("already_up", "Rensei is already running here. See `rensei status`.")
-        return lock
 
     def _save(self, **changes: Any) -> None:
         identities = {service.name: service.identity for service in self._services}
@@ -185,12 +191,8 @@ class Supervisor:
     def _secrets(self) -> dict[str, Any]:
         path = self._home.secrets
         if not path.exists() and not self._home.postgres.exists():
-            write_private(path, json.dumps({name: secrets.token_hex(32) for name in _SECRETS}))
-        try:
-            return json.loads(path.read_text())
-        except (OSError, ValueError):
-            message = f"{path} is missing or damaged, and the data needs it. Restore it."
-            raise Problem("no_secrets", message) from None
+            write_private(path, json.dumps(new_secrets()))
+        return self._home.read_secrets()
 
     def _version_of_the_schema(self) -> str:
         """Changes with anything that `prepare` would act on, so that a warm start can skip it."""

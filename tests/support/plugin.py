@@ -46,6 +46,7 @@ OF_SECURITY = (
 )
 OF_STACKS = (
     "tests/stack/test_up",
+    "tests/stack/test_backup.py",
     "tests/scenarios/test_outages.py",
     "tests/cli/test_demo.py::test_installed_outside",
     "tests/projects/test_services.py::test_a_user_who_is_not_root",

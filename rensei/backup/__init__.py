@@ -1,0 +1,1 @@
+"""One file that holds an installation: writing it, and making a home from it."""
