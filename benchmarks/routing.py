@@ -64,14 +64,20 @@ def true_values(world: World, trials: list[Trial]) -> dict[str, float]:
     return values | {"ranking": by_ranking}
 
 
+def normal_interval_covers(trials: list[Trial], arm: str, value: float) -> bool:
+    gains = [trial.reward / trial.odds[arm] if trial.arm == arm else 0 for trial in trials]
+    return abs(fmean(gains) - value) <= 1.96 * stdev(gains) / len(gains) ** 0.5
+
+
 def measure(name: str, world: World, target: float) -> tuple[float, float, bool]:
-    shares, baselines = [], []
+    shares, baselines, normal = [], [], list[bool]()
     intervals: dict[str, list[tuple[bool, float]]] = defaultdict(list)
     for number in SEEDS:
         trials = list(ours(world, seed := f"{name}/{number}"))
         shares.append(share_of_the_best(world, [trial.arm for trial in trials]))
         baselines.append(share_of_the_best(world, list(baseline(world, seed))))
         truth = true_values(world, trials)
+        normal += [normal_interval_covers(trials, arm, truth[f"always {arm}"]) for arm in ARMS]
         for estimate in evaluate(trials):
             if estimate.interval and estimate.policy in truth:
                 low, high = estimate.interval
@@ -83,7 +89,7 @@ def measure(name: str, world: World, target: float) -> tuple[float, float, bool]
         covered, width = sum(each for each, _ in found), fmean(each for _, each in found)
         print(f"  {policy}: {covered} of {len(found)} intervals cover, mean width {width:.2f}")
     coverage = fmean(covers for found in intervals.values() for covers, _ in found)
-    print(f"  in all, {coverage:.1%} cover")
+    print(f"  in all, {coverage:.1%} cover; of normal intervals for the arms, {fmean(normal):.1%}")
     return share, fmean(baselines), share >= target and coverage >= CONFIDENCE
 
 

@@ -50,7 +50,7 @@ def set_kill_switch(*, actor: Person, on: bool, everywhere: bool = False) -> Non
 @unit()
 def _flip(org_id: UUID | None, on: bool, actor: Person) -> None:
     lock_until_commit(f"kill-switch:{org_id}")
-    switch = KillSwitch.objects.filter(org_id=org_id).first()
+    switch = next((each for each in KillSwitch.objects.all() if each.org_id == org_id), None)
     if on and not switch:
         save_configuration(KillSwitch(org_id=org_id), actor=actor)
     elif switch and not on:

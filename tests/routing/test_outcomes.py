@@ -1,8 +1,18 @@
 """What real runs teach, stage by stage."""
 
 from apps.workflows import outcomes
-from tests.gateway.caller import add_profile, ask, assign
-from tests.support.agents import ESCALATE, action, agent, implement, verdict, workflow
+from tests.gateway.caller import add_profile, asks_or_gives_up, assign
+from tests.support.agents import (
+    ESCALATE,
+    IMPLEMENT_AND_TEST,
+    action,
+    agent,
+    implement,
+    verdict,
+    workflow,
+)
+from tests.support.servers import Model
+from tests.support.swarm import Coordinator, project_of
 from tests.support.waiting import eventually
 
 
@@ -50,14 +60,27 @@ def test_a_cancellation_a_block_and_a_silent_reviewer_say_nothing_of_the_work(te
         assert rewards_of(run, "implement") == [None]
 
 
-def test_failed_tests_count_at_once_and_so_does_what_the_session_cost(team, repo, model):
-    add_profile(team, "dear", model, input_price="100", output_price="1000")
-    assign(team, agent(develop=f"{ask()}; echo fixed > fix.txt"), "dear")
-    flow = workflow(implement(), action("test", "repo.test"))
+def test_failed_tests_and_cost_count_and_a_providers_outage_does_not(team, repo, serve):
+    limited = serve(Model)
+    limited.failure = 429
+    add_profile(team, "limited", limited)
+    add_profile(team, "dear", serve(Model), input_price="100", output_price="1000")
+    assign(team, asks_or_gives_up(), "limited", "dear")
 
-    run = team.run(repo, workflow=flow, agent_command=None, test_command="false")
+    run = team.run(repo, workflow=IMPLEMENT_AND_TEST, agent_command=None, test_command="false")
 
-    eventually(lambda: rewards_of(run, "implement") == [0])
+    eventually(lambda: rewards_of(run, "implement") == [None, 0])
     [posterior] = team.get("routing/status")["posteriors"]
     assert posterior["arm_key"].endswith("/local:test-model")
     assert (posterior["beta"], posterior["cost_usd"]) == (2, 0.2)
+
+
+def test_a_child_gets_the_arm_that_was_ruled_on_even_in_live_mode(team, repo):
+    arms = [{"harness": "command", "command": agent(develop=f"echo {n} > x")} for n in (1, 2)]
+    team.post("assignments", arms=arms)
+    team.post("routing/configure", mode="live")
+
+    child = Coordinator(team, project_of(team, repo)).dispatch_child(goal="Work.")
+
+    routing = team.get(f"sessions/{child['session_id']}")["routing"]
+    assert (len(routing["candidates"]), routing["basis"], routing["chosen"]) == (2, "pinned", 0)
