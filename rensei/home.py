@@ -26,6 +26,11 @@ def harness_folder() -> Path:
     return cache_folder() / "harnesses"
 
 
+def embedder_folder() -> Path:
+    chosen = os.environ.get("RENSEI_EMBEDDER")
+    return Path(chosen).expanduser().resolve() if chosen else cache_folder() / "embedder"
+
+
 def write_private(path: Path, text: str) -> None:
     """Readable by its owner alone, never seen half-written, and there after a power cut."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:

@@ -12,7 +12,7 @@ from django.conf import global_settings
 from django.core.exceptions import ImproperlyConfigured
 
 from rensei import browser
-from rensei.home import Home, harness_folder
+from rensei.home import Home, embedder_folder, harness_folder
 from rensei.identity import identity_from
 
 django_stubs_ext.monkeypatch()
@@ -30,6 +30,7 @@ RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")
 _identity = identity_from(RENSEI_ENCRYPTION_KEY) | _home.state().get("identity", {})
 RENSEI_PUSH_SEED = _identity["push_seed"]
 RENSEI_HARNESSES = str(harness_folder())
+RENSEI_EMBEDDER = embedder_folder()
 RENSEI_PROGRAMS = _given.get("RENSEI_PROGRAMS", "")
 RENSEI_BWRAP = _given.get("RENSEI_BWRAP", "bwrap")
 RENSEI_PRIVATE_FOLDERS = list(filter(None, [str(RENSEI_HOME), _given.get("RENSEI_SOCKETS")]))
@@ -97,6 +98,7 @@ INSTALLED_APPS = [
     "apps.profiles",
     "apps.policy",
     "apps.routing",
+    "apps.memory",
     "apps.agents",
     "apps.sessions",
     "apps.swarm",
@@ -187,6 +189,11 @@ CELERY_BEAT_SCHEDULE["audit.checkpoint_grown_chains"] = {
 }
 CELERY_BEAT_SCHEDULE["collab.reap"] = {
     "task": "collab.reap",
+    "schedule": 30,
+    "options": {"expires": 30},
+}
+CELERY_BEAT_SCHEDULE["memory.embed_the_rest"] = {
+    "task": "memory.embed_the_rest",
     "schedule": 30,
     "options": {"expires": 30},
 }

@@ -27,6 +27,10 @@ when { principal.plugins.contains(resource.server) };
 @id("dispatch-children")
 permit (principal, action == Action::"agent.spawn", resource);
 
+// A session is only ever offered its own project's.
+@id("use-the-projects-memory")
+permit (principal, action in [Action::"memory.read", Action::"memory.write"], resource);
+
 @id("use-any-harness")
 permit (principal, action == Action::"harness.use", resource);
 

@@ -70,6 +70,9 @@ def resource_entities(call: ToolCall) -> list[dict[str, Any]]:
         case "agent.spawn":
             card, _, harness = call.target.partition("/")
             return [entity("Child", call.target, card=card, harness=harness)]
+        case "memory.read" | "memory.write":
+            source, _, kind = call.target.partition("/")
+            return [entity("Observation", call.target, kind=kind, source=source)]
     return []
 
 

@@ -29,6 +29,7 @@ from apps.runner.protocol import Checkout
 from apps.runner.redaction import SHORTEST_SECRET
 from apps.sessions.events import SessionQueued
 from apps.sessions.models import Context, Session
+from apps.sessions.remembering import Offer, brief
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Task:
     commit_message: str = ""
     tools: list[str] | None = None
     """If it is to have fewer than its card's."""
+    memory: Offer = field(default_factory=Offer)
 
 
 def pools_granted_to(session: Session) -> frozenset[str]:
@@ -161,13 +163,13 @@ def dispatch_agent(
         attachments=task.attachments,
         commit_message=task.commit_message,
     )
-    return _queue(session, context, place)
+    return _queue(session, context, place, task.memory)
 
 
 @unit_of_work
 def dispatch_check(*, place: Place, command: str) -> Session:
     """Run a command on a commit. Its exit code is the verdict, and no agent is involved."""
-    return _queue(Session(command=command), Context(), place)
+    return _queue(Session(command=command), Context(), place, Offer())
 
 
 def _needs_of(session: Session, place: Place) -> Needs:
@@ -182,7 +184,7 @@ def _needs_of(session: Session, place: Place) -> Needs:
     )
 
 
-def _queue(session: Session, context: Context, place: Place) -> Session:
+def _queue(session: Session, context: Context, place: Place, memory: Offer) -> Session:
     session.project_id = place.repository.project_id
     session.origin = place.origin
     session.parent_id, session.depth = place.parent_id, place.depth
@@ -200,6 +202,7 @@ def _queue(session: Session, context: Context, place: Place) -> Session:
     context.provisions = place.provisions
     context.setup_command = place.setup_command
     context.setup_must_pass = place.setup_must_pass
+    brief(session, context, memory)
     context.save()
 
     envelope = json.dumps([context.instructions, context.prompt, context.attachments])

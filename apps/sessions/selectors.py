@@ -1,7 +1,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -65,7 +65,12 @@ def owner_of(token: str, holder: Holder) -> tuple[UUID, UUID]:
 def caller_of(session_id: UUID) -> Caller:
     """A session as Cedar sees it. Later edits, such as to its project's slug, need not reach it."""
     session = Session.objects.select_related("project", "card").get(id=session_id)
-    reach = reach_of(*Context.objects.values_list("toolchain", "provisions").get(session=session))
+    given = Context.objects.values_list("toolchain", "provisions").get(session=session)
+    return as_caller(session, *given)
+
+
+def as_caller(session: Session, toolchain: Any, provisions: Any) -> Caller:
+    reach = reach_of(toolchain, provisions)
     return Caller(
         session_id=str(session.id),
         project_id=str(session.project_id),

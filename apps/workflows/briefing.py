@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from apps.agents.models import AgentCard
 from apps.core.text import clip, fenced
+from apps.memory.code import Tree
 from apps.policy.diffs import without_secret_files
 from apps.profiles.models import WorkType
 from apps.repos.trailers import with_trailers
 from apps.sessions.dispatch import Task
+from apps.sessions.remembering import offer_for
 from apps.sessions.services import redact
 from apps.tickets.models import Ticket
 from apps.workflows.drift import drift_in_words
@@ -49,6 +51,7 @@ def task_for(visit: Visit, card: AgentCard, *, instructions: str, place: str) ->
         attempt=1 + sum(step.node == visit.node.id for step in visit.history),
         attachments={_WHOLE_TICKET: ticket} if too_long else {},
         commit_message=with_trailers(run.title, run_id=run.id) if delivers else "",
+        memory=offer_for(ticket, tree=Tree(run.repository, run.base_sha), budget=run.budget),
     )
 
 

@@ -14,6 +14,7 @@ from apps.core.tenancy import require_org_id
 from apps.core.text import digest, inert, one_line
 from apps.core.unit import records_refusals, unit
 from apps.core.validation import shaped, validate
+from apps.memory.services import draw_lot
 from apps.orgs.access import Person, require_operator
 from apps.pools.models import Pool
 from apps.pools.selectors import usable_pool
@@ -182,6 +183,7 @@ def begin_run(vetted: Vetted, *, actor: Person, ticket: Ticket | None = None) ->
     ticket = ticket or file_ticket(
         actor=actor, environment=environment, title=order.title, body=order.body
     )
+    draw_lot(ticket, environment.project_id)
     revision = vetted.revision or _revision_of(vetted.workflow, graph)
     limit = Limit(order.usd, order.budget_tokens)
     run = Run(

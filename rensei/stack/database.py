@@ -63,6 +63,24 @@ def require_ours(owner_url: str) -> None:
         )
 
 
+def ensure_vectors(owner_url: str) -> None:
+    """Memory's tables need pgvector. Only a superuser can add it, unless the server trusts it."""
+    installed = "SELECT extversion FROM pg_extension WHERE extname = 'vector'"
+    with connected(owner_url) as connection:
+        try:
+            connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        except psycopg.Error as error:
+            raise Problem(
+                "no_pgvector",
+                f"DATABASE_URL's database lacks pgvector ({error.diag.message_primary}). Install "
+                "it on the server, and as a superuser run `CREATE EXTENSION vector` in that database.",
+            ) from None
+        [(version,)] = connection.execute(installed)
+    if tuple(map(int, version.split(".")[:2])) < (0, 7):
+        advice = "Install 0.7 or later, and run `ALTER EXTENSION vector UPDATE`."
+        raise Problem("no_pgvector", f"DATABASE_URL's database has pgvector {version}. {advice}")
+
+
 def address_of(url: str) -> str:
     """Where a database is, whatever the role and the password."""
     parts = urlsplit(url)

@@ -164,6 +164,7 @@ class Supervisor:
         owner_url, redis_url = os.environ.get("DATABASE_URL"), os.environ.get("REDIS_URL")
         if owner_url:
             database.require_ours(owner_url)
+            database.ensure_vectors(owner_url)
         if redis_url:
             health.require_redis(redis_url)
         keys = self._secrets()

@@ -15,6 +15,7 @@ from rensei.home import Home, cache_folder
 
 RENSEI = str(Path(sys.executable).with_name("rensei"))
 _FOR_INSTALLING = ("PIP_", "UV_", "SSL_CERT_", "RENSEI_CONDA_CHANNEL", "RENSEI_CACHE", "PYTEST_")
+_FOR_INSTALLING += ("HF_HUB_",)
 _KEPT = {"PATH", "HOME", "TERM", "CI", "TMPDIR", "HTTPS_PROXY", "https_proxy", "XDG_CACHE_HOME"}
 
 
@@ -47,6 +48,7 @@ class Stack:
             "PATH": os.defpath,
             "RENSEI_HOME": str(self.home),
             "RENSEI_CACHE": str(cache_folder()),
+            "RENSEI_EMBEDDER": str(folder / "embedder"),  # Empty, unless a test lends it the model.
             **settings,
         }
 

@@ -1,0 +1,1 @@
+"""Learning from sessions and runs, the tools for memory, and measuring what it is worth."""
