@@ -108,6 +108,7 @@ INSTALLED_APPS = [
     "apps.console",
     "apps.integrations",
     "apps.observability",
+    "apps.learning",
 ]
 
 MIDDLEWARE = [

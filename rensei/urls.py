@@ -16,6 +16,8 @@ from apps.integrations.api import (
     ServiceViewSet,
     SourceViewSet,
 )
+from apps.learning.api import MemoryViewSet
+from apps.memory.api import MemorySettingsViewSet, ObservationViewSet, RecollectionViewSet
 from apps.observability.views import PROBES
 from apps.orgs.adminsite import site
 from apps.orgs.api import (
@@ -81,7 +83,10 @@ for prefix, viewset in {
     "keys": ApiKeyViewSet,
     "machines": MachineViewSet,
     "members": MemberViewSet,
+    "memory": MemoryViewSet,
+    "memory-settings": MemorySettingsViewSet,
     "messages": MessageViewSet,
+    "observations": ObservationViewSet,
     "pairings": PairingViewSet,
     "pauses": PauseViewSet,
     "policies": PolicyViewSet,
@@ -91,6 +96,7 @@ for prefix, viewset in {
     "projects": ProjectViewSet,
     "providers": ProviderViewSet,
     "pull-requests": PullRequestViewSet,
+    "recollections": RecollectionViewSet,
     "recording-policies": RecordingPolicyViewSet,
     "repositories": RepositoryViewSet,
     "routing": RoutingViewSet,

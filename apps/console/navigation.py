@@ -58,6 +58,7 @@ def _places_for(request: HttpRequest) -> list[Place]:
         place("Sessions"),
         place("Workflows"),
         place("Fleet"),
+        place("Memory"),
         *_audit_place(request, is_current=section == "audit"),
         *_admin_place(request),
     ]

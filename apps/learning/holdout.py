@@ -79,7 +79,9 @@ def _outcomes(project_id: UUID, percent: int) -> dict[UUID, Outcome]:
     return {
         ticket: Outcome(
             turns=sum(turns.get(run["budget"], 0) for run in own),
-            is_first_pass=all(r["status"] == Status.SUCCEEDED and not r["was_set_back"] for r in own),
+            is_first_pass=all(
+                r["status"] == Status.SUCCEEDED and not r["was_set_back"] for r in own
+            ),
             cost_usd=None
             if any(run["budget__unpriced_tokens"] for run in own)
             else float(sum(run["budget__spent_usd"] for run in own)),

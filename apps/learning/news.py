@@ -17,7 +17,6 @@ from apps.sessions.models import Session, State
 from apps.sessions.selectors import sessions_from
 from apps.workflows.events import RunChanged
 from apps.workflows.models import Gate, Run, Vote
-from apps.workflows.testgate.failures import failures_in
 
 _OF_THE_WORK = (State.PASSED, State.FAILED, State.BLOCKED)
 _REVIEWS = (WorkType.QA, WorkType.ACCEPTANCE)
@@ -31,30 +30,22 @@ class SessionAwaitsReading(events.Event):
 
 
 @events.on(SessionEnded)
-def _learn_from_sessions(event: SessionEnded) -> None:
-    for session in sessions_from(event.origin).filter(state__in=_OF_THE_WORK):
-        if (chosen := settings_of(session.project_id)).is_on:
-            _apply_the_rules(session)
-            if chosen.profile and session.harness:
-                events.publish(SessionAwaitsReading(session.id))
+def _learn_from_agents(event: SessionEnded) -> None:
+    for session in sessions_from(event.origin).filter(state__in=_OF_THE_WORK).exclude(harness=""):
+        if not (chosen := settings_of(session.project_id)).is_on:
+            return
+        is_a_review = session.work_type in _REVIEWS
+        if said := rules.from_a_summary(
+            session.summary, verdict=session.verdict, is_a_review=is_a_review
+        ):
+            _keep(said, Source.AGENT, session, Scene.of(session))
+        if chosen.profile:
+            events.publish(SessionAwaitsReading(session.id))
 
 
 @events.on(SessionAwaitsReading)
 def _have_it_read(event: SessionAwaitsReading) -> None:
     reading.read(Session.objects.get(id=event.session_id))
-
-
-def _apply_the_rules(session: Session) -> None:
-    if session.harness:
-        is_a_review = session.work_type in _REVIEWS
-        said = rules.from_a_summary(
-            session.summary, verdict=session.verdict, is_a_review=is_a_review
-        )
-        if said:
-            _keep(said, Source.AGENT, session, Scene.of(session))
-    elif session.state == State.FAILED and (failures := failures_in(session.output)):
-        scene = Scene.of(session)
-        _keep(rules.from_a_failed_test(scene.changed, failures), Source.RULE, session, scene)
 
 
 def _keep(lessons: list[rules.Lesson], source: Source, session: Session, scene: Scene) -> None:
@@ -64,22 +55,26 @@ def _keep(lessons: list[rules.Lesson], source: Source, session: Session, scene: 
 
 
 @events.on(RunChanged)
-def _learn_from_people(event: RunChanged) -> None:
+def _learn_from_a_run(event: RunChanged) -> None:
     run = Run.objects.select_related("pull_request").get(id=event.run_id)
+    if settings_of(run.project_id).is_on:
+        _learn_from_people(run)
+        _learn_from_the_test_gate(run)
+    if run.merge_sha:
+        credit_merge(run.id)
+
+
+def _learn_from_people(run: Run) -> None:
     # An approval's note is its votes' notes over again.
     gates = Gate.objects.filter(step__run=run).exclude(decision=Gate.Decision.APPROVED)
     for gate in gates.exclude(note="").exclude(decided_by=None):
         _hear(gate.note, run=run, gate=gate, author=gate.decided_by, occasion=gate.id)
     for vote in Vote.objects.filter(gate__step__run=run).exclude(note=""):
         _hear(vote.note, run=run, gate=vote.gate, author=vote.member, occasion=vote.id)
-    if run.merge_sha:
-        credit_merge(run.id)
 
 
 def _hear(remark: str, *, run: Run, gate: Gate, author: Member | None, occasion: UUID) -> None:
-    lessons = rules.from_a_remark(remark)
-    heard = Citation.objects.filter(run_id=run.id, occasion=occasion)
-    if len(lessons) <= heard.count() or not settings_of(run.project_id).is_on:
+    if len(lessons := rules.from_a_remark(remark)) <= _times_cited(run, occasion):
         return
     stages = Session.objects.filter(budget_id=run.budget_id, depth=0).exclude(delivered_sha="")
     work = stages.filter(created_at__lt=gate.created_at).order_by("created_at").last()
@@ -88,3 +83,17 @@ def _hear(remark: str, *, run: Run, gate: Gate, author: Member | None, occasion:
     scene = Scene(tree, base, run, work.id if work else None)
     for lesson in lessons:
         scene.keep(scene.observed(lesson, Source.PERSON, author), occasion=occasion)
+
+
+def _learn_from_the_test_gate(run: Run) -> None:
+    """From its step, which knows a test that the change broke from a flaky or a broken one."""
+    failed = run.steps.filter(kind="repo.test", outcome="failed")
+    for found in failed.values_list("output", flat=True):
+        if found.get("new_failures") and not _times_cited(run, found["session"]):
+            scene = Scene.of(session := Session.objects.get(id=found["session"]))
+            lessons = rules.from_a_failed_test(scene.changed, found["new_failures"])
+            _keep(lessons, Source.RULE, session, scene)
+
+
+def _times_cited(run: Run, occasion: UUID) -> int:
+    return Citation.objects.filter(run_id=run.id, occasion=occasion).count()

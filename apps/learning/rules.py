@@ -17,7 +17,7 @@ _CUES = {
     Kind.FRAGILE: r"fragile|brittle|flaky|easy to break|breaks easily",
     Kind.FAILED_APPROACH: r"did(?: not|n't) work|(?:I|we) (?:first )?tried|dead end",
     Kind.DECISION: r"(?:I|we) (?:chose|decided|opted|went with)|decided (?:to|on|against)",
-    Kind.CONVENTION: r"convention|always|never|house style|we use|in this (?:repo|codebase|project)",
+    Kind.CONVENTION: r"convention|always|never|house style|we use|in this (?:repo|project)",
 }
 _ASSENT = re.compile(
     r"\b(?:lgtm|looks?|good|great|fine|nice|work|to me|thanks?|you|ship it|go ahead|approved?|ok"

@@ -29,11 +29,11 @@ _loading = Lock()
 class Embedder:
     def __init__(self, folder: Path) -> None:
         import onnxruntime  # Slow to load, and most processes never embed.
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
-        self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._tokenizer.no_padding()
+        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MAX_TOKENS), None
+        self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         onnxruntime.disable_telemetry_events()
@@ -56,7 +56,8 @@ class Embedder:
 
 
 def is_in(folder: Path) -> bool:
-    return _stamps(folder) is not None and _is_sound(folder, _stamps(folder))
+    stamps = _stamps(folder)
+    return stamps is not None and _is_sound(folder, stamps)
 
 
 def embedder_in(folder: Path) -> Embedder | None:
@@ -75,7 +76,8 @@ def _stamps(folder: Path) -> tuple[int, ...] | None:
 
 
 @lru_cache(maxsize=4)
-def _is_sound(folder: Path, stamps: object) -> bool:
+def _is_sound(folder: Path, stamps: tuple[int, ...]) -> bool:
+    """`stamps` is for the cache, so that a file is read again only once it has changed."""
     try:
         return all(digest((folder / name).read_bytes()) == sha for name, sha in _DIGESTS.items())
     except OSError:

@@ -18,7 +18,7 @@ LEAST_SIMILARITY = 0.3
 _MAX_TERMS = 32
 _MAX_POSTINGS = 200
 _SHORTLIST = 300
-_OF_ANY_TICKET = frozenset("add fix make update change implement support use new please".split())
+_OF_ANY_TICKET = {"add", "fix", "make", "update", "change", "implement", "support", "use", "new"}
 
 # BM25, with each term counted once. A term's postings are read only up to a limit, and one that
 # reaches it counts as common, so the work does not grow with the project.

@@ -28,6 +28,19 @@ def recollections_for(person: Person) -> QuerySet[Recollection]:
     return Recollection.objects.filter(project__in=projects_for(person))
 
 
+def recalled_by(session_id: UUID) -> list[tuple[Recollection, list[Observation | None]]]:
+    """None stands for an observation that has since been deleted."""
+    records = Recollection.objects.filter(session_id=session_id).order_by("created_at")
+    ids = {key for record in records for key in record.observations}
+    kept = Observation.objects.select_related("author__user").in_bulk(ids)
+    return [(record, [kept.get(UUID(key)) for key in record.observations]) for record in records]
+
+
+def learnt_from(session_id: UUID) -> QuerySet[Observation]:
+    cited = Observation.objects.filter(citations__session_id=session_id).distinct()
+    return cited.select_related("author__user").order_by("created_at")
+
+
 def settings_for(person: Person) -> QuerySet[MemorySettings]:
     return MemorySettings.objects.filter(project__in=projects_for(person))
 

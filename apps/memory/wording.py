@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from apps.core.text import digest
 
@@ -10,11 +11,11 @@ _WORD = re.compile(r"[^\W_]+")
 _NAME = re.compile(r"\w+(?:\.\w+)*")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]{2,}")
-_TOKEN = re.compile(r"\w+(?:[./]\w+)*|[-+*/%<>=!&|^~]+")
+_TOKEN = re.compile(r"\w+(?:[./]\w+)*|!?[+*/%<>=&|^~]+|[-!](?=\d)")
 _LONGEST_TERM = 80
-_FILLER = frozenset("a an the please kindly just really also here that this is are be".split())
-_TURNS = frozenset(
-    "no not never nor none t cannot without avoid stop except unless only instead but if".split()
+_FILLER = re.compile("a|an|the|please|kindly|just|really|also|here|that|this|is|are|be")
+_TURNS = re.compile(
+    "no|not|never|nor|none|t|cannot|without|avoid|stop|except|unless|only|instead|but|if|longer"
 )
 _MOST_ADDED = 0.25
 
@@ -22,7 +23,7 @@ _MOST_ADDED = 0.25
 def terms_of(text: str) -> Iterator[str]:
     """Each word. A name such as `tax.rateFor` also counts whole, so that it outranks its parts."""
     for run in _UNSPACED.findall(text):
-        yield from map("".join, zip(run, run[1:], strict=False))
+        yield from map("".join, pairwise(run))
     for name in _NAME.findall(_UNSPACED.sub(" ", text)):
         parts = _WORD.findall(_HUMP.sub(" ", name))
         wholes = ("".join(_WORD.findall(each)) for each in (name, *name.split(".")))
@@ -32,7 +33,7 @@ def terms_of(text: str) -> Iterator[str]:
 
 def _gist(text: str) -> list[str]:
     tokens = _TOKEN.findall(text.casefold())
-    return [token for token in tokens if token not in _FILLER] or [text]
+    return [token for token in tokens if not _FILLER.fullmatch(token)] or [text]
 
 
 def fingerprint(text: str) -> str:
@@ -50,5 +51,5 @@ def says_the_same(first: str, second: str) -> bool:
         if change not in ("equal", "insert"):
             return False
         added += longer[start:end] if change == "insert" else []
-    are_plain = all(word.isalpha() and word not in _TURNS for word in added)
+    are_plain = all(word.isalpha() and not _TURNS.fullmatch(word) for word in added)
     return are_plain and len(added) <= _MOST_ADDED * len(shorter)

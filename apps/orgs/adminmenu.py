@@ -12,7 +12,7 @@ _GROUPS = {
     "Projects": "projects.Project projects.Environment repos.Repository tickets.Tracker",
     "Agents": "agents.AgentCard policy.PolicyRevision swarm.SpawnLimit pools.Pool "
     "pools.Machine "
-    "terminal.RecordingPolicy",
+    "memory.MemorySettings terminal.RecordingPolicy",
     "Models": "profiles.Profile profiles.Tier profiles.Assignment effective-profile "
     "profiles.Provider routing.RoutingPolicy",
     "Spending": "usage profiles.Cap profiles.Pause",

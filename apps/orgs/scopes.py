@@ -16,6 +16,7 @@ _READ = """
     project-members projects providers pull-requests recording-policies repositories runs secrets
     services sessions signals sources spawn-keys spawn-limits tickets trackers triggers usage
     consultations decisions machines pools routing tiers workflows
+    memory memory-settings observations recollections
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},
@@ -41,6 +42,8 @@ _ACTIONS = {
         "folder": "apply",
         "halts": "create lift",
         "machines": "drain resume revoke",
+        "memory-settings": "create partial_update",
+        "observations": "create partial_update destroy",
         "pauses": "destroy",
         "policies": "create replay",
         "pools": "create partial_update destroy check",

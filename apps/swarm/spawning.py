@@ -11,6 +11,7 @@ from apps.audit import services as audit
 from apps.core.agent_tools import agent_tools
 from apps.core.errors import Invalid, Refusal
 from apps.core.unit import records_refusals, unit
+from apps.memory.code import Tree
 from apps.profiles.arms import Arm
 from apps.profiles.caps import why_no_more_work
 from apps.profiles.models import WorkType
@@ -20,6 +21,7 @@ from apps.runner.harnesses import HARNESSES
 from apps.runner.protocol import ToolCall
 from apps.runner.tools.names import SHORT_NAMES
 from apps.sessions import dispatch
+from apps.sessions.remembering import Offer, offer_for
 from apps.sessions.selectors import SessionOver
 from apps.sessions.services import hold, redact
 from apps.swarm import briefing, mailbox, placing, selectors
@@ -64,6 +66,7 @@ class _Plan:
     notes: list[str]
     background: dict[str, str]
     sharing: Sharing | None
+    memory: Offer
 
 
 @records_refusals
@@ -142,7 +145,9 @@ def _plan(request: ChildRequest, actor: Caller, sharing: Sharing | None) -> _Pla
     background = briefing.background(site.place, card)
     if sharing:
         background["Your work tree is shared"] = sharing.briefing
-    return _Plan(card, site, work, arm, grant, notes + clamped, background, sharing)
+    tree = Tree(site.place.repository, site.place.checkout.base)
+    memory = offer_for(request.goal, tree=tree, budget=parent.budget)
+    return _Plan(card, site, work, arm, grant, notes + clamped, background, sharing, memory)
 
 
 def _arm_for(work: Work) -> Arm:
@@ -209,13 +214,14 @@ def _admit(plan: _Plan, request: ChildRequest, letter: Letter, actor: Caller) ->
     goal = Message(kind=Message.Kind.GOAL, sender=parent, key=letter.key_from(actor))
     renamed = [f"Its name is {child.name}."] if request.name not in ("", child.name) else []
     goal.text, goal.facts = redact(letter.text), {"notes": plan.notes + renamed}
+    task = briefing.task_for(
+        child, goal, card=plan.card, tools=plan.grant.tools or (), more=plan.background
+    )
     child.session = dispatch.dispatch_agent(
         place=_place_for(child, plan, actor),
         card=plan.card,
         work=replace(plan.work, pinned=True),
-        task=briefing.task_for(
-            child, goal, card=plan.card, tools=plan.grant.tools or (), more=plan.background
-        ),
+        task=replace(task, memory=plan.memory),
         stall_seconds=actor.session.stall_seconds if actor.session else _STALL_SECONDS,
     )
     if child.session.routing and child.session.routing.arm != plan.arm:

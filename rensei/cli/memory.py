@@ -36,7 +36,9 @@ Paths = Annotated[list[str] | None, Option("--path", metavar="PATH", help="A fil
 def list_(project: Project = "", kind: Kind = None, json: Json = False) -> None:
     """List a project's observations, newest first."""
     api = Api.current()
-    rows = list(api.get_all("observations", project=_project(api, project)["slug"], **_given(kind=kind)))
+    rows = list(
+        api.get_all("observations", project=_project(api, project)["slug"], **_given(kind=kind))
+    )
     terminal.result(rows, _listed(rows) or "Nothing has been learnt yet.")
 
 

@@ -73,7 +73,7 @@ def ensure_vectors(owner_url: str) -> None:
             raise Problem(
                 "no_pgvector",
                 f"DATABASE_URL's database lacks pgvector ({error.diag.message_primary}). Install "
-                "it on the server, and as a superuser run `CREATE EXTENSION vector` in that database.",
+                "it on the server, and run `CREATE EXTENSION vector` there as a superuser.",
             ) from None
         [(version,)] = connection.execute(installed)
     if tuple(map(int, version.split(".")[:2])) < (0, 7):

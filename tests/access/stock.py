@@ -291,6 +291,7 @@ _MADE_UP = {
     "IdentityProvider": {"issuer": "$https_url"},
     "CheckpointStore": {"url": "$https_url", "due_at": _LATER},
     "Consultation": {"state": "with_a_person"},
+    "Embedding": {"vector": [0.05] * 384},
     "Halt": {"lifted_at": _LATER},
     "Firing": {"outcome": "skipped", "due_at": None},
     "Delivery": {"body": "{}", "due_at": None},

@@ -165,6 +165,14 @@ API = {
     "GET recording-policies/*": needs(ANY_MEMBER),
     "POST recording-policies/": needs(ORG_ADMIN, records="off").but(answered_as=400),  # It has one.
     "PATCH recording-policies/<pk>/": needs(ORG_ADMIN, retention_days=10),
+    # Memory.
+    "GET observations/search/": needs(VIEWER).but(query="project=$slug&q=cents"),
+    "POST observations/": needs(MEMBER, project="$project", text="Prices are in cents."),
+    "PATCH observations/<pk>/": needs(MEMBER, is_pinned=True),
+    "DELETE observations/<pk>/": needs(MEMBER),
+    "GET memory/holdout/": needs(VIEWER).but(query="project=$slug"),
+    "POST memory-settings/": needs(PROJECT_ADMIN, project="$project").but(answered_as=400),
+    "PATCH memory-settings/<pk>/": needs(PROJECT_ADMIN, budget_tokens=900),
     # Runs.
     "POST runs/": needs(MEMBER, title="Another", workflow=ASKS_A_PERSON, **_IN_THE_PROJECT),
     "POST runs/ (a new repository)": needs(
@@ -245,6 +253,9 @@ PAGES = {
     "POST /inbox/calls/<ask_id>/answer": needs(MEMBER, answer="allow"),
     "GET /runs/pods/<pod_id>/": needs(VIEWER).at(pod_id="$collaboration_session"),
     "POST /inbox/questions/<consultation_id>/answer": needs(MEMBER, answer="Cents."),
+    "GET /memory/": needs(ANY_MEMBER),
+    "POST /memory/<project_id>/": needs(MEMBER, text="Dates are in UTC.", kind="convention"),
+    "POST /memory/observations/<observation_id>/": needs(MEMBER, text="Cents.", kind="decision"),
     "GET /devices/": needs(ANY_MEMBER),
     "POST /devices/": needs(ANY_MEMBER),
     "POST /devices/subscribe": needs(ANY_MEMBER),
@@ -367,6 +378,8 @@ TOOLS = {
     "forum_vote": {"proposal": "$proposal", "in_favour": True},
     "get_world_state": {},
     "recall_precedents": {"targets": ["."]},
+    "recall_memory": {"query": "cents"},
+    "remember": {"kind": "decision", "text": "Prices are in cents."},
     "spawn_subtask": {"goal": "Help.", "card": "able", "harness": "native", "model": "usual"},
     "request_work_mode": {"mode": "collaborative"},
     "review_edit": {},
@@ -422,6 +435,7 @@ ADMINS = {
     "profiles.Pause": {"delete": ORG_ADMIN},
     "policy.PolicyRevision": {"add": ORG_ADMIN},
     "agents.AgentCard": {"add": ORG_ADMIN},
+    "memory.MemorySettings": _EDITED,
     "swarm.SpawnLimit": _MANAGED,
     "swarm.SpawnKey": {"revoke": ORG_ADMIN},
     "terminal.RecordingPolicy": _EDITED,

@@ -106,6 +106,7 @@ def forms_for(org):
         "cap": "caps",
         "checkpointstore": "checkpoint-stores",
         "environment": "environments",
+        "memorysettings": "memory-settings",
         "policyrevision": "policies",
         "profile": "profiles",
         "project": "projects",

@@ -29,6 +29,7 @@ OF_SWARMS = (
     "tests/collab/",
     "tests/codeintel/",
     "tests/tools/",
+    "tests/memory/",
     "tests/doors/",
     "tests/coordinators/",
     "tests/agents/test_outside_agents.py",

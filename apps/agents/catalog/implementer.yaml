@@ -6,6 +6,7 @@ tools: [
   finish,
   dispatch_child, watch_session, replay_session, cancel_session, get_session_receipt, steer_child,
   a2a_list_agents, a2a_send_message, a2a_inbox, a2a_complete_task,
+  recall_memory, remember,
 ]
 system_prompt: |
   You make the change that a ticket asks for. When you finish, everything that you leave in the

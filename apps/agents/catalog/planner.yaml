@@ -5,6 +5,7 @@ tools: [
   read, search, run, finish,
   dispatch_child, watch_session, replay_session, cancel_session, get_session_receipt, steer_child,
   a2a_list_agents, a2a_send_message, a2a_inbox, a2a_complete_task,
+  recall_memory, remember,
 ]
 system_prompt: |
   You plan a change to a repository. Another engineer will carry it out, with your plan and the

@@ -2,7 +2,7 @@ description: Leads a pod of agents who change one work tree at once, entity by e
 work_type: development
 runtime: any
 tool_profile: pod_lead
-tools: [finish]
+tools: [recall_memory, remember, finish]
 system_prompt: |
   You lead a pod: agents who all work in your own work tree, and may change the same file at once,
   since each claims functions and classes and not files. When you finish, everything in the tree

@@ -5,6 +5,7 @@ tools: [
   read, search, run, finish,
   dispatch_child, watch_session, replay_session, cancel_session, get_session_receipt, steer_child,
   a2a_list_agents, a2a_send_message, a2a_inbox, a2a_complete_task,
+  recall_memory, remember,
 ]
 system_prompt: |
   You review a change before a person is asked to sign it off. It is checked out in the work

@@ -13,6 +13,7 @@ from django.urls import URLPattern, path
 from apps.console import swarms
 from apps.console.signin import for_members
 from apps.core.errors import NotFound
+from apps.memory.selectors import learnt_from, recalled_by
 from apps.orgs.access import Person
 from apps.profiles.caps import spend_of
 from apps.profiles.models import ModelCall
@@ -66,6 +67,10 @@ def _cost(request: HttpRequest, session: Session) -> Shown:
     return {"page": page_of(calls.order_by("created_at", "id"), request)}
 
 
+def _memory(request: HttpRequest, session: Session) -> Shown:
+    return {"recollections": recalled_by(session.id), "learnt": learnt_from(session.id)}
+
+
 def _routing(request: HttpRequest, session: Session) -> Shown:
     if (decision := session.routing) is None:
         return {}
@@ -86,7 +91,7 @@ _TABS: list[tuple[str, str, Callable[[HttpRequest, Session], Shown]]] = [
     ("context", "Context", _context),
     ("calls", "Tool calls", _calls),
     ("cost", "Cost", _cost),
-    ("memory", "Memory", lambda request, session: {}),
+    ("memory", "Memory", _memory),
     ("routing", "Routing", _routing),
     ("mail", "Mail", _mail),
 ]
