@@ -20,6 +20,7 @@ from tests.support.agents import (
 )
 from tests.support.repos import Repo
 from tests.support.waiting import eventually
+from tests.support.workflows import project_on
 
 REMARK = "Keep money in whole cents in `total_of`, never in floats."
 SECRET = "hunter2-hunter2"
@@ -173,7 +174,7 @@ def test_agents_and_failed_tests_teach_within_the_policy(team, repo):
 def test_a_model_reads_a_session_at_the_runs_expense_and_its_failure_loses_nothing(
     team, repo, model
 ):
-    project = team.run(repo, workflow=workflow(gate("ask"))).project
+    project_on(team, repo)
     team.post("secrets", name="key", value=model.key)
     local = {"provider": "local", "model": "test-model", "base_url": model.url}
     team.post("profiles", name="reader", secret_name="key", **local)
@@ -201,6 +202,6 @@ def test_a_model_reads_a_session_at_the_runs_expense_and_its_failure_loses_nothi
     assert (read["text"], read["source"]) == ("fix.txt is read at boot, with [redacted].", "model")
     assert (read["paths"], len(model.calls)) == (["fix.txt"], 2)
     assert "peeking" in model.calls[1].body["messages"][0]["content"]
-    [line] = team.get("usage", by="ticket", project=project)["results"]
+    [line] = team.get("usage", by="ticket")["results"]
     assert (line["input_tokens"], line["output_tokens"]) == (700, 30)
     assert "memory" in [each["data"]["purpose"] for each in team.chain("secret.used")]
