@@ -121,6 +121,17 @@ def test_another_applications_database_is_left_alone(new_stack, outside):
         assert tables.fetchall() == [("customers",)]
 
 
+def test_an_outside_database_without_pgvector_is_refused_with_the_fix(stack, new_stack, outside):
+    password = json.loads((stack.home / "secrets.json").read_text())["superuser_password"]
+    with psycopg.connect(outside["DATABASE_URL"], user="postgres", password=password) as superuser:
+        superuser.execute("DROP EXTENSION vector")
+
+    refused = new_stack(**outside).cli("up", "--detach", "--port", "0")
+
+    assert refused.returncode == 1
+    assert "run `CREATE EXTENSION vector` there as a superuser" in refused.stderr
+
+
 def test_the_doctor_names_each_thing_that_is_missing_and_its_fix(new_stack, tmp_path):
     broken = {
         "PATH": str(tmp_path),
