@@ -93,7 +93,7 @@ def _least_mean(values: Sequence[float]) -> float:
     """A lower bound on the mean of values that are not negative, by betting against each lower one.
 
     Were the mean m, no bet on `value / m` could expect a profit, so by Markov's inequality it would
-    seldom grow much. A normal interval fails here: it cannot see a heavy weight that never came up.
+    seldom grow much. A normal interval covers too seldom, blind to weights that never came up.
     """
     import numpy as np
     from scipy.optimize import brentq
