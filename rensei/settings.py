@@ -61,6 +61,7 @@ SECRET_KEY = _given.get("RENSEI_SECRET_KEY") or secrets.token_hex(32)
 DEBUG = False
 _public = urlsplit(RENSEI_PUBLIC_URL)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(RENSEI_URL).hostname, _public.hostname]
+ALLOWED_HOSTS += ["host.docker.internal"]  # Our loopback, to a runner under Docker Desktop.
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SECURE_PROXY_SSL_HEADER = ("RENSEI_SCHEME", "https")  # From apps.console.proxies, not a client.
 if _public.scheme == "https":

@@ -45,6 +45,8 @@ class Provider(ABC):
     """A work area outlives its runner, so that a second one can save what is in it."""
     shares_trees: ClassVar[bool] = True
     """One session can work in another's tree, as a pod's do."""
+    seconds_to_start: ClassVar[float] = 0
+    """Added to a session's first lease, where its runner may wait for a node and an image."""
 
     @abstractmethod
     def isolation(self, pool: Pool) -> Isolation: ...

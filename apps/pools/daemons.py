@@ -29,7 +29,7 @@ class DaemonProvider(Provider):
         return None
 
     def start(self, area: WorkArea, job: Job) -> None:
-        text = json.dumps(asdict(_with_only_its_own_secrets(job)))
+        text = json.dumps(asdict(with_only_its_own_secrets(job)))
         sealed = crypto.encrypt(text.encode(), bound_to=area.id)
         _tell(area, encrypted_job=sealed, was_started=False, must_stop=False, has_stopped=False)
 
@@ -48,7 +48,7 @@ def _tell(area: WorkArea, **changes: object) -> None:
     wake(area.machine_id)
 
 
-def _with_only_its_own_secrets(job: Job) -> Job:
+def with_only_its_own_secrets(job: Job) -> Job:
     """A runner is told the org's secrets to mask them. A machine must not learn the others so."""
     given = json.dumps(asdict(replace(job, secrets=[])))
     known = [secret for secret in job.secrets if json.dumps(secret.strip())[1:-1] in given]

@@ -6,7 +6,6 @@ all is the pool's doing.
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from apps.runner.bubblewrap import Mount
 from apps.runner.layout import Host
@@ -36,16 +35,8 @@ class Containers(InPlace):
         self._agent.settle()
 
     def _toolchain_variables(self) -> Mapping[str, str]:
-        """The image is the toolchain, so what names a folder of the user's machine is left out."""
-        toolchain = self._job.toolchain
-        elsewhere = [*toolchain.paths, *toolchain.dependencies, *filter(None, [toolchain.home])]
-
-        def is_usable(value: str) -> bool:
-            paths = map(Path, value.split(os.pathsep))
-            return not any(path.is_relative_to(folder) for path in paths for folder in elsewhere)
-
-        usable = {name: value for name, value in toolchain.variables.items() if is_usable(value)}
-        return {"PATH": os.environ.get("PATH", SYSTEM_PATH), **usable}
+        """The image is the toolchain."""
+        return {"PATH": os.environ.get("PATH", SYSTEM_PATH)}
 
     def _walls(self, more: Sequence[Mount]) -> list[str]:
         """The image holds the harness programs where `more` would put them."""

@@ -134,6 +134,7 @@ def _lease(seat: Seat) -> tuple[Session, Job] | None:
     session.state = State.RUNNING
     session.started_at = session.lease_counted_at = timezone.now()
     session.lease_seconds_left = settings.RENSEI_LEASE_SECONDS
+    session.lease_seconds_left += providers[seat.pool.provider].seconds_to_start
     _settle(session, seat)
     session.save()
     wake(session.id)

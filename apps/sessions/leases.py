@@ -59,7 +59,7 @@ def _count_leases(pool_id: UUID) -> None:
     for session in sessions:
         assert session.work_area is not None
         provider, is_lost = providers[session.pool.provider], False
-        silent = session.lease_seconds_left < settings.RENSEI_LEASE_SECONDS
+        silent = session.lease_seconds_left != settings.RENSEI_LEASE_SECONDS
         try:  # A runner that has just sent a heartbeat is not worth a call to another machine.
             if can_ask and (silent or provider.on_this_host or provider.has_machines):
                 is_lost = not provider.is_alive(session.work_area)

@@ -15,9 +15,10 @@ from tests.pools.work import (
     until_replaced,
 )
 from tests.support.agents import ONLY_IMPLEMENT, agent, python
+from tests.support.containers import first_process_of
 from tests.support.waiting import eventually
 
-PROVIDERS = ["bubblewrap", "daemon"]
+PROVIDERS = ["bubblewrap", "daemon", "docker", "kubernetes"]
 
 
 @dataclass
@@ -47,6 +48,25 @@ def daemon(new_host):
         return [each for each in host.runners() if each.cwd().endswith(str(area))]
 
     return Rig("machines", "sealed", runners_in, lambda a: str(a) in str(host.areas()))
+
+
+@pytest.fixture
+def docker(engine):
+    def runners_in(area):
+        return first_process_of(engine.containers[f"rensei-{area}-runner"].process)
+
+    def holds(area):
+        return str(area) in str([*engine.containers, *engine.volumes.iterdir()])
+
+    return Rig("docker", "sealed", runners_in, holds)
+
+
+@pytest.fixture
+def kubernetes(node):
+    def runners_in(area):
+        return first_process_of(node.pods[f"rensei-{area}"]["runner"])
+
+    return Rig("cloud", "container", runners_in, lambda a: node.holds(str(a)), keeps_areas=False)
 
 
 @pytest.fixture(params=PROVIDERS)

@@ -9,6 +9,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
+
 import apps
 from apps.runner import git
 from apps.runner.bubblewrap import Mount, _system
@@ -16,6 +18,11 @@ from apps.runner.sandbox import _our_python
 from rensei.stack.programs import path_of
 
 IMAGE = "registry.test/rensei:1"
+IMAGE_FOLDERS = [
+    *(f"/session/area{each}" for each in ("", "/tree", "/home", "/in", "/out", "/delivery")),
+    *("/session/mirrors", "/session/shared"),
+]
+"""Those that the Dockerfile gives to the image's user."""
 _PATH = f"{Path(sys.executable).parent}:{git.ISOLATED['PATH']}"
 _HOSTS = "127.0.0.1 localhost host.docker.internal\n"
 
@@ -61,6 +68,12 @@ class Runtime:
         self._parent.shutdown()
         for log in filter(os.path.getsize, self.folder.glob("*.log")):
             print(log.name, log.read_text())  # pytest shows it for a test that failed.
+
+
+def first_process_of(container):
+    """As a list, which is empty unless the container runs."""
+    is_running = container is not None and container.poll() is None
+    return psutil.Process(container.pid).children() if is_running else []
 
 
 def end(process):

@@ -1,5 +1,6 @@
-"""Published specs and samples, fetched from npm on first use and kept in the cache."""
+"""Published specs and samples, fetched from npm or Debian on first use and kept in the cache."""
 
+import gzip
 import subprocess
 import tarfile
 import tempfile
@@ -21,3 +22,18 @@ def npm_file(package, version, member):
             Path(scratch, "file").write_bytes(content)
             Path(scratch, "file").replace(path)
     return path
+
+
+def debian_file(package, member):
+    """The text of one gzipped file of a package, which is unpacked and never installed."""
+    path = cache_folder() / "test-packages" / package / member
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            download = ["apt-get", "download", "-qq", package]
+            if subprocess.run(download, cwd=scratch, capture_output=True).returncode:
+                subprocess.run(["apt-get", "update", "-qq"], check=True)
+                subprocess.run(download, cwd=scratch, check=True)
+            subprocess.run(["dpkg-deb", "-x", next(Path(scratch).iterdir()), scratch], check=True)
+            Path(scratch, member).replace(path)
+    return gzip.decompress(path.read_bytes()).decode()
