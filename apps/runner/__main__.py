@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+from apps.runner import nursery
 from apps.runner.layout import Host
 from apps.runner.mirrors import as_seen_from
 from apps.runner.platform import Fenced
@@ -15,6 +16,8 @@ from apps.runner.session import HostedSession
 
 def main() -> int:
     gc.freeze()  # Or Python would walk all that was imported, on the way out.
+    if len(sys.argv) > 1:
+        nursery.serve(int(sys.argv[1]))
     order = json.load(sys.stdin)
     host = Host.from_json(order["host"])
     job = as_seen_from(host, Job.from_json(order["job"]))

@@ -17,6 +17,7 @@ ISOLATED = {
     "GIT_COMMITTER_NAME": "Rensei",
     "GIT_COMMITTER_EMAIL": "rensei@localhost",
 }
+_ON_EVERY_CORE = ["-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=500"]
 _CONFIG = """\
 [core]
 \trepositoryformatversion = 0
@@ -71,7 +72,7 @@ def check_out(mirror: Path, tree: Path, *, branch: str, commit: str) -> None:
         shutil.copytree(mirror / "refs/tags", git_dir / "refs/tags")
     if (mirror / "shallow").exists():
         shutil.copy(mirror / "shallow", git_dir)
-    if (result := _git(tree, "reset", "--quiet", "--hard", commit)).returncode:
+    if (result := _git(tree, *_ON_EVERY_CORE, "reset", "--quiet", "--hard", commit)).returncode:
         raise OSError(f"git could not check out {commit[:12]}: {result.stderr.strip()}")
 
 

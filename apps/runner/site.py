@@ -4,19 +4,15 @@ import fcntl
 import json
 import os
 import signal
-import subprocess
-import sys
-import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from apps.core.filelocks import is_held
 from apps.runner.layout import Host, Layout
+from apps.runner.nursery import nursery
 from apps.runner.protocol import Job, Toolchain
 from apps.runner.sweeping import remove_folder, sweep_setup_cache
-
-_INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 @dataclass(frozen=True)
@@ -51,22 +47,11 @@ class Site:
             mirrors="" if self.has_the_mirrors else str(self.home / "mirrors"),
             toolchain=self.toolchain,
         )
-        variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        order = json.dumps({"host": asdict(host), "job": asdict(job)}).encode()
         # The runner inherits the lock, so there is no moment at which it runs and seems not to.
         with layout.lock.open("w") as lock, layout.log.open("ab") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            runner = subprocess.Popen(
-                [sys.executable, "-I", "-m", "apps.runner"],
-                env={"PATH": os.defpath, **variables, "PYTHONUTF8": "1"},
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=[lock.fileno()],
-                start_new_session=True,
-            )
-            lock.write(str(runner.pid))
-        order = json.dumps({"host": asdict(host), "job": asdict(job)}).encode()
-        threading.Thread(target=runner.communicate, args=[order], daemon=True).start()
+            lock.write(str(nursery.start(order, log=log.fileno(), lock=lock.fileno())))
 
     def is_alive(self, area: str) -> bool:
         return is_held(self.layout(area).lock)

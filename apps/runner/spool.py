@@ -105,7 +105,7 @@ class Spool:
     def _send_until_closed(self) -> None:
         while not (self.fenced or (self._closing.is_set() and self._sent == self._written)):
             if self._sent == self._written and self._news.wait(HEARTBEAT_SECONDS):
-                self._closing.wait(_GATHER_SECONDS)
+                self._closing.wait(_GATHER_SECONDS if self._sent else 0)  # The first goes at once.
             self._news.clear()
             if self._sent < self._written or not self._closing.is_set():
                 self.catch_up()

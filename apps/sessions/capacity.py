@@ -122,15 +122,15 @@ class _Room:
         if pool.id not in self._machines:
             self._machines[pool.id] = list(pool.machines.filter(revoked_at=None))
         states = ("ready", "draining") if needs.machine else ("ready",)
-        room_on = {
-            machine: self._left(machine.id, machine.capacity, session)
+        able = [
+            machine
             for machine in self._machines[pool.id]
             if machine.state in states
             and needs.machine in (None, machine.id)
             and (needs.harness not in DRIVEN or needs.harness in machine.harnesses)
-        }
-        emptiest = max(room_on, key=room_on.__getitem__, default=None)
-        return emptiest if emptiest and room_on[emptiest] > 0 else None
+            and self._left(machine.id, machine.capacity, session) > 0
+        ]
+        return max(able, key=lambda each: each.capacity - self.taken[each.id], default=None)
 
 
 def lend_place(session: Session, *, seconds: float) -> None:

@@ -10,15 +10,18 @@ from uuid import UUID
 
 import httpx
 from django.conf import settings
-from django.db.models import F
+from django.db.models import F, FloatField, Value
+from django.db.models.functions import Extract, Greatest, Least
 from django.utils import timezone
 
 from apps.core import events
 from apps.core.errors import Unavailable
 from apps.core.locks import lock
 from apps.core.tenancy import across_orgs, tenant
+from apps.core.unit import unit
 from apps.pools.contract import providers
 from apps.pools.events import MachineRevoked
+from apps.pools.models import Pool
 from apps.sessions.ending import end_session
 from apps.sessions.launching import fill_pools, pool_lock, reconsider_queued
 from apps.sessions.models import Session, State
@@ -52,17 +55,19 @@ def _runners_can_reach_us() -> bool:
 
 def _count_leases(pool_id: UUID) -> None:
     with across_orgs("count leases"):
-        running = Session.objects.filter(pool_id=pool_id, state=State.RUNNING, ended_at=None)
-        sessions = list(running.select_related("pool", "work_area__pool"))
-    reachable = cache(_runners_can_reach_us)
-    can_ask = True
+        pool = Pool.objects.get(id=pool_id)
+        running = Session.objects.filter(pool=pool, state=State.RUNNING, ended_at=None)
+        wanted = ("org", "lease_seconds_left", "work_area")
+        sessions = list(running.select_related("work_area").only(*wanted))
+    provider, reachable = providers[pool.provider], cache(_runners_can_reach_us)
+    is_free_to_ask, can_ask, to_charge = provider.on_this_host or provider.has_machines, True, []
     for session in sessions:
-        assert session.work_area is not None
-        provider, is_lost = providers[session.pool.provider], False
+        area = session.work_area
+        assert area is not None
+        area.pool, is_lost = pool, False
         silent = session.lease_seconds_left != settings.RENSEI_LEASE_SECONDS
         try:  # A runner that has just sent a heartbeat is not worth a call to another machine.
-            if can_ask and (silent or provider.on_this_host or provider.has_machines):
-                is_lost = not provider.is_alive(session.work_area)
+            is_lost = can_ask and (silent or is_free_to_ask) and not provider.is_alive(area)
         except Unavailable:  # Its lease decides.
             can_ask = False
         with tenant(session.org_id):
@@ -71,15 +76,20 @@ def _count_leases(pool_id: UUID) -> None:
             elif session.lease_seconds_left <= 0 and reachable():
                 end_session(session.id, State.CRASHED, reason="Its runner fell silent.")
                 with suppress(Unavailable):  # It is fenced out, and is stopped with its area.
-                    provider.stop(session.work_area)
+                    provider.stop(area)
             elif not silent or reachable():
-                _charge_one_round(session)
+                to_charge.append(session.id)
+    _charge_one_round(to_charge)
 
 
-def _charge_one_round(session: Session) -> None:
+def _charge_one_round(session_ids: list[UUID]) -> None:
+    """A row that is locked is being written for its runner, which is therefore not silent."""
     now = timezone.now()
-    elapsed = (now - (session.lease_counted_at or now)).total_seconds()
-    charge = max(0, min(elapsed, settings.RENSEI_RECONCILE_SECONDS))
-    Session.objects.filter(id=session.id, ended_at=None).update(
-        lease_seconds_left=F("lease_seconds_left") - charge, lease_counted_at=now
-    )
+    elapsed = Extract(Value(now) - F("lease_counted_at"), "epoch", output_field=FloatField())
+    charge = Greatest(0.0, Least(elapsed, settings.RENSEI_RECONCILE_SECONDS))
+    live = Session.objects.filter(id__in=session_ids, ended_at=None)
+    with across_orgs("count leases"), unit():
+        free = live.select_for_update(no_key=True, skip_locked=True).values("id")
+        Session.objects.filter(id__in=free).update(
+            lease_seconds_left=F("lease_seconds_left") - charge, lease_counted_at=now
+        )

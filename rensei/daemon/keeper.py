@@ -13,6 +13,7 @@ from uuid import UUID
 from apps.core.errors import Problem
 from apps.pools.protocol import Facts, Held, Instructions, Standing, Start
 from apps.runner.harnesses import DRIVEN
+from apps.runner.nursery import nursery
 from apps.runner.protocol import Job
 from apps.runner.site import Site
 from rensei.cli.client import Unreachable
@@ -49,6 +50,7 @@ class Keeper:
 
     def run(self) -> None:
         """Until it is interrupted or revoked. Only a revocation stops its runners."""
+        nursery.open()
         threading.Thread(target=self._sweep, daemon=True).start()
         while True:
             try:

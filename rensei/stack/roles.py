@@ -58,11 +58,13 @@ def worker(ready_file: str) -> None:
 
     from apps.console.push.endpoints import guard
     from apps.integrations.email.smtp import configured_server
+    from apps.runner.nursery import nursery
     from celery_app import app
 
     _require_confined_role()
     configured_server()  # A bad setting stops the start, and not the first mail.
     guard()
+    nursery.open()
     reverse("runs")  # Loads every URL now, and not while the first run waits for its link.
     gc.freeze()
     worker_ready.connect(lambda **_: Path(ready_file).touch(), weak=False)

@@ -74,7 +74,8 @@ class Host:
         return [process for process, line in lines.items() if word in line[:4]]
 
     def runners(self):
-        return self._running("apps.runner")
+        folders = ask_each(self._running("apps.runner"), psutil.Process.cwd)
+        return [process for process, folder in folders.items() if folder != "/"]
 
     def areas(self):
         return list(self.home.glob("daemon/work/*"))

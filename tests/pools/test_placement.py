@@ -66,7 +66,7 @@ def test_work_never_overflows_to_a_pool_with_no_sandbox(team, repo):
 
 def test_an_org_with_a_long_queue_does_not_starve_another(stack, team, repo):
     other = Team.in_a_new_org(stack)
-    elsewhere = stack.sql("SELECT FROM agent_sessions_session WHERE state = 'running'")
+    elsewhere = stack.sql("SELECT id FROM agent_sessions_session WHERE state = 'running'")
     order = {"workflow": ONLY_IMPLEMENT, "agent_command": "echo holding; sleep 600"}
     with default_pool_of(0, stack):
         runs = [each.start(repo, **order) for each in (team, team, team, other)]
