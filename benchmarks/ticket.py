@@ -8,11 +8,10 @@ import json
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.stack import Stack, running
+from benchmarks.stack import Stack, running, timed
 
 ROUNDS = 3
 FILES = 200
@@ -62,12 +61,6 @@ def seconds_to_merge(stack: Stack, way: Callable[[Stack, Path], None]) -> float:
 def seconds_to_start(stack: Stack) -> float:
     stack.rensei("down")
     return timed(lambda: stack.rensei("up", "--detach"))
-
-
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def one_round(stack: Stack) -> tuple[float, float, float]:
