@@ -106,6 +106,7 @@ INSTALLED_APPS = [
     "apps.terminal",
     "apps.collab",
     "apps.workflows",
+    "apps.survival",
     "apps.console",
     "apps.integrations",
     "apps.observability",
@@ -198,6 +199,11 @@ CELERY_BEAT_SCHEDULE["memory.embed_the_rest"] = {
     "task": "memory.embed_the_rest",
     "schedule": 30,
     "options": {"expires": 30},
+}
+CELERY_BEAT_SCHEDULE["survival.scan"] = {
+    "task": "survival.scan",
+    "schedule": 300,
+    "options": {"expires": 300},
 }
 CELERY_BEAT_SCHEDULE["terminal.expire_recordings"] = {
     "task": "terminal.expire_recordings",
@@ -294,6 +300,7 @@ SPECTACULAR_SETTINGS = {
         "OrgRole": "apps.orgs.models.OrgRole",
         "ProjectRole": "apps.projects.models.Role",
         "RunStatus": "apps.workflows.models.Status",
+        "SurvivalScanStatus": "apps.survival.models.Scan.Status",
         "TicketStatus": "apps.tickets.models.Ticket.Status",
     },
 }

@@ -44,6 +44,7 @@ from apps.projects.api import EnvironmentViewSet, ProjectMemberViewSet, ProjectV
 from apps.repos.api import PullRequestViewSet, RepositoryViewSet
 from apps.routing.api import DecisionViewSet, RoutingViewSet
 from apps.sessions.api import AskViewSet, SessionViewSet
+from apps.survival.api import SurvivalScanViewSet
 from apps.swarm.api import AgentViewSet, MessageViewSet, SpawnKeyViewSet, SpawnLimitViewSet
 from apps.terminal.api import RecordingPolicyViewSet
 from apps.tickets.api import TicketViewSet, TrackerViewSet
@@ -109,6 +110,7 @@ for prefix, viewset in {
     "sources": SourceViewSet,
     "spawn-keys": SpawnKeyViewSet,
     "spawn-limits": SpawnLimitViewSet,
+    "survival-scans": SurvivalScanViewSet,
     "tiers": TierViewSet,
     "tickets": TicketViewSet,
     "trackers": TrackerViewSet,

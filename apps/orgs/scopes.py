@@ -15,8 +15,8 @@ _READ = """
     environments firings halts identities keys members messages pauses policies profiles
     project-members projects providers pull-requests recording-policies repositories runs secrets
     services sessions signals sources spawn-keys spawn-limits tickets trackers triggers usage
-    consultations decisions machines pools routing tiers workflows
     memory memory-settings observations recollections
+    consultations decisions machines pools routing survival-scans tiers workflows
 """
 _ACTIONS = {
     Scope.READ: {"folder": "export"},

@@ -5,6 +5,7 @@ import pytest
 from apps.repos.trailers import with_trailers
 from tests.integrations.connected import Connected
 from tests.support.agents import action, gate, implement, workflow
+from tests.support.survival import scan, scans_of, shares_in
 from tests.support.team import Run
 
 FORGERY = "Rensei-Run: 00000000-0000-0000-0000-000000000000"
@@ -49,6 +50,10 @@ def test_every_commit_of_a_merge_names_the_run_and_no_other(team, stand_in, forg
     host.reaches(run.approve(), "succeeded")
 
     assert runs_named_by(world.repo, f"{base}..{run.merge_sha}") == {run.id}
+    # The same six merges show that a scan counts the run's own line, and not the other one.
+    scan(team, days=1)
+    assert scans_of(run)[1]["lines_total"] == 1
+    assert shares_in(scans_of(run)[1]) == {run.session("implement")["id"]: (1, 1)}
 
 
 @pytest.mark.parametrize(

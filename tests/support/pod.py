@@ -31,8 +31,8 @@ class Puppet:
 
     @classmethod
     def leading(cls, team, repo, card="pod-lead", **order):
-        only = workflow(implement(card=card))
-        run = team.start(repo, agent_command=_STANDS_BY, workflow=only, **order)
+        order.setdefault("workflow", workflow(implement(card=card)))
+        run = team.start(repo, agent_command=_STANDS_BY, **order)
         lead = cls(team, eventually(lambda: run.sessions("implement"))[0]["id"])
         lead.run = run
         return lead

@@ -9,7 +9,6 @@ from dataclasses import astuple
 
 import pytest
 
-from apps.survival.measure import history
 from apps.survival.measure.history import Skipped
 from apps.survival.measure.tracing import measure
 from tests.support.repos import Repo
@@ -78,6 +77,10 @@ LATER = {
         {"a.py": OLD + WRAPPED},
         {"a.py": OLD + WRAPPED.replace("tax", "vat")},
     ),
+    "one usual line is swapped": (
+        3,
+        {"a.py": OLD + NEW.replace("return None", ""), "b.py": "if x:\n  return None\n"},
+    ),
     "a usual line turns up elsewhere": (0, {"a.py": OLD, "b.py": "def f():\n    return None\n"}),
     "deleted, and typed again later": (0, {"a.py": OLD}, {"b.py": NEW}),
     "a revert after other edits": (0, {"a.py": "x = 1\n" + OLD + NEW}, {"a.py": "x = 1\n" + OLD}),
@@ -105,7 +108,7 @@ STORIES = {
         (1, 1),
         {"a.py": OLD, "b.py": NEW},
         {"a.py": OLD + "a = 1\n"},
-        {"a.py": OLD, "b.py": "a = 1\n" + NEW},
+        {"a.py": OLD, "c.py": "new = 0\na = 1\n"},
     ),
     "short lines are sorted": (
         (3, 3),
@@ -237,9 +240,11 @@ def test_history_that_cannot_answer_is_a_skip_with_a_reason(tmp_path, monkeypatc
     assert reason(clone("shallow", "--depth=2")) == "shallow_history"
     assert reason(clone("partial", "--filter=blob:none", "--bare")) == "missing_objects"
     assert measure(clone("deep", "--depth=3"), base=base, merge=merge).lines_surviving == 4
-    with monkeypatch.context() as patch:
-        patch.setattr(history, "MAX_STEP_BYTES", 100)
-        assert reason(repo.path) == "too_large"
+    commit(repo, {"a.py": WRAPPED})
+    for limit in ("history.MAX_STEP_BYTES", "matching.MAX_COMPARISONS"):
+        with monkeypatch.context() as patch:
+            patch.setattr(f"apps.survival.measure.{limit}", 2)
+            assert reason(repo.path) == "too_large"
     repo.git("reset", "-q", "--soft", base)
     repo.git("commit", "-qm", "Rewritten")
     assert reason(repo.path) == "history_rewritten"
@@ -342,7 +347,7 @@ class Project:
         return repo.commit({"count": os.urandom(8) + b"\0"})
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_SEEDS", 12))))
+@pytest.mark.parametrize("seed", range(12))
 def test_exactly_the_lines_that_nobody_deleted_survive(tmp_path, seed):
     repo, project = Repo(tmp_path / "app"), Project(seed)
     base, before = project.save(repo), project.calls

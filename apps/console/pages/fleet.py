@@ -40,7 +40,7 @@ def _hours(seconds: float) -> str:
     return span(seconds) if seconds < 86_400 else f"{seconds / 3_600:,.0f}h"
 
 
-def _outcome_panels(runs: QuerySet[Run], period: Period) -> list[Panel]:
+def outcome_panels(runs: QuerySet[Run], period: Period) -> list[Panel]:
     outcomes = figures.outcomes_of(runs, period)
     total = sum(outcomes.values(), Outcomes())
 
@@ -71,7 +71,7 @@ def _panels(runs: QuerySet[Run], sessions: QuerySet[Session], period: Period) ->
     pool_time = Panel(
         "Pool time", _hours(sum(seconds.values())), meaning, chart_of(seconds, period, _hours)
     )
-    return [*_outcome_panels(runs, period), pool_time]
+    return [*outcome_panels(runs, period), pool_time]
 
 
 @for_members

@@ -10,6 +10,10 @@ _TOKEN = re.compile(r"\w+|\S")
 _QUOTE = re.compile(r"""\\?['"]""")
 _OPTIONAL = re.compile(r" ,(?= [)\]}>])| [,;\\]$")
 _COMMENT = re.compile(r"\s*(#+|//[/!]?|--)\s")
+_STOCK = re.compile(
+    r"\W*(break|catch|continue|default|done|else|end|except|fi|finally|from|import|include"
+    r"|package|pass|raise|return|throw|try|use)\b"
+)
 _COMES_WITH_WRAPPING = frozenset("(),;\\")
 _SNIFFED_BYTES = 8000
 """As many as git reads to tell text from binary."""
@@ -38,6 +42,11 @@ class Line:
     @cached_property
     def weight(self) -> int:
         return sum(map(str.isalnum, self.text))
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether any program might have it."""
+        return not self.weight or bool(_STOCK.match(self.text))
 
     @property
     def depth(self) -> int:

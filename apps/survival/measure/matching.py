@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from apps.survival.measure.history import Change, History, Hunk
+from apps.survival.measure.history import Change, History, Hunk, Skipped
 from apps.survival.measure.lines import Line
 
+MAX_COMPARISONS = 3_000_000
+"""For one commit. Only a great many lines that are all alike need more."""
 _TELLING_WEIGHT = 20
 """Letters and digits. Less than this can well be the same by chance, as `return None` is."""
 _MAX_WRAPPED_LINES = 200
@@ -86,6 +88,7 @@ class Matching:
         self.old, self.new = Side(), Side()
         self._links: list[Link] = []
         self._doubtful: Block = []
+        self._comparisons = 0
         blobs = {blob for change in changes for blob in (change.old_blob, change.new_blob) if blob}
         self.files = history.read(blobs)
         pairs = [(self.files.get(c.old_blob, []), self.files.get(c.new_blob, [])) for c in changes]
@@ -116,7 +119,9 @@ class Matching:
         fresh = self.new.free - {index for block in blocks for _, new in block for index in new}
         for block in blocks:
             olds, news = zip(*block, strict=True)
-            is_alone = _is_clear(self.old, olds, of=lost) and _is_clear(self.new, news, of=fresh)
+            ends = _is_clear(self.old, olds, of=lost), _is_clear(self.new, news, of=fresh)
+            is_stock = all(self.old.lines[old.start].is_stock for old in olds)
+            is_alone = all(ends) if is_stock else any(ends)
             if is_alone or sum(bool(self._weight([link])) for link in block) > 1:
                 self._take(block)
 
@@ -187,6 +192,7 @@ class Matching:
 
     def _link_at(self, old: int, new: int) -> Link | None:
         """The fewest lines from here that read the same, and end with a line on both sides."""
+        self._count_a_comparison()
         first = self.old.lines[old], self.new.lines[new]
         spans = range(old, old + 1), range(new, new + 1)
         if first[0].key == first[1].key:
@@ -195,6 +201,7 @@ class Matching:
             return None
         runs, flows = [_Run(self.old, spans[0]), _Run(self.new, spans[1])], [x.flow for x in first]
         while flows[0] != flows[1]:
+            self._count_a_comparison()
             behind = int(len(flows[1]) < len(flows[0]))
             if not (
                 flows[1 - behind].startswith(flows[behind]) and (line := runs[behind].following)
@@ -205,9 +212,15 @@ class Matching:
             while (line := runs[side].following) and not line.flow and line.depth < 0:
                 if runs[side].depth <= runs[1 - side].depth:
                     break
+                self._count_a_comparison()
                 runs[side] = runs[side].longer()
         # On one line, other brackets are an edit and no matter of layout.
         return (runs[0].span, runs[1].span) if (runs[0].span, runs[1].span) != spans else None
+
+    def _count_a_comparison(self) -> None:
+        self._comparisons += 1
+        if self._comparisons > MAX_COMPARISONS:
+            raise Skipped("too_large", "One commit moves too many lines that are alike to follow.")
 
 
 def _unchanged(hunks: list[Hunk], length: int) -> Iterator[tuple[int, int]]:
@@ -219,6 +232,7 @@ def _unchanged(hunks: list[Hunk], length: int) -> Iterator[tuple[int, int]]:
 
 
 def _is_clear(side: Side, spans: Sequence[range], *, of: set[int]) -> bool:
+    """Whether neither neighbour is one of those lines."""
     first, last = spans[0].start, spans[-1].stop - 1
     return not any(
         beside in of and side.is_free_beside(beside, first) for beside in (first - 1, last + 1)
