@@ -16,7 +16,9 @@ def salvage(job: Job, host: Host) -> None:
         if (delivery / "info/exclude").exists():  # Without it, no agent has started.
             for lock in delivery.rglob("*.lock"):  # Of a git that was killed.
                 lock.unlink()
-            platform.put_file("salvage", WorkTree(job, sandbox, clock).bundle())
+            tree = WorkTree(job, sandbox, clock)
+            tree.require_room_to_copy()
+            platform.put_file("salvage", tree.bundle())
             return
     except (OSError, Rejected, Undeliverable) as error:
         problem = str(error)

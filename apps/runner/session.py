@@ -197,7 +197,7 @@ class HostedSession:
     def _deliver(self) -> str:
         try:
             if self.warden.is_out_of_disk:
-                self.tree.require_smaller_than(self.job.limits.disk_mb * 2**20)
+                self.tree.require_room_to_copy()
             lost = self.submodules.refusals()
             bundle = self.tree.bundle(without=lost)
             if not (unruled := self.platform.put_file("bundle", bundle).get("unruled")):

@@ -19,6 +19,7 @@ from apps.runner.protocol import MAX_BUNDLE_BYTES, Job
 from apps.runner.sandbox import Surroundings
 
 _GIT_TIMEOUT_SECONDS = 600
+_MOST_BYTES_TO_COPY = 4 * MAX_BUNDLE_BYTES
 _GITLINK_MODE = (0o160000).to_bytes(4)
 NEVER_DELIVERED = ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
 NEVER_DELIVERED += [".rensei-*.tmp"]  # The draft of an agent that was killed as it wrote.
@@ -118,20 +119,23 @@ class WorkTree:
         listed = os.fsdecode((self._layout.delivery / "changed").read_bytes()).split("\0")[:-1]
         return {path for path in listed if storable(path) == path}
 
-    def require_smaller_than(self, limit: int) -> None:
+    def require_room_to_copy(self) -> None:
         """To commit a change is to write it again, and then once more as a bundle."""
         size = 0
         for path in self.changed_paths():
             with suppress(OSError):
                 size += (self._layout.tree / path).lstat().st_size
-        if size > min(limit // 2, MAX_BUNDLE_BYTES):
+        half_the_limit = self._job.limits.disk_mb * 2**19 or _MOST_BYTES_TO_COPY
+        if size > min(half_the_limit, _MOST_BYTES_TO_COPY):
             raise Undeliverable(f"At {size // 2**20:,} MiB, it is too large to copy.")
 
     def bundle(self, *, without: Collection[str] = ()) -> Path:
         """Everything in the tree, committed by the agent or not, as one new commit."""
         parents = self._job.checkout.commit, self._job.checkout.merge
         self._git(_DELIVER, *parents, *without)
-        if in_lfs := self.large_files.refusals(self._changed_in_lfs()):
+        # What is salvaged is never merged, so it may hold anything.
+        in_lfs = {} if self._job.salvage else self.large_files.refusals(self._changed_in_lfs())
+        if in_lfs:
             self._git(_DELIVER, *parents, *without, *in_lfs)
         self.left_out = {path: reason for path, reason in in_lfs.items() if reason}
         bundle = self._layout.delivery / "work.bundle"

@@ -7,7 +7,8 @@ import pytest
 from apps.runner.protocol import Limits
 from rensei.harnesses.rehearsal import Rehearsal
 from rensei.stack import health
-from tests.support.agents import python
+from tests.support.agents import ONLY_IMPLEMENT, agent, python
+from tests.support.swarm import script
 
 SMALL = Limits(memory_mb=100, processes=40, disk_mb=30)
 HOLD = "sleep 20"
@@ -78,3 +79,30 @@ def test_shared_pages_and_hard_links_count_once_and_address_space_not_at_all(rep
     report = report_of(command=f"{fill('x', 20)}; ln x y; ln -s /usr z; {FORKS_AND_RESERVES}")
 
     assert (report["ending"], report["exit_code"]) == ("exited", 0), report
+
+
+@pytest.fixture
+def small_pool(team):
+    [pool] = [each for each in team.all("pools") if each["name"] == "local"]
+    team.patch(f"pools/{pool['id']}", memory_mb=300, disk_mb=30)
+    yield
+    team.patch(f"pools/{pool['id']}", memory_mb=pool["memory_mb"], disk_mb=pool["disk_mb"])
+
+
+def test_a_pools_limit_fails_the_run_by_name_and_work_that_fits_is_delivered(
+    team, repo, small_pool
+):
+    in_a_second_sandbox = script(f"tool('run_command', command='{fill('/tmp/x', 320)}; {HOLD}')")
+    scripts = (f"echo half > x; {in_a_second_sandbox}", f"{fill('x', 40)}; {HOLD}")
+
+    memory, disk = (
+        team.run(repo, agent_command=agent(develop=each), workflow=ONLY_IMPLEMENT)
+        for each in scripts
+    )
+
+    assert (memory.status, memory.session()["state"]) == ("failed", "failed")
+    assert "its limit of 300 MiB of memory" in memory.reason
+    assert "+half" in team.get(f"runs/{memory.id}/diff")["text"]
+    assert "raise `disk_mb` on its pool" in disk.reason
+    assert "At 40 MiB, it is too large to copy." in disk.reason
+    assert not disk.head_sha

@@ -49,6 +49,7 @@ def what_is_in(home):
 
 @pytest.fixture(scope="module", params=STORED, ids=lambda path: path.stem)
 def opened(request, tmp_path_factory):
+    """Two tests share its start. The second stops it."""
     with closing(Stack(tmp_path_factory.mktemp("opened"))) as stack:
         restore_into(stack, request.param)
         stack.up()
