@@ -83,6 +83,11 @@ class Home:
         return self.path / "api-key"
 
     @property
+    def mark(self) -> Path:
+        """Left by `rensei serve prepare`, with a fingerprint of the encryption key."""
+        return self.path / "prepared"
+
+    @property
     def postgres(self) -> Path:
         return self.path / "postgres"
 

@@ -26,6 +26,9 @@ RENSEI_HOME = _home.path
 RENSEI_HOST_KEY_FILE = _home.api_key
 RENSEI_URL = _given.get("RENSEI_URL", "http://127.0.0.1:8700")
 RENSEI_PUBLIC_URL = _given.get("RENSEI_PUBLIC_URL", "").rstrip("/") or RENSEI_URL
+# A deployment's own address is inside its network, where no browser is.
+_is_on_loopback = urlsplit(RENSEI_URL).hostname in ("127.0.0.1", "localhost")
+RENSEI_BROWSER_URL = RENSEI_URL if _is_on_loopback else RENSEI_PUBLIC_URL
 RENSEI_ENCRYPTION_KEY = _given.get("RENSEI_ENCRYPTION_KEY", "")
 _identity = identity_from(RENSEI_ENCRYPTION_KEY) | _home.state().get("identity", {})
 RENSEI_PUSH_SEED = _identity["push_seed"]

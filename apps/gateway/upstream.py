@@ -28,6 +28,11 @@ def _client() -> "aiohttp.ClientSession":
     )
 
 
+async def close() -> None:
+    if _client.cache_info().currsize:
+        await _client().close()
+
+
 @cache
 def _proxy_for(api_root: str) -> str | None:
     """Left to itself, aiohttp would look this up in a thread on every call, and `.netrc` too."""

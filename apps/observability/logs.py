@@ -19,6 +19,7 @@ class JsonFormatter(logging.Formatter):
             "org_id": current_org_id(),
             **concerned_ids(error),
             **getattr(record, "fields", {}),
-            "exception": record.exc_info and error and self.formatException(record.exc_info),
         }
+        if record.exc_info and error:
+            line["exception"] = self.formatException(record.exc_info)
         return json.dumps({name: got for name, got in line.items() if got is not None}, default=str)

@@ -137,4 +137,5 @@ class SignInLinkViewSet(OrgViewSet):
     def create(self, request: Request) -> Response:
         """A link that signs the caller in to a browser, once."""
         token = services.create_sign_in_link(actor=self.person)
-        return Response({"url": settings.RENSEI_URL + reverse("sign-in-link", args=[token])}, 201)
+        path = reverse("sign-in-link", args=[token])
+        return Response({"url": settings.RENSEI_BROWSER_URL + path}, 201)

@@ -51,7 +51,8 @@ def usable_pool(person: Person, *, unsandboxed: bool) -> Pool:
         require_operator(person, "run without a sandbox")
     pool = Pool.objects.get(org=None, name=UNSANDBOXED_POOL if unsandboxed else DEFAULT_POOL)
     if (obstacle := obstacle_in(pool)) and sandboxed_pools() == {DEFAULT_POOL}:
-        raise Refusal("no_sandbox", obstacle)
+        closed = "The local pool is closed. Run `rensei machines add` or `rensei pools add` first."
+        raise Refusal("no_sandbox", obstacle if pool.capacity else closed)
     return pool
 
 

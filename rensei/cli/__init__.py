@@ -30,6 +30,7 @@ from rensei.cli import (
     receipts,
     routing,
     runs,
+    serve,
     stack,
     survival,
     swarm,
@@ -67,7 +68,7 @@ def _common(
     """Its options act through their callbacks."""
 
 
-_AT_WORK = (demo, stack, runs, receipts, swarm, casts, coordinator, triggers)
+_AT_WORK = (demo, stack, serve, runs, receipts, swarm, casts, coordinator, triggers)
 for module in (
     *_AT_WORK,
     workflows,

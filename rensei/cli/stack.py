@@ -26,10 +26,10 @@ def _provide(home: Home, port: int | None) -> None:
     doctor.require_git()
     control.require_free_port(home, port)
     fetch_programs()
-    _fetch_browser_packages()
+    fetch_browser_packages()
 
 
-def _fetch_browser_packages() -> None:
+def fetch_browser_packages() -> None:
     from rensei.browser.install import install
 
     try:

@@ -87,12 +87,13 @@ def address_of(url: str) -> str:
     return parts.netloc.rpartition("@")[2] + parts.path
 
 
-def application_url(owner_url: str, *, password: str) -> str:
+def application_url(owner_url: str, *, password: str, make: bool = True) -> str:
     """Make the confined role, beside the owner, and return the URL that connects as it."""
     with connected(owner_url) as connection:
         role = f"rensei_app_{_oid_of_database(connection)}"
         try:
-            _ensure_role(connection, role, password)
+            if make:
+                _ensure_role(connection, role, password)
         except psycopg.errors.InsufficientPrivilege:
             raise Problem(
                 "no_app_role",

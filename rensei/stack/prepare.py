@@ -22,6 +22,7 @@ from apps.orgs.keys import create_api_key
 from apps.orgs.models import Org, OrgRole
 from apps.orgs.selectors import usable_members
 from apps.orgs.services import found_first_org
+from apps.pools.models import DEFAULT_POOL, UNSANDBOXED_POOL, Pool
 from apps.pools.services import install_system_pools
 from apps.projects.models import Project
 from apps.projects.services import create_project_named
@@ -33,7 +34,7 @@ from rensei.stack.rotation import Rotation
 logger = logging.getLogger(__name__)
 
 
-def prepare(home: Home) -> None:
+def prepare(home: Home, *, close_local_pools: bool = False) -> None:
     home.require_whole()
     with across_orgs("prepare the installation"), lock("prepare"):
         first_schema.create_if_empty(connections[OWNER_DATABASE])
@@ -48,6 +49,9 @@ def prepare(home: Home) -> None:
         if home.restored.exists():
             aftermath.settle(home)
         install_system_pools()
+        if close_local_pools:
+            local = Pool.objects.filter(org=None, name__in=(DEFAULT_POOL, UNSANDBOXED_POOL))
+            local.update(capacity=0)
         install_system_cards()
         if not Org.objects.exists():
             found_first_org(name="Default", username=_username())

@@ -27,11 +27,17 @@ def prepare() -> None:
     prepare(Home.current())
 
 
-def web(descriptor: str) -> None:
+def web(descriptor: str, *, drain_seconds: int = 2) -> None:
     import uvicorn
     from django.urls import get_resolver
 
+    from apps.gateway import upstream
     from rensei.asgi import application
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().shutdown(sockets)
+            await upstream.close()
 
     _require_confined_role()
     get_resolver().check()  # Loads every view now, and not during the first request.
@@ -46,13 +52,13 @@ def web(descriptor: str) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,  # It would let any caller on loopback choose its own address.
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=drain_seconds,
     )
     with suppress(KeyboardInterrupt):  # uvicorn raises it again once it has stopped.
-        uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
+        Server(config).run([socket.socket(fileno=int(descriptor))])
 
 
-def worker(ready_file: str) -> None:
+def worker(ready_file: str = "") -> None:
     from celery.signals import worker_ready
     from django.urls import reverse
 
@@ -67,7 +73,8 @@ def worker(ready_file: str) -> None:
     nursery.open()
     reverse("runs")  # Loads every URL now, and not while the first run waits for its link.
     gc.freeze()
-    worker_ready.connect(lambda **_: Path(ready_file).touch(), weak=False)
+    if ready_file:
+        worker_ready.connect(lambda **_: Path(ready_file).touch(), weak=False)
     _work(app, f"--concurrency={settings.RENSEI_WORKER_THREADS}")
 
 
@@ -105,12 +112,16 @@ def _require_confined_role() -> None:
     connections.close_all()
 
 
-def main(role: str, *arguments: str) -> None:
+def load_django() -> None:
     os.environ |= {"DJANGO_SETTINGS_MODULE": "rensei.settings", "CELERY_SKIP_CHECKS": "1"}
     gc.disable()  # Nothing that is imported is garbage, and looking costs a fifth of the start.
     django.setup()
     gc.freeze()
     gc.enable()
+
+
+def main(role: str, *arguments: str) -> None:
+    load_django()
     roles = {"prepare": prepare, "web": web, "worker": worker, "beat": beat}
     try:
         roles[role](*arguments)  # type: ignore[operator]

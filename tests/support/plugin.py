@@ -46,6 +46,7 @@ OF_SECURITY = (
     "tests/test_fuzzing.py",
 )
 OF_STACKS = (
+    "tests/deploy/",
     "tests/stack/test_up",
     "tests/stack/test_backup.py",
     "tests/scenarios/test_outages.py",

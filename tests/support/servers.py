@@ -27,7 +27,8 @@ class Server:
             def do_POST(self):
                 content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                body = json.loads(content or "{}")
+                is_binary = headers.get("content-type") == "application/x-protobuf"
+                body = {} if is_binary else json.loads(content or "{}")
                 request = Request(self.command, self.path, headers, body, content)
                 server.requests.append(request)
                 self._answer(*server.respond(request))

@@ -1,0 +1,1 @@
+"""One role in the foreground, for an orchestrator to supervise."""
