@@ -49,3 +49,19 @@ def saved_work_of(team, session):
         return reply.is_success and reply.text
 
     return eventually(saved)
+
+
+def until_asked_after(team, session):
+    """Returns its lease after the next round. Only a lease that is not full prompts a call."""
+    row = "agent_sessions_session"
+    lessen = f"UPDATE {row} SET lease_seconds_left = lease_seconds_left - 0.01 WHERE id = %s"
+    look = f"SELECT lease_counted_at, lease_seconds_left, state FROM {row} WHERE id = %s"
+    [(before, *_)] = team.stack.sql(look, [session["id"]])
+
+    def counted():
+        team.stack.sql(lessen, [session["id"]])
+        [(at, lease, state)] = team.stack.sql(look, [session["id"]])
+        assert state == "running"
+        return at > before and lease
+
+    return eventually(counted)
