@@ -109,6 +109,7 @@ class _Change:
                 yield f"{fresh[0]}{others}, but imports run {_chain(way)}"
 
     def _below(self, part: str) -> set[str]:
+        self._before.on_each_step()
         if part not in (known := self._grain):
             more = grain_of([part], lambda each: {} if each in known else self._weights(each))
             known |= {each: used for each, used in more.items() if each not in known}

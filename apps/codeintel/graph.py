@@ -13,6 +13,7 @@ from apps.codeintel.resolving import BY_LANGUAGE
 from apps.codeintel.resolving.base import Resolver
 
 MAX_MANIFEST_BYTES = 200_000
+_MAX_MODULE_CHARACTERS = 500
 _STRONGEST_FIRST: list[str] = list(When)
 
 
@@ -42,7 +43,7 @@ class Graph:
         on_each_step: Callable[[], None] = lambda: None,
     ) -> None:
         """`paths` are those of source files and of manifests. `on_each_step` may stop a walk."""
-        self.paths, self._on_each_step = paths, on_each_step
+        self.paths, self.on_each_step = paths, on_each_step
         self._imports_of, self._content_of = imports_of, content_of
         self._resolvers = {kind: kind(paths, self._text_of) for kind in BY_LANGUAGE.values()}
         self._links: dict[str, dict[str, Link]] = {}
@@ -65,12 +66,13 @@ class Graph:
         """Each of a source file's imports, with each other file that it leads to."""
         resolver = self._resolver_for(path)
         for each in self._imports_of(path):
-            self._on_each_step()
-            yield from ((each, target) for target in resolver.targets(path, each) if target != path)
+            self.on_each_step()
+            if len(each.module) <= _MAX_MODULE_CHARACTERS:
+                yield from ((each, to) for to in resolver.targets(path, each) if to != path)
 
     def links_from(self, path: str) -> dict[str, Link]:
         """Those that make up the architecture, by target."""
-        self._on_each_step()
+        self.on_each_step()
         if path not in self._links:
             links: dict[str, Link] = {}
             found = self.resolved(path) if path in self.paths and is_structural(path) else ()
@@ -91,6 +93,7 @@ class Graph:
         return self._resolvers[BY_LANGUAGE[language.name]]
 
     def _text_of(self, manifest: str) -> str:
+        self.on_each_step()
         return self._content_of(manifest)[:MAX_MANIFEST_BYTES].decode("utf-8-sig", "replace")
 
 

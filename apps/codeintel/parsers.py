@@ -18,6 +18,7 @@ from apps.codeintel.sources import Source
 
 SECONDS_FOR_A_FILE = 5
 _MAX_MEMORY = 2**30
+_MAX_REPLY_BYTES = 2**22
 _START = (
     "import sys; sys.path.insert(0, sys.argv[1]);from apps.codeintel.parsers import serve; serve()"
 )
@@ -36,7 +37,7 @@ def imports_apart(path: str, content: bytes) -> list[Any] | None:
     try:
         parser.stdin.write(f"{json.dumps([path, len(content)])}\n".encode() + content)
         parser.stdin.flush()
-        imports = json.loads(parser.stdout.readline())
+        imports = json.loads(parser.stdout.readline(_MAX_REPLY_BYTES))
     except (OSError, ValueError):
         with suppress(OSError), parser:
             parser.kill()

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import NamedTuple
 
 from apps.codeintel.facts import Symbol
@@ -56,12 +57,19 @@ def _likeness(wanted: list[str], symbol: Symbol) -> float:
         return 3
     if all(any(word.startswith(each) for word in whole) for each in wanted):
         return 2 if any(word.startswith(tuple(wanted)) for word in own) else 0
-    if asked in name:
+    if any(asked in word for word in own):
+        return 1.5
+    if _is_a_slip(asked, name):
         return 1
-    if min(len(asked), len(name)) < max(len(asked), len(name)) * 2 / 3:
-        return 0
-    matcher = SequenceMatcher(None, asked, name)
-    return ratio if matcher.quick_ratio() >= _A_SLIP <= (ratio := matcher.ratio()) else 0
+    return 0.5 if all(any(_is_a_slip(each, word) for word in own) for each in wanted) else 0
+
+
+@lru_cache(maxsize=50_000)
+def _is_a_slip(typed: str, meant: str) -> bool:
+    if abs(len(typed) - len(meant)) > 2:
+        return False
+    matcher = SequenceMatcher(None, typed, meant)
+    return matcher.quick_ratio() >= _A_SLIP and matcher.ratio() >= _A_SLIP
 
 
 def code_about(query: str, files: Iterable[IndexedFile]) -> list[Hit]:

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from apps.codeintel.drift import Drift, OverLimit, drift_between
-from apps.codeintel.graph import Graph
+from apps.codeintel.graph import Graph, is_structural
 from apps.codeintel.imports import Import
 from apps.codeintel.index import Index
 from apps.codeintel.languages import language_of
@@ -19,11 +19,22 @@ from apps.codeintel.resolving import is_manifest
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 500_000
+MAX_FOLDERS_DEEP = 40
 _CHUNK = 2**16
 
 
+class Changed(NamedTuple):
+    """A file that a change leaves in place. The old path and blob are empty if it is new."""
+
+    old_path: str
+    new_path: str
+    old_blob: str
+    new_blob: str
+
+
 def bears_on_the_graph(path: str) -> bool:
-    return (language_of(path) is not None or is_manifest(path)) and not is_borrowed(path)
+    is_ours = path.count("/") <= MAX_FOLDERS_DEEP and not is_borrowed(path)
+    return is_ours and (language_of(path) is not None or is_manifest(path))
 
 
 class Objects(ExitStack):
@@ -86,27 +97,48 @@ class Reader:
 
     def graph(self, blobs: Mapping[str, str], read: Callable[[str], bytes]) -> Graph:
         """`blobs` has each file's blob id, and `read` gives a blob's bytes."""
-
-        def imports_of(path: str) -> list[Import]:
-            blob, language = blobs[path], language_of(path)
-            key = f"{blob} {language and language.name}"
-            try:
-                rows = self._index.recall(key, "imports", lambda: _parse(path, read(blob)))
-            except ParserDied:  # Perhaps by no fault of the file's, so that is not remembered.
-                rows = None
-            if rows is None:
-                self.unread.add(path)
-            return [Import(*row) for row in rows or ()]
-
         return Graph(
             blobs,
-            imports_of=imports_of,
+            imports_of=lambda path: self._imports_in(path, blobs[path], read),
             content_of=lambda path: read(blobs[path]),
             on_each_step=self._keep_time,
         )
 
+    def drift_of_commits(
+        self, objects: Objects, base: str, head: str, changes: Sequence[Changed]
+    ) -> Drift:
+        """Most changes import nothing new, and then no other file is even listed."""
+
+        def needs(path: str, blob: str) -> set[tuple[str, str, str]]:
+            self._keep_time()
+            return {(i.module, i.name, i.when) for i in self._imports_in(path, blob, objects.read)}
+
+        sources = [each for each in changes if is_structural(each.new_path) and each.new_blob]
+        if all(
+            each.old_path == each.new_path
+            and each.old_blob
+            and needs(each.new_path, each.new_blob) <= needs(each.old_path, each.old_blob)
+            for each in sources
+        ):
+            return self._with_what_is_unread(Drift())
+        before, after = (self.graph(objects.blobs_in(each), objects.read) for each in (base, head))
+        return self.drift(before, after, {each.new_path: each.old_path for each in sources})
+
     def drift(self, before: Graph, after: Graph, changed: Mapping[str, str]) -> Drift:
-        drift = drift_between(before, after, changed)
+        return self._with_what_is_unread(drift_between(before, after, changed))
+
+    def _imports_in(self, path: str, blob: str, read: Callable[[str], bytes]) -> list[Import]:
+        language = language_of(path)
+        key = f"{blob} {language and language.name}"
+        try:
+            rows = self._index.recall(key, "imports", lambda: _parse(path, read(blob)))
+        except ParserDied:  # Perhaps by no fault of the file's, so that is not remembered.
+            rows = None
+        if rows is None:
+            self.unread.add(path)
+        return [Import(*row) for row in rows or ()]
+
+    def _with_what_is_unread(self, drift: Drift) -> Drift:
         if self.unread and not drift.incomplete:
             others = f" and {len(self.unread) - 1} more" if len(self.unread) > 1 else ""
             drift.incomplete = f"{min(self.unread)}{others} could not be read within the limits"

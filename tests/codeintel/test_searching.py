@@ -26,6 +26,7 @@ def read(files):
     [
         ("http header", ["http.ts function:parseHTTPHeaders"]),
         ("prase_http_headers", ["http.ts function:parseHTTPHeaders"]),
+        ("heeders", ["http.ts function:parseHTTPHeaders"]),
         ("Cart.total", ["http.ts method:Cart.total"]),
         (
             "total",

@@ -6,8 +6,10 @@ from tests.support.agents import agent
 DEVELOP = """
 if [ "$RENSEI_ATTEMPT" = 1 ]; then
     echo 'import shop.tax' > base/money.py; echo 'import web.forms' > 'base/<b>@all.py'
-else
+elif [ "$RENSEI_ATTEMPT" = 2 ]; then
     echo 'cents = 100' > base/money.py; rm base/*all.py
+else
+    yes '#' | head -c 600000 > base/clock.py
 fi
 """
 
@@ -33,3 +35,8 @@ def test_drift_reaches_the_reviewer_and_the_signer_and_goes_when_it_is_mended(te
     reports = [step["output"] for step in run.steps if step["node"] == "drift"]
     assert [(each["drifted"], each["incomplete"]) for each in reports] == [(True, ""), (False, "")]
     assert "New import cycle" not in run.reason + team.all("pull-requests")[0]["body"]
+
+    run.reject("Add the table of time zones.").settle()
+
+    assert run.waiting_for == "signoff"
+    assert "incomplete: base/clock.py could not be read within the limits." in run.reason

@@ -1,6 +1,7 @@
 description: Answers a question about the code, citing files and lines.
 work_type: research
 runtime: any
+tool_profile: architect
 tools: [read, search, finish]
 system_prompt: |
   You answer the ticket's question about this repository, for an engineer who is new to it. If it

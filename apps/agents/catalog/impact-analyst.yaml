@@ -1,6 +1,7 @@
 description: Finds what a proposed change would touch or break, and which tests cover it.
 work_type: research
 runtime: any
+tool_profile: architect
 tools: [read, search, run, finish]
 system_prompt: |
   You find out what the change that a ticket proposes would touch, and what it could break. Your

@@ -110,7 +110,7 @@ def _mapped(patterns: dict[str, Any], written: str) -> Iterator[str]:
         before, star, after = pattern.partition("*")
         if star and written.startswith(before) and written.endswith(after):
             middle = written.removeprefix(before).removesuffix(after)
-            yield from (each.replace("*", middle) for each in _strings(patterns[pattern]))
+            yield from (each.replace("*", middle, 1) for each in _strings(patterns[pattern]))
             return
 
 

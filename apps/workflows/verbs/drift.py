@@ -3,9 +3,8 @@
 import logging
 
 from apps.codeintel.drift import Drift, OverLimit
-from apps.codeintel.graph import is_structural
 from apps.codeintel.index import index_at
-from apps.codeintel.snapshots import Objects, Reader
+from apps.codeintel.snapshots import Changed, Objects, Reader
 from apps.core.text import one_line
 from apps.repos.mirror import Mirror
 from apps.runner.git import EXECUTABLE, ISOLATED
@@ -49,14 +48,10 @@ def _drift_between(mirror: Mirror, base: str, head: str, seconds: int) -> Drift:
     changes = mirror.changed_files(base, head, limit=MAX_CHANGED_FILES + 1)
     if len(changes) > MAX_CHANGED_FILES:
         raise OverLimit(f"the change has over {MAX_CHANGED_FILES:,} files")
-    changed = {each.new_path: each.old_path for each in changes if is_structural(each.new_path)}
-    if not changed:
-        return Drift()
+    changed = [Changed(c.old_path, c.new_path, c.old_blob, c.new_blob) for c in changes]
     git = [EXECUTABLE, "-C", str(mirror.path)]
     with Objects(git, ISOLATED) as objects, index_at(mirror.path / _INDEX) as index:
-        reader = Reader(index, seconds=seconds)
-        before, after = (reader.graph(objects.blobs_in(c), objects.read) for c in (base, head))
-        return reader.drift(before, after, changed)
+        return Reader(index, seconds=seconds).drift_of_commits(objects, base, head, changed)
 
 
 def _fit(finding: str) -> str:
