@@ -41,7 +41,7 @@ def seconds_to_first_event(stack: Stack, repo: Path, **agent: Any) -> float:
     """By the database's own records. The machine is left quiet for whatever is timed next."""
     run = stack.start(repo, workflow=ONE_AGENT, **agent)
     time.sleep(1)
-    [(seconds,)] = until(lambda: stack.sql(_FIRST_EVENT, [run]), pause=0.5)
+    [(seconds,)] = until(lambda: stack.sql(_FIRST_EVENT, run), pause=0.5)
     if stack.api.get(f"runs/{run}")["status"] == "running":
         stack.api.post(f"runs/{run}/cancel")
     until(lambda: not stack.sql(_ON_DISK), pause=0.5)
@@ -84,9 +84,9 @@ def starts(stack: Stack) -> dict[str, float]:
 def merge_a_ticket(stack: Stack, repo: Path) -> None:
     run = stack.start(repo, agent_command=FIXES)
     has = "SELECT 1 FROM workflows_run WHERE id = %s AND status = %s"
-    until(lambda: stack.sql(has, [run, "waiting"]))
+    until(lambda: stack.sql(has, run, "waiting"))
     stack.api.post(f"runs/{run}/approve")
-    until(lambda: stack.sql(has, [run, "succeeded"]))
+    until(lambda: stack.sql(has, run, "succeeded"))
 
 
 def with_history(stack: Stack, tickets: int) -> Callable[[], float]:

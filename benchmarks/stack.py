@@ -5,10 +5,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,7 +50,7 @@ def until(look: Callable[[], T], *, pause: float = 0.02, seconds: float = 120) -
 
 
 class Stack:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **settings: str) -> None:
         self.folder = folder
         self.home = Home(folder / "state")
         self.environment = {
@@ -59,7 +59,10 @@ class Stack:
             "HOME": str(folder / "user"),
             "RENSEI_HOME": str(self.home.path),
             "RENSEI_CACHE": str(cache_folder()),
+            **settings,
         }
+        self._connection: psycopg.Connection | None = None
+        self._querying = threading.Lock()
 
     def call(self, *command: str, cwd: Path | None = None, **variables: str) -> str:
         environment = self.environment | variables
@@ -68,20 +71,35 @@ class Stack:
             raise SystemExit(f"{command[0]} failed: {done.stdout}{done.stderr}")
         return done.stdout
 
-    def rensei(self, *arguments: str) -> str:
-        return self.call(str(Path(sys.executable).with_name("rensei")), *arguments)
+    def rensei(self, *arguments: str, **variables: str) -> str:
+        program = str(Path(sys.executable).with_name("rensei"))
+        return self.call(program, *arguments, cwd=None, **variables)
+
+    @property
+    def database(self) -> psycopg.Connection[Any]:
+        """Across orgs. The connection is kept, and made again if PostgreSQL was killed."""
+        if not self._connection or self._connection.closed:
+            url = self.home.state()["settings"]["DATABASE_URL"]
+            self._connection = psycopg.connect(url, autocommit=True)
+        return self._connection
+
+    def sql(self, query: str, *parameters: object) -> list[Any]:
+        with self._querying:
+            with suppress(psycopg.OperationalError):
+                return self._rows(query, parameters)
+            return self._rows(query, parameters)
+
+    def _rows(self, query: str, parameters: tuple[object, ...]) -> list[Any]:
+        cursor = self.database.execute(query, parameters or None)
+        return cursor.fetchall() if cursor.description is not None else []
+
+    def disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
 
     @property
     def api(self) -> Api:
         return Api.of(self.home)
-
-    @cached_property
-    def database(self) -> psycopg.Connection[Any]:
-        return psycopg.connect(self.home.state()["settings"]["DATABASE_URL"], autocommit=True)
-
-    def sql(self, query: str, parameters: Sequence[object] | None = None) -> list[Any]:
-        cursor = self.database.execute(query, parameters)
-        return cursor.fetchall() if cursor.description is not None else []
 
     def start(self, repo: Path, **order: Any) -> str:
         run = self.api.post("runs", title="Fix", repository=str(repo), test_command="true", **order)
@@ -101,11 +119,11 @@ class Stack:
 
 @contextmanager
 def running(**settings: str) -> Iterator[Stack]:
-    stack = Stack(Path(tempfile.mkdtemp(prefix="rensei-bench-")))
-    stack.environment |= settings
+    stack = Stack(Path(tempfile.mkdtemp(prefix="rensei-bench-")), **settings)
     try:
         stack.rensei("up", "--detach", "--port", "0")
         yield stack
     finally:
+        stack.disconnect()
         stack.rensei("down")
         shutil.rmtree(stack.folder)

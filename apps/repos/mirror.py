@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import IO
+from uuid import uuid4
 
 from django.conf import settings
 
@@ -15,6 +16,7 @@ from apps.core.locks import lock
 from apps.repos.git import GitError, Login, git, streamed
 from apps.repos.models import Repository
 from apps.runner.git import check_out, start_merge
+from apps.runner.sweeping import SCRAP_PREFIX
 
 _DIFF = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames"]
 _TREE_DIFF = ["diff-tree", "-r", "-z", "--ignore-submodules=none"]
@@ -82,7 +84,8 @@ class Mirror:
             if not (self.path / "HEAD").exists():
                 self.path.parent.mkdir(mode=0o700, exist_ok=True)
                 git(self.path.parent, "init", "--quiet", "--bare", "--template=", self.path.name)
-            (self.path / "refs/fetched.lock").unlink(missing_ok=True)  # Left by a killed git.
+            # A ref of its own: the lock is lost with PostgreSQL, and git outlives a killed worker.
+            landing = f"refs/fetching/{uuid4().hex}"
             options = ["--quiet", "--update-shallow", "--no-recurse-submodules"]
             git(
                 self.path,
@@ -90,16 +93,20 @@ class Mirror:
                 *options,
                 "--",
                 str(source),
-                f"+{ref}:refs/fetched",
+                f"+{ref}:{landing}",
                 as_user=True,
                 login=login,
             )
-            return self._keep(git(self.path, "rev-parse", "refs/fetched"))
+            commit = self._keep(git(self.path, "rev-parse", landing))
+            (self.path / landing).unlink(missing_ok=True)
+            return commit
 
     def _keep(self, commit: str) -> str:
         """Give a commit a ref, so that no clean-up takes it and no fetch brings it again."""
         (self.path / "refs/kept").mkdir(exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=self.path, delete=False) as ref:
+        with tempfile.NamedTemporaryFile(
+            "w", prefix=SCRAP_PREFIX, dir=self.path.parent, delete=False
+        ) as ref:
             ref.write(f"{commit}\n")
         Path(ref.name).replace(self.path / "refs/kept" / commit)
         return commit
@@ -206,7 +213,7 @@ class Mirror:
 
     def merge(self, head: str, other: str, *, message: str) -> str:
         """A commit that merges `other` into `head`. Raises `Conflict` if it is not clean."""
-        with tempfile.TemporaryDirectory(dir=self.path.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix=SCRAP_PREFIX, dir=self.path.parent) as scratch:
             check_out(self.path, Path(scratch), branch="merging", commit=head)
             if conflicts := start_merge(Path(scratch), other):
                 raise Conflict(conflicts)

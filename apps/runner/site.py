@@ -12,7 +12,7 @@ from apps.core.filelocks import is_held
 from apps.runner.layout import Host, Layout
 from apps.runner.nursery import nursery
 from apps.runner.protocol import Job, Toolchain
-from apps.runner.sweeping import remove_folder, sweep_setup_cache
+from apps.runner.sweeping import remove_folder, sweep_scraps, sweep_setup_cache
 
 
 @dataclass(frozen=True)
@@ -67,3 +67,4 @@ class Site:
 
     def sweep(self) -> None:
         sweep_setup_cache(self.home / "setup")
+        sweep_scraps(self.home / "mirrors")

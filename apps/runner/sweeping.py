@@ -1,4 +1,4 @@
-"""Giving disk back: a work area's folders, and the set-up results that were used longest ago."""
+"""Giving disk back: a work area's folders, scraps, and the set-up results used longest ago."""
 
 import fcntl
 import json
@@ -13,6 +13,8 @@ from apps.runner.setup_cache import MANIFEST
 
 MAX_CACHE_BYTES = 10 * 2**30
 KEEP_UNUSED_SECONDS = 7 * 24 * 3600
+SCRAP_PREFIX = "tmp"
+KEEP_SCRAPS_SECONDS = 24 * 3600
 
 
 def remove_folder(root: Path) -> None:
@@ -22,6 +24,18 @@ def remove_folder(root: Path) -> None:
             if not folder.is_symlink():
                 folder.chmod(stat.S_IRWXU)
     shutil.rmtree(root)
+
+
+def sweep_scraps(mirrors: Path) -> None:
+    """A process that is killed as it merges leaves a whole checkout beside the mirrors."""
+    for scrap in mirrors.glob(f"{SCRAP_PREFIX}*"):
+        with suppress(FileNotFoundError):  # It was in use, and its user has removed it.
+            if scrap.stat().st_mtime > time.time() - KEEP_SCRAPS_SECONDS:
+                continue
+            if scrap.is_dir():
+                remove_folder(scrap)
+            else:
+                scrap.unlink()
 
 
 def sweep_setup_cache(cache: Path) -> None:
