@@ -55,6 +55,10 @@ class Provider(ABC):
         """Asked within a unit of work, so it calls nothing."""
         return name not in DRIVEN
 
+    def can_be_asked_here(self, pool: Pool) -> bool:
+        """Whether this process has what `obstacle` needs. A worker is taken to."""
+        return True
+
     @abstractmethod
     def obstacle(self, pool: Pool) -> str | None:
         """Why no session can start here now, with the remedy. None if one can."""

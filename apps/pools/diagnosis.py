@@ -23,7 +23,8 @@ def _setting(name: str, root: Path) -> str:
 
 def sandbox_obstacle(bwrap: str, *, sysctl: Path = Path("/proc/sys")) -> str | None:
     if sys.platform != "linux":
-        return f"The sandbox needs Linux, so run Rensei in a Linux virtual machine. {_WAY_AROUND}"
+        remedy = "Add a Docker pool (docs/containers.md), or use a Linux virtual machine."
+        return f"This sandbox needs Linux. {remedy} {_WAY_AROUND}"
     if (failure := bubblewrap.probe(bwrap)) is None:
         return None
     if _setting("kernel/apparmor_restrict_unprivileged_userns", sysctl) == "1":

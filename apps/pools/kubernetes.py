@@ -29,13 +29,13 @@ def _own_access() -> tuple[str, str, str]:
         authority, token = ((OWN_ACCOUNT / name).read_text() for name in ("ca.crt", "token"))
     except (KeyError, OSError):
         advice = "Mount its token, or give the pool a `server` and a credential."
-        raise Unavailable(f"This process has no Kubernetes service account. {advice}") from None
+        raise Unavailable(f"The worker has no Kubernetes service account. {advice}") from None
     return str(httpx.URL(scheme="https", host=host, port=int(port))), authority, token
 
 
 class _Namespace(Remote):
     def __init__(self, pool: Pool) -> None:
-        self.options = options = KubernetesOptions(**pool.options)
+        self.chosen = options = KubernetesOptions(**pool.options)
         stored = options.server, options.ca_certificate, pool.credential
         server, authority, token = _own_access() if options.in_cluster else stored
         if not re.fullmatch(r"[!-~]+", token := token.strip()):
@@ -49,7 +49,7 @@ class _Namespace(Remote):
 
     def _path(self, version: str, kind: str) -> str:
         group = f"/apis/{version}" if "/" in version else f"/api/{version}"
-        return f"{group}/namespaces/{self.options.namespace}/{_RESOURCES[kind]}"
+        return f"{group}/namespaces/{self.chosen.namespace}/{_RESOURCES[kind]}"
 
     def create(self, manifest: Manifest) -> httpx.Response:
         """One of that name may be there, from an earlier try."""
@@ -79,6 +79,12 @@ class KubernetesProvider(ContainerProvider):
     def isolation(self, pool: Pool) -> Isolation:
         return Isolation.CONTAINER
 
+    def can_be_asked_here(self, pool: Pool) -> bool:
+        """In a deployment, only workers have the account that may make Jobs."""
+        if not KubernetesOptions(**pool.options).in_cluster:
+            return True
+        return "KUBERNETES_SERVICE_HOST" in os.environ and (OWN_ACCOUNT / "token").exists()
+
     def obstacle(self, pool: Pool) -> str | None:
         """Only a cluster that knows the token, and lets it in there, says that a Job is missing."""
         try:
@@ -90,7 +96,7 @@ class KubernetesProvider(ContainerProvider):
 
     def start(self, area: WorkArea, job: Job) -> None:
         with _Namespace(area.pool) as namespace:
-            name, options = _name(area), namespace.options
+            name, options = _name(area), namespace.chosen
             order = order_for(job, options.platform_url or settings.RENSEI_URL)
             if len(order) > _MAX_SECRET_BYTES:
                 said = "Its prompt and attachments are over the 1 MiB that a Secret holds."

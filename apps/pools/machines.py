@@ -1,13 +1,15 @@
 """Adding an org's machines to its pools, and taking them out again."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.utils import timezone
 
 from apps.audit import services as audit
-from apps.core import crypto, events
+from apps.core import crypto
 from apps.core.actors import SYSTEM
 from apps.core.errors import Invalid, Problem, Refusal
+from apps.core.registry import Registry
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.text import digest
 from apps.core.unit import unit, unit_of_work
@@ -15,12 +17,14 @@ from apps.core.wakeups import wake
 from apps.orgs.access import Person, require_org_admin, require_unlimited
 from apps.orgs.configuration import save_configuration
 from apps.pools.contract import providers
-from apps.pools.events import MachineRevoked
 from apps.pools.models import Machine, Pool, WorkArea
 from apps.pools.protocol import ENROLMENT_TOKEN_PREFIX, Enrolment, Facts
 from apps.pools.selectors import isolation_of
 
 ENROL_WITHIN = timedelta(hours=24)
+
+fences: Registry[Callable[[Machine], None]] = Registry("fence")
+"""What upper floors end in the unit that revokes a machine, so that no worker need be up."""
 
 
 class UnknownMachine(Problem):
@@ -52,6 +56,10 @@ def machine_invited_by(token: str) -> Machine:
 
 
 def enrol(invited: Machine, enrolment: Enrolment) -> Machine:
+    with across_orgs("look up a machine's token"):
+        # Whoever learnt a hash could otherwise have that daemon work for another org.
+        if Machine.objects.filter(token_hash=enrolment.token_hash).exclude(id=invited.id).exists():
+            raise UnknownMachine("This daemon's own token is another machine's.")
     with tenant(invited.org_id), unit():
         machine = Machine.objects.select_for_update(no_key=True).get(id=invited.id)
         if machine.token_hash == enrolment.token_hash:
@@ -96,13 +104,20 @@ def revoke_machine(machine: Machine, *, actor: Person) -> Machine:
         return machine
     machine.revoked_at = timezone.now()
     machine.save(update_fields=["revoked_at"])
+    audit.append(actor, "machine.revoked", id=machine.id)
+    for name in fences:  # A session's row is locked before its work area's.
+        fences[name](machine)
     areas = WorkArea.objects.filter(machine=machine, removed_at=None)
     areas.exclude(save_after=None).update(save_after=None, problem=out_of_reach(machine))
     areas.update(encrypted_job="", must_stop=True, has_stopped=True)
-    audit.append(actor, "machine.revoked", id=machine.id)
-    events.publish(MachineRevoked(machine.id))
     wake(machine.id)
     return machine
+
+
+def is_still_as_read(machine: Machine) -> bool:
+    """It can then be neither drained nor revoked until this unit commits."""
+    same = Machine.objects.filter(id=machine.id, revoked_at=None, is_draining=machine.is_draining)
+    return same.select_for_update(no_key=True).first() is not None
 
 
 def out_of_reach(machine: Machine) -> str:

@@ -1,3 +1,6 @@
+from functools import lru_cache
+from uuid import UUID
+
 from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
 
 from apps.core.errors import Refusal
@@ -33,6 +36,12 @@ def pools_in_reach() -> list[Pool]:
 
 def isolation_of(pool: Pool) -> Isolation:
     return providers[pool.provider].isolation(pool)
+
+
+@lru_cache(maxsize=4096)
+def is_told_every_secret(pool_id: UUID) -> bool:
+    """If not, what its runners send is masked again here. A pool never changes its provider."""
+    return providers[Pool.objects.values_list("provider", flat=True).get(id=pool_id)].on_this_host
 
 
 def sandboxed_pools() -> frozenset[str]:

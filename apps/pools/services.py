@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import AbstractContextManager, nullcontext
 
 from apps.core.errors import Invalid, Refusal
@@ -13,6 +14,8 @@ from apps.pools.models import DEFAULT_POOL, UNSANDBOXED_POOL, Pool
 from apps.pools.selectors import may_look_into
 
 _FIXED = ("name", "provider")
+_UNCHECKED = "No worker has checked it yet. See that one runs, then `rensei pools list`."
+_WORKERS_TURN_SECONDS = 20
 
 
 def _able_to_write(pool: Pool, actor: Person) -> AbstractContextManager[None]:
@@ -86,17 +89,29 @@ def check_pool(pool: Pool) -> str:
     """Ask its provider what is in the way, and keep the answer for placement."""
     obstacle = providers[pool.provider].obstacle(pool) or ""
     if obstacle != pool.obstacle and not providers[pool.provider].on_this_host:
-        pool.obstacle = obstacle
-        with across_orgs("note a pool's state"):
-            Pool.objects.filter(id=pool.id).update(obstacle=obstacle)
+        _note(pool, obstacle)
     return obstacle
+
+
+def _note(pool: Pool, obstacle: str) -> None:
+    pool.obstacle = obstacle
+    with across_orgs("note a pool's state"):
+        Pool.objects.filter(id=pool.id).update(obstacle=obstacle)
 
 
 @records_refusals
 def check_on_request(pool: Pool, *, actor: Person) -> None:
     require_org_admin(actor, "check a pool")
-    if not pool.is_share and may_look_into(actor, pool):
+    if pool.is_share or not may_look_into(actor, pool):
+        return
+    if providers[pool.provider].can_be_asked_here(pool):
         check_pool(pool)
+        return
+    _note(pool, _UNCHECKED)  # The reconciler checks each pool that has an obstacle.
+    deadline = time.monotonic() + _WORKERS_TURN_SECONDS
+    while pool.obstacle == _UNCHECKED and time.monotonic() < deadline:
+        time.sleep(0.2)
+        pool.refresh_from_db(fields=["obstacle"])
 
 
 def check_troubled_pools() -> None:

@@ -83,4 +83,5 @@ class Host:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         lent = data.get("toolchain")
-        return cls(**data | {"toolchain": lent and Toolchain(**lent)})
+        fields: dict[str, Any] = data | {"toolchain": lent and Toolchain(**lent)}
+        return cls(**fields)

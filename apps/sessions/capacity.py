@@ -1,15 +1,16 @@
 """Which queued sessions there is room for, and where.
 
-A free place goes to the org that has the fewest sessions running. A session that waits for other
-agents lends its place, or a pool full of parents would wait for ever. Only a child may borrow one,
-so waiting lets no further ticket in.
+A free place goes to the org that has the fewest sessions in the pools that orgs share. A session
+that waits for other agents lends its place, or a pool full of parents would wait for ever. A child
+may borrow one. A ticket may only if its org has nothing in that pool, or another org's children
+could keep it out for ever.
 """
 
 import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -28,7 +29,7 @@ from apps.sessions.events import SessionQueued
 from apps.sessions.models import Session, State
 
 _Space = UUID | tuple[UUID, UUID] | None
-"""An org, a pool, a machine, or an org's part of a pool."""
+"""A pool, a machine, an org's part of a pool, or its part of all the system's pools."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,14 @@ def seats() -> list[Seat]:
 
 
 def _fairly(queued: list[Session], room: "_Room") -> Iterator[Session]:
-    """First those that a session waits for. Then the least served org's oldest, each time anew."""
+    """The least served org's, each time anew: those that a session waits for, then the oldest."""
     lines: dict[UUID, deque[Session]] = defaultdict(deque)
     for session in sorted(queued, key=lambda each: each.parent_id is None):
         lines[session.org_id].append(session)
 
-    def turn_of(org: UUID) -> tuple[object, object, object, UUID]:
+    def turn_of(org: UUID) -> tuple[int, bool, datetime, UUID]:
         first = lines[org][0]
-        return first.parent_id is None, room.taken[org], first.created_at, org
+        return room.taken[org], first.parent_id is None, first.created_at, org
 
     turns = sorted(map(turn_of, lines))
     while turns:
@@ -81,37 +82,43 @@ class _Room:
         parents = {each.parent for each in running} | {each.parent_id for each in queued}
         now = timezone.now()
         for each in running:
-            spaces = (each.org, each.pool, (each.pool, each.org), each.machine)
+            spaces = self._spaces(each.org, each.pool, each.machine)
             self.taken.update(spaces)
             if each.id in parents or (each.waits_until or now) > now:
                 self._lent.update(spaces)
 
+    def _spaces(self, org: UUID, pool: UUID, machine: UUID | None) -> list[_Space]:
+        """What an org runs in its own pools takes nothing from the others."""
+        is_shared = pool in self._pools and self._pools[pool].org_id is None
+        return [pool, (pool, org), machine, org if is_shared else None]
+
     def seat(self, session: Session) -> Seat | None:
-        placement = session.placement and Placement.model_validate(session.placement)
+        placement = Placement.model_validate(session.placement) if session.placement else None
         wanted = [option.id for option in placement.open] if placement else [session.pool_id]
         passed_over: dict[UUID, PassedOver] = {}
         for pool in filter(None, map(self._pools.get, wanted)):
             machine, reason = None, self._why_not(pool, session)
             if not reason and providers[pool.provider].has_machines:
-                machine = self._machine_in(pool, session, placement.needs)
+                machine = self._machine_in(pool, session, placement.needs if placement else Needs())
                 reason = None if machine else PassedOver.NO_MACHINE
             if reason:
                 passed_over[pool.id] = reason
                 continue
-            org = session.org_id
-            self.taken.update((org, pool.id, (pool.id, org), machine and machine.id))
+            self.taken.update(self._spaces(session.org_id, pool.id, machine and machine.id))
             return Seat(session, pool, machine, passed_over)
         return None
 
-    def _left(self, space: _Space, capacity: int, session: Session) -> int:
-        return capacity - self.taken[space] + (self._lent[space] if session.depth else 0)
+    def _has_room(self, space: _Space, capacity: int, pool: Pool, session: Session) -> bool:
+        may_borrow = session.depth or not self.taken[pool.id, session.org_id]
+        return self.taken[space] < capacity + (self._lent[space] if may_borrow else 0)
 
     def _why_not(self, pool: Pool, session: Session) -> PassedOver | None:
-        if self._left(pool.id, pool.capacity, session) <= 0:
+        if not self._has_room(pool.id, pool.capacity, pool, session):
             return PassedOver.FULL
         own_share = None if pool.org_id else self._shares.get((pool.name, session.org_id))
+        its_part = pool.id, session.org_id
         for share in (own_share, pool.capacity_per_org):
-            if share is not None and self._left((pool.id, session.org_id), share, session) <= 0:
+            if share is not None and not self._has_room(its_part, share, pool, session):
                 return PassedOver.SHARE_USED
         if pool.id not in self._is_away:
             self._is_away[pool.id] = bool(obstacle_in(pool))
@@ -128,7 +135,7 @@ class _Room:
             if machine.state in states
             and needs.machine in (None, machine.id)
             and (needs.harness not in DRIVEN or needs.harness in machine.harnesses)
-            and self._left(machine.id, machine.capacity, session) > 0
+            and self._has_room(machine.id, machine.capacity, pool, session)
         ]
         return max(able, key=lambda each: each.capacity - self.taken[each.id], default=None)
 

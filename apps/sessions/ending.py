@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 import rfc8785
@@ -16,6 +17,7 @@ from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
 from apps.core.watching import tell
 from apps.pools.areas import release_work_area
+from apps.pools.selectors import is_told_every_secret
 from apps.profiles.models import Fault
 from apps.profiles.selectors import last_call_of
 from apps.runner.protocol import Report
@@ -70,8 +72,9 @@ def accept_report(session_id: UUID, report: Report) -> None:
     ):
         # A harness makes one more call after `finish`. That the call was refused changes nothing.
         session.stop_as, report = "", replace(report, ending="exited")
-    if session.machine_id:  # Its runner was not told every secret.
-        report = replace(report, **{name: redact(getattr(report, name)) for name in _TEXTS})
+    if not is_told_every_secret(session.pool_id):
+        masked: dict[str, Any] = {name: redact(getattr(report, name)) for name in _TEXTS}
+        report = replace(report, **masked)
     if report.verdict:
         session.verdict, session.summary = report.verdict, report.summary
     session.output, session.exit_code = report.output, report.exit_code

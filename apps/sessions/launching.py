@@ -19,6 +19,7 @@ from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
 from apps.pools.areas import open_work_area
 from apps.pools.contract import providers
+from apps.pools.machines import is_still_as_read
 from apps.pools.selectors import isolation_of
 from apps.pools.services import check_pool
 from apps.profiles.caps import allowances_of, why_spent
@@ -120,7 +121,7 @@ def _launch(seat: Seat) -> bool:
 
 @unit_of_work
 def _lease(seat: Seat) -> tuple[Session, Job] | None:
-    if hold_the_switch():
+    if hold_the_switch() or (seat.machine and not is_still_as_read(seat.machine)):
         return None
     session = (
         Session.objects.select_for_update(no_key=True)

@@ -14,14 +14,13 @@ from django.db.models import F, FloatField, Value
 from django.db.models.functions import Extract, Greatest, Least
 from django.utils import timezone
 
-from apps.core import events
 from apps.core.errors import Unavailable
 from apps.core.locks import lock
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import unit
 from apps.pools.contract import providers
-from apps.pools.events import MachineRevoked
-from apps.pools.models import Pool
+from apps.pools.machines import fences
+from apps.pools.models import Machine, Pool
 from apps.sessions.ending import end_session
 from apps.sessions.launching import fill_pools, pool_lock, reconsider_queued
 from apps.sessions.models import Session, State
@@ -38,11 +37,13 @@ def reconcile_sessions() -> None:
         fill_pools(pool_ids.pop())
 
 
-@events.on(MachineRevoked)
-def _fence_out(event: MachineRevoked) -> None:
-    running = Session.objects.filter(ended_at=None, machine=event.machine_id)
+def _fence_out(machine: Machine) -> None:
+    running = Session.objects.filter(ended_at=None, machine=machine).order_by("created_at")
     for session_id in running.values_list("id", flat=True):
         end_session(session_id, State.CRASHED, reason="Its machine was revoked.")
+
+
+fences.register("sessions", _fence_out)
 
 
 def _runners_can_reach_us() -> bool:

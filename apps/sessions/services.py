@@ -9,6 +9,7 @@ from apps.core.errors import Refusal
 from apps.core.text import clip, storable
 from apps.core.unit import unit_of_work
 from apps.orgs.selectors import secret_values
+from apps.pools.selectors import is_told_every_secret
 from apps.runner import protocol
 from apps.runner.protocol import MAX_SUMMARY_CHARACTERS, Verdict
 from apps.runner.redaction import Redactor
@@ -29,7 +30,7 @@ def hold(session_id: UUID) -> Session:
     Not its key: a child's row checks that as it commits, while it holds the chain's lock.
     """
     live = Session.objects.select_for_update(no_key=True).filter(id=session_id, ended_at=None)
-    wanted = ("org", "origin", "harness", "stop_as", "verdict", "started_at", "machine")
+    wanted = ("org", "origin", "harness", "stop_as", "verdict", "started_at", "pool")
     if (session := live.only(*wanted).first()) is None:
         raise SessionOver
     return session
@@ -41,7 +42,7 @@ def sync(session_id: UUID, heartbeat: protocol.Heartbeat) -> Session:
     session = hold(session_id)
     rows = [Activity(session=session, **asdict(each)) for each in heartbeat.activity]
     screen = heartbeat.screen
-    if session.machine_id and (rows or screen):  # Its runner was not told every secret.
+    if (rows or screen) and not is_told_every_secret(session.pool_id):
         mask = Redactor(secret_values())
         screen = mask(screen)
         for row in rows:

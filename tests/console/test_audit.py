@@ -69,7 +69,8 @@ def test_each_filter_narrows_the_page_the_export_and_the_api_alike(org):
     assert types(type="run.ended", run=org.run.id) == ["run.ended"]
     assert types(type="ru") == types(run=session) == []
     assert types(actor=f"session:{session}") == ["ruling.allowed"]
-    in_order = ["routing.decided", "session.dispatched", "ruling.allowed", "session.ended"]
+    in_order = ["routing.decided", "session.dispatched", "session.placed"]
+    in_order += ["ruling.allowed", "session.ended"]
     assert types(session=session) == in_order
     assert {"ticket.filed", "run.started", *in_order} <= set(types(run=org.run.id))
     assert types(run=org.run.id).count("run.started") == 1
@@ -116,7 +117,7 @@ def test_only_the_orgs_admins_may_look(org, team):
 
 def test_a_row_opens_into_its_provenance(org, tab, device):
     session = org.run.session("implement")["id"]
-    [_, dispatch, ruling, _] = org.team.get("audit/entries", session=session)["entries"]
+    [_, dispatch, _, ruling, _] = org.team.get("audit/entries", session=session)["entries"]
     page = tab(org.team, f"/audit/?run={org.run.id}", device)
 
     page.button("Apply").wait_for()

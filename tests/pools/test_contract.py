@@ -1,11 +1,13 @@
 """What every provider must do. Each fixture in `PROVIDERS` makes a pool and yields a `Rig`."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pytest
 
 from tests.pools.work import (
+    SECRET,
     UNTIL_WRITTEN_TO,
     area_of,
     let_go,
@@ -77,6 +79,8 @@ def rig(request, team, repo):
 
 
 def test_a_ticket_merges_behind_the_wall_that_the_pool_claims(rig, stack, team, repo):
+    team.post("secrets", name="key", value=SECRET)
+    repo.commit({"leak.txt": f"It is {SECRET}.\n"})
     repo.git("tag", "-am", "A release", "v1.0")
     calls_out = python(
         f"import socket; socket.create_connection(('127.0.0.1', {stack.state['port']}))"
@@ -86,6 +90,7 @@ def test_a_ticket_merges_behind_the_wall_that_the_pool_claims(rig, stack, team, 
         grep -qs 'rensei_runner_[0-9a-f]' /proc/*/environ && echo token >> seen.txt
         {calls_out} 2>/dev/null && echo network >> seen.txt
         git describe >> seen.txt
+        cat leak.txt
     """
 
     run = team.run_until_signoff(repo, agent_command=agent(develop=develop))
@@ -94,6 +99,8 @@ def test_a_ticket_merges_behind_the_wall_that_the_pool_claims(rig, stack, team, 
     seen = repo.read("seen.txt").split()
     assert seen == ["v1.0"] or (rig.isolation != "sealed" and seen == ["network", "v1.0"])
     sessions = run.sessions()
+    kept = json.dumps([sessions, run.activity("implement")])
+    assert ("It is " in kept, SECRET in kept) == (True, False)
     assert {each["placement"]["chosen"] for each in sessions} == {rig.pool}
     placed = [entry["data"] for entry in team.chain("session.placed")]
     assert [each["isolation"] for each in placed] == [rig.isolation] * len(sessions)

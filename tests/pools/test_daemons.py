@@ -3,8 +3,10 @@ import json
 import httpx
 
 from apps.core.text import digest
+from apps.runner.protocol import RUNNER_ROUTES
 from tests.pools.hosts import daemon_pool_of
 from tests.pools.work import (
+    SECRET,
     UNTIL_WRITTEN_TO,
     area_of,
     let_go,
@@ -18,7 +20,6 @@ from tests.support.team import Team
 from tests.support.waiting import eventually
 
 FACTS = {"hostname": "box", "version": "1", "capacity": 2, "harnesses": [], "sandboxed": True}
-SECRET = "a-key-that-no-machine-is-told"
 
 
 def let_a_minute_pass_for(host, session):
@@ -147,6 +148,7 @@ def test_a_token_enrols_one_machine_of_the_pools_isolation_within_a_day(stack, t
     assert "without --unsandboxed" in box.enrol(sandboxed=False).json()["message"]
     assert [box.enrol().status_code for _ in range(2)] == [200, 200]
     assert "already enrolled" in box.enrol("another").json()["message"]
+    assert "another machine's" in Caller(Team.in_a_new_org(stack)).enrol(box.token).text
     assert "24 hours" in late.enrol().json()["message"]
     assert len(team.chain("machine.enrolled")) == 1
 
@@ -168,8 +170,18 @@ def test_a_machine_gets_its_orgs_work_alone_and_only_the_secrets_of_that_work(st
     assert SECRET not in json.dumps(start)
     assert (answer["start"], answer["stop"]) == ([], [start["area"]])
     assert ours.poll().json()["start"] == [start]
-    run.cancel()
+
+    def fetch():
+        headers = {"Authorization": f"Bearer {start['job']['runner_token']}"}
+        wants = {"commits": [start["job"]["checkout"]["commit"]], "known": []}
+        return httpx.post(f"{stack.url}{RUNNER_ROUTES}/objects", json=wants, headers=headers)
+
+    assert fetch().status_code == 200
     team.post(f"machines/{ours.machine['id']}/revoke")
+    assert (fetch().status_code, ours.poll().status_code) == (401, 401)
+    ended, revoked = team.chain("session.ended")[0], team.chain("machine.revoked")[0]
+    assert ended["seq"] == revoked["seq"] + 1
+    run.settle()
 
 
 def test_the_daemon_says_what_is_wrong_with_its_call(team, tmp_path):

@@ -97,6 +97,7 @@ def test_a_check_says_what_is_in_the_way(team, node):
     assert "answered 401" in change(team, node)
     team.patch(path, credential="apiVersion: v1\nkind: Config")
     assert "a service account's token" in change(team, node)
+    assert "worker has no Kubernetes" in change(team, node, server="", in_cluster=True)
     assert "either `server` or" in team.refusal(path, "PATCH", options={"image": IMAGE})["message"]
 
 
@@ -107,8 +108,9 @@ def test_in_a_cluster_it_signs_in_as_its_own_pod(cluster, tmp_path, monkeypatch)
     provider = kubernetes.KubernetesProvider()
     pool = Pool(options={"in_cluster": True, "image": IMAGE})
     assert "no Kubernetes service account" in provider.obstacle(pool)
+    assert not provider.can_be_asked_here(pool)
 
     (tmp_path / "ca.crt").write_text(cluster.certificate)
     (tmp_path / "token").write_text(cluster.token_of(NAMESPACE, "rensei-pool"))
 
-    assert provider.obstacle(pool) is None
+    assert (provider.can_be_asked_here(pool), provider.obstacle(pool)) == (True, None)

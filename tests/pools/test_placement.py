@@ -1,6 +1,6 @@
+from collections import Counter
 from datetime import timedelta
 from types import SimpleNamespace
-from uuid import uuid4
 
 from django.utils import timezone
 from hypothesis import given
@@ -80,14 +80,27 @@ def test_an_org_with_a_long_queue_does_not_starve_another(stack, team, repo):
     assert sorted(states[:3]) == ["queued", "queued", "running"]
 
 
-@given(st.lists(st.integers(0, 3), max_size=30))
-def test_no_org_is_served_twice_while_one_with_less_waits(orgs):
-    now, room = timezone.now(), SimpleNamespace(taken=dict.fromkeys(orgs, 0))
+def test_a_lent_place_takes_a_ticket_only_from_an_org_that_has_none(stack, team, repo):
+    elsewhere = stack.sql("SELECT id FROM agent_sessions_session WHERE state = 'running'")
+    with default_pool_of(len(elsewhere) + 1, stack):
+        lender = team.start(repo, workflow=ONLY_IMPLEMENT, agent_command=UNTIL_WRITTEN_TO)
+        lender.until_held("implement")
+        eventually((own := team.start(repo, workflow=ONLY_TEST)).sessions)
+
+        assert Team.in_a_new_org(stack).run(repo, workflow=ONLY_TEST).status == "succeeded"
+        assert own.session()["state"] == "queued"
+        own.cancel()
+        lender.cancel()
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.none() | st.uuids()), max_size=30))
+def test_no_org_is_served_twice_while_one_with_less_waits(queue):
+    now, room = timezone.now(), SimpleNamespace(taken=Counter())
     queued = [
-        SimpleNamespace(id=uuid4(), org_id=org, parent_id=None, created_at=now + timedelta(place))
-        for place, org in enumerate(orgs)
+        SimpleNamespace(org_id=org, parent_id=parent, created_at=now + timedelta(place))
+        for place, (org, parent) in enumerate(queue)
     ]
-    waiting = list(queued)
+    waiting = sorted(queued, key=lambda each: each.parent_id is None)
 
     for session in _fairly(queued, room):
         assert room.taken[session.org_id] == min(room.taken[each.org_id] for each in waiting)

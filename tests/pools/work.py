@@ -3,6 +3,7 @@
 from tests.support.swarm import Coordinator, project_of, script
 from tests.support.waiting import eventually
 
+SECRET = "a-key-that-no-machine-is-told"
 UNTIL_WRITTEN_TO = script("""
     sh("echo $RENSEI_SESSION > work.txt")
     print("holding", flush=True)

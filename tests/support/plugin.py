@@ -49,6 +49,11 @@ OF_SECURITY = (
 )
 OF_STACKS = (
     "tests/deploy/",
+    "tests/pools/test_contract.py",
+    "tests/pools/test_daemons.py",
+    "tests/pools/test_docker.py",
+    "tests/pools/test_kubernetes.py",
+    "tests/pools/test_placement.py::test_work_stays_local",
     "tests/stack/test_up",
     "tests/stack/test_backup.py",
     "tests/scenarios/test_fleet.py",
