@@ -7,7 +7,7 @@ from apps.policy.mistakes import mistakes_in
 from apps.workflows.language.actions import ACTIONS
 from apps.workflows.language.compiler import compile_workflow
 from apps.workflows.language.controls import GATES, Timed
-from rensei.cli import app
+from rensei.cli import COMMANDS, app_for
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -51,11 +51,14 @@ def commands_of(group, prefix=""):
 def test_every_command_is_in_the_manual():
     manual = (DOCS / "cli.md").read_text()
 
-    missing = [
-        name for name in commands_of(typer.main.get_command(app)) if f"`{name}" not in manual
-    ]
+    every_command = commands_of(typer.main.get_command(app_for()))
 
-    assert missing == []
+    assert [name for name in every_command if f"`{name}" not in manual] == []
+
+
+def test_each_command_is_listed_under_the_module_that_has_it():
+    for names in map(str.split, COMMANDS.values()):
+        assert set(typer.main.get_command(app_for(names[0])).commands) == set(names)
 
 
 def test_the_examples_compile():

@@ -13,6 +13,7 @@ from apps.collab.targets import WHOLE_TREE, Target
 from apps.core import events
 from apps.core.actors import SYSTEM, Actor
 from apps.core.errors import Invalid, NotFound, Problem, Refusal
+from apps.core.queries import one_or_none
 from apps.core.text import clip, digest, one_line
 from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
@@ -103,7 +104,7 @@ def _case_for(asked: Consultation) -> str:
 @events.on(SessionEnded)
 def _hear_the_oracle(event: SessionEnded) -> None:
     pending = Consultation.objects.filter(state=Consultation.State.WITH_THE_ORACLE)
-    asked = pending.filter(oracle=event.origin).select_related("oracle__session").first()
+    asked = one_or_none(pending.filter(oracle=event.origin).select_related("oracle"))
     if not (asked and asked.oracle and (session := asked.oracle.session)):
         return
     if session.state == State.PASSED and session.summary.strip():

@@ -17,6 +17,7 @@ from redis import RedisError
 
 from apps.core.errors import Unavailable
 from apps.core.models import OutboxEvent
+from apps.core.queries import one_or_none
 from apps.core.tenancy import across_orgs, current_database
 from apps.core.validation import adapter_for
 
@@ -62,7 +63,7 @@ def _send(org_id: UUID, event_id: UUID) -> None:
 
 
 def deliver(event_id: UUID) -> None:
-    row = OutboxEvent.objects.filter(id=event_id).first()
+    row = one_or_none(OutboxEvent.objects.filter(id=event_id))
     if row is None:
         return
     errors = []

@@ -6,6 +6,7 @@ from typing import IO
 from uuid import UUID
 
 from apps.core.errors import Invalid
+from apps.core.queries import one_or_none
 from apps.core.text import storable
 from apps.core.unit import unit
 from apps.policy.judge import judge
@@ -23,7 +24,7 @@ MAX_GUARDED_FILES = 1000
 
 def accept_delivery(session_id: UUID, bundle: IO[bytes]) -> list[str]:
     """Returns the paths that need a ruling first. While there are any, nothing is delivered."""
-    if (session := Session.objects.filter(id=session_id, ended_at=None).first()) is None:
+    if (session := one_or_none(Session.objects.filter(id=session_id, ended_at=None))) is None:
         raise SessionOver
     if not session.context.commit_message:
         raise Invalid("no_delivery", "Only a development session delivers work.")

@@ -14,6 +14,7 @@ from apps.core import crypto, events
 from apps.core.actors import SYSTEM
 from apps.core.errors import Problem
 from apps.core.locks import lock
+from apps.core.queries import one_or_none
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.unit import unit_of_work
 from apps.core.wakeups import wake
@@ -123,12 +124,8 @@ def _launch(seat: Seat) -> bool:
 def _lease(seat: Seat) -> tuple[Session, Job] | None:
     if hold_the_switch() or (seat.machine and not is_still_as_read(seat.machine)):
         return None
-    session = (
-        Session.objects.select_for_update(no_key=True)
-        .filter(id=seat.session.id, state=State.QUEUED)
-        .first()
-    )
-    if session is None:
+    queued = Session.objects.filter(id=seat.session.id, state=State.QUEUED)
+    if (session := one_or_none(queued.select_for_update(no_key=True))) is None:
         return None
     runner_token, session.runner_token_hash = crypto.mint_token(RUNNER_TOKEN_PREFIX)
     agent_token, session.agent_token_hash = crypto.mint_token(AGENT_TOKEN_PREFIX)

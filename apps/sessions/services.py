@@ -6,6 +6,7 @@ from uuid import UUID
 from django.conf import settings
 
 from apps.core.errors import Refusal
+from apps.core.queries import one_or_none
 from apps.core.text import clip, storable
 from apps.core.unit import unit_of_work
 from apps.orgs.selectors import secret_values
@@ -31,7 +32,7 @@ def hold(session_id: UUID) -> Session:
     """
     live = Session.objects.select_for_update(no_key=True).filter(id=session_id, ended_at=None)
     wanted = ("org", "origin", "harness", "stop_as", "verdict", "started_at", "pool")
-    if (session := live.only(*wanted).first()) is None:
+    if (session := one_or_none(live.only(*wanted))) is None:
         raise SessionOver
     return session
 

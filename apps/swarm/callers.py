@@ -9,6 +9,7 @@ from uuid import UUID
 from apps.audit import services as audit
 from apps.core.agent_tools import agent_tools
 from apps.core.errors import Problem
+from apps.core.queries import one_or_none
 from apps.core.tenancy import across_orgs, tenant
 from apps.core.text import digest, storable
 from apps.core.unit import unit_of_work
@@ -104,7 +105,7 @@ class Caller:
 def agent_in_session(token: str) -> Agent:
     with across_orgs("look up an agent's token"):
         live = Agent.objects.filter(session__agent_token_hash=digest(token), session__ended_at=None)
-        if agent := live.select_related("session__card").first():
+        if agent := one_or_none(live.select_related("session__card")):
             return agent
     raise SessionOver
 

@@ -11,6 +11,7 @@ from apps.audit import services as audit
 from apps.core import events
 from apps.core.actors import SYSTEM, Actor
 from apps.core.errors import Forbidden, Refusal
+from apps.core.queries import one_or_none
 from apps.core.text import clip, one_line
 from apps.core.unit import unit, unit_of_work
 from apps.core.wakeups import wake
@@ -89,7 +90,7 @@ def _cancel(agents: QuerySet[Agent], reason: str) -> list[Agent]:
 
 @events.on(SessionEnded)
 def _settle_on_news(event: SessionEnded) -> None:
-    if (agent := Agent.objects.filter(id=event.origin, ended_at=None).first()) is None:
+    if (agent := one_or_none(Agent.objects.filter(id=event.origin, ended_at=None))) is None:
         return
     _cancel_orphans(agent)
     if agent.parent_id and agent.session and agent.session.ended_at:

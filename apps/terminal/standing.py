@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from apps.core.errors import NotFound
+from apps.core.queries import one_or_none
 from apps.orgs.access import Person
 from apps.projects.access import has_role
 from apps.projects.models import Role
@@ -34,7 +35,7 @@ def standing_of(person: Person, session_id: UUID) -> Standing:
     sessions = (
         sessions_for(person).select_related(None).select_related("pen__holder__user", "recording")
     )
-    if (session := sessions.filter(id=session_id).first()) is None:
+    if (session := one_or_none(sessions.filter(id=session_id))) is None:
         raise NotFound("session")
     is_a_member = has_role(person, session.project_id, Role.MEMBER)
     pen = getattr(session, "pen", None)

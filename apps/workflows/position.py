@@ -9,6 +9,7 @@ from django.db import connections
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
+from apps.core.queries import one_or_none
 from apps.core.tenancy import current_database
 from apps.workflows.lanes import Lane
 from apps.workflows.language.graph import Node
@@ -48,7 +49,7 @@ class Position:
         """None once the run has ended."""
         numbers = Step.objects.filter(run=OuterRef("id")).order_by("-number").values("number")
         live = Run.objects.filter(id=run_id, ended_at=None).select_related(*_ALWAYS_READ)
-        if (run := live.annotate(last_number=Subquery(numbers[:1])).first()) is None:
+        if (run := one_or_none(live.annotate(last_number=Subquery(numbers[:1])))) is None:
             return None
         return cls(run, list(run.steps.filter(ended_at=None)), run.last_number)
 

@@ -5,6 +5,7 @@ from decimal import ROUND_DOWN, Decimal
 from apps.core import events
 from apps.core.errors import Invalid, Problem
 from apps.core.locks import lock
+from apps.core.queries import one_or_none
 from apps.core.text import one_line
 from apps.core.unit import unit
 from apps.orgs.access import Person
@@ -115,7 +116,7 @@ def _look_again(event: TicketUnblocked) -> None:
 @events.on(RunChanged)
 def _tell_the_family(event: RunChanged) -> None:
     ended = Run.objects.filter(id=event.run_id).exclude(ended_at=None)
-    if (run := ended.select_related("ticket").defer("ticket__body").first()) is None:
+    if (run := one_or_none(ended.select_related("ticket").defer("ticket__body"))) is None:
         return
     if run.ticket.parent_id:
         _announce(run)
