@@ -63,6 +63,10 @@ class Provider(ABC):
     def obstacle(self, pool: Pool) -> str | None:
         """Why no session can start here now, with the remedy. None if one can."""
 
+    def obstacle_after_mending(self, pool: Pool) -> str | None:
+        """It may take minutes, so it is never asked under the pool's lock."""
+        return self.obstacle(pool)
+
     @abstractmethod
     def start(self, area: WorkArea, job: Job) -> None:
         """`area.starts` counts this start. After the first, the last runner has ended."""

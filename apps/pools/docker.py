@@ -96,6 +96,14 @@ class DockerProvider(ContainerProvider):
         return Isolation.SEALED
 
     def obstacle(self, pool: Pool) -> str | None:
+        image = DockerOptions(**pool.options).image
+        try:
+            with _engine_of(pool) as engine:
+                return None if engine.has_image(image) else f"{image} is about to be pulled."
+        except Unavailable as error:
+            return error.message
+
+    def obstacle_after_mending(self, pool: Pool) -> str | None:
         """It pulls the image, so that no session's lease runs meanwhile."""
         try:
             with _engine_of(pool) as engine:

@@ -53,8 +53,11 @@ class Engine(Remote):
             raise Unavailable(f"{self.name} must be 20.10 or later, and run Linux containers.")
         self.base_url = self.base_url.join("/v{}.{}".format(*max(oldest, _WRITTEN_FOR)))
 
+    def has_image(self, image: str) -> bool:
+        return self.call("GET", f"/images/{image}/json", or_else=[404]).is_success
+
     def pull_if_missing(self, image: str) -> None:
-        if self.call("GET", f"/images/{image}/json", or_else=[404]).is_success:
+        if self.has_image(image):
             return
         reply = self.call(
             "POST", "/images/create", params={"fromImage": image}, timeout=_PULL_SECONDS

@@ -85,10 +85,11 @@ def install_system_pools() -> None:
         Pool.objects.get_or_create(org=None, name=name, defaults=defaults)
 
 
-def check_pool(pool: Pool) -> str:
+def check_pool(pool: Pool, *, mending: bool = False) -> str:
     """Ask its provider what is in the way, and keep the answer for placement."""
-    obstacle = providers[pool.provider].obstacle(pool) or ""
-    if obstacle != pool.obstacle and not providers[pool.provider].on_this_host:
+    provider = providers[pool.provider]
+    obstacle = (provider.obstacle_after_mending if mending else provider.obstacle)(pool) or ""
+    if obstacle != pool.obstacle and not provider.on_this_host:
         _note(pool, obstacle)
     return obstacle
 
@@ -105,7 +106,7 @@ def check_on_request(pool: Pool, *, actor: Person) -> None:
     if pool.is_share or not may_look_into(actor, pool):
         return
     if providers[pool.provider].can_be_asked_here(pool):
-        check_pool(pool)
+        check_pool(pool, mending=True)
         return
     _note(pool, _UNCHECKED)  # The reconciler checks each pool that has an obstacle.
     deadline = time.monotonic() + _WORKERS_TURN_SECONDS
@@ -118,4 +119,4 @@ def check_troubled_pools() -> None:
     with across_orgs("find pools that were away"):
         troubled = list(Pool.objects.exclude(obstacle=""))
     for pool in troubled:
-        check_pool(pool)
+        check_pool(pool, mending=True)

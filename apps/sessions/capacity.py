@@ -104,7 +104,8 @@ class _Room:
             if reason:
                 passed_over[pool.id] = reason
                 continue
-            self.taken.update(self._spaces(session.org_id, pool.id, machine and machine.id))
+            machine_id = machine.id if machine else None
+            self.taken.update(self._spaces(session.org_id, pool.id, machine_id))
             return Seat(session, pool, machine, passed_over)
         return None
 

@@ -46,25 +46,31 @@ def save_undelivered_work() -> None:
     with across_orgs("find work to save"):
         due = _unsaved().filter(save_after__lte=timezone.now()).select_related("pool", "machine")
         areas = [area for area in due if not (area.machine and area.machine.state == "away")]
-    for area in [area for area in areas if not area.pool.obstacle][:_AT_ONCE]:
+    tries = 0
+    for area in areas:
+        if area.pool.obstacle or tries == _AT_ONCE:
+            continue
         try:
             with tenant(area.org_id):
-                _send_a_runner_to(area)
+                tries += _send_a_runner_to(area)
         except (OSError, Unavailable) as error:
+            tries += 1
             logger.warning("The work in area %s could not be saved yet: %s", area.id, error)
 
 
-def _send_a_runner_to(area: WorkArea) -> None:
+def _send_a_runner_to(area: WorkArea) -> bool:
+    """False while the last one lives, or a daemon that never stops it would hold up every org."""
     provider = providers[area.pool.provider]
     if provider.is_alive(area):
         provider.stop(area)
-        return
+        return False
     token, token_hash = crypto.mint_token(RUNNER_TOKEN_PREFIX)
     retry_at = timezone.now() + min(_FIRST_RETRY * 2 ** min(area.starts - 1, 10), _LONGEST_RETRY)
     unchanged = _unsaved().filter(id=area.id, starts=area.starts)
     area.starts += 1
     if unchanged.update(starts=area.starts, salvage_token_hash=token_hash, save_after=retry_at):
         provider.start(area, salvage_job_for(Session.objects.get(work_area=area), token))
+    return True
 
 
 def owner_of_salvage(token: str) -> tuple[UUID, UUID]:

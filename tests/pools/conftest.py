@@ -27,6 +27,7 @@ def engine(team, tmp_path):
         engine.pool = team.post(
             "pools", name="docker", provider="docker", capacity=9, options=options
         )
+        assert team.post(f"pools/{engine.pool['id']}/check")["obstacle"] == ""
         yield engine
         _forget_the_pools_of(team)
         engine.assert_no_violations()

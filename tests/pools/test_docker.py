@@ -100,7 +100,11 @@ def test_a_subtask_edits_its_leads_tree_with_our_tools(team, repo, project):
     assert {each["data"]["pool"] for each in team.chain("session.placed")} == {"docker"}
 
 
-def test_a_built_in_service_is_refused_by_name(team, repo, project):
+def test_a_lost_image_is_pulled_and_a_built_in_service_is_refused(team, repo, engine, project):
+    engine.images.clear()
+    passed_over = team.run(repo, workflow=ONLY_TEST).session()["placement"]["options"][0]
+    assert (passed_over["pool"], passed_over["excluded"]) == ("docker", "unavailable")
+    eventually(lambda: engine.images and not team.get(f"pools/{engine.pool['id']}")["obstacle"])
     declare(team, services=[{"name": "redis"}])
 
     run = team.run(repo, workflow=ONLY_TEST)
@@ -109,6 +113,7 @@ def test_a_built_in_service_is_refused_by_name(team, repo, project):
 
 
 def test_a_check_pulls_the_image_or_says_what_is_in_the_way(team, engine, tmp_path):
+    engine.images.clear()
     assert "could not be pulled (no layer)" in obstacle_with(team, engine, image="broken:1")
     engine.versions = {"ApiVersion": "1.40", "MinAPIVersion": "1.12"}
     assert "20.10 or later" in obstacle_with(team, engine)
