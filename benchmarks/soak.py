@@ -5,7 +5,9 @@
 
 import json
 import os
+import shutil
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -119,7 +121,10 @@ def _let_it_settle(stack: Stack) -> None:
 def _measure(*, tickets: int, rounds: int, seed: int) -> Outcome:
     with expendable_stack() as stack:
         outcome = soak(stack, tickets=tickets, rounds=rounds, seed=seed)
-    outcome.describe()
+        outcome.describe()
+        if any(outcome.counts.values()):
+            kept = tempfile.mkdtemp(prefix="rensei-soak-logs-")
+            print("  logs:", shutil.copytree(stack.home.logs, kept, dirs_exist_ok=True))
     return outcome
 
 

@@ -15,7 +15,7 @@ from benchmarks.stack import Stack
 from rensei.home import Home
 from rensei.stack import processes
 
-_ONCE_FOR_EACH = {
+ONCE_FOR_EACH = {
     "run.started": "ticket",
     "pull_request.opened": "pull_request",
     "gate.approved": "gate",
@@ -133,30 +133,46 @@ def _repeated_in(export: Path) -> list[str]:
     effects = Counter(
         f"{entry['type']} {entry['data'][subject]}"
         for entry in entries
-        if (subject := _ONCE_FOR_EACH.get(entry["type"]))
+        if (subject := ONCE_FOR_EACH.get(entry["type"]))
     )
     return [f"{effect}: {times} times" for effect, times in effects.items() if times > 1]
 
 
 def strays_of(home: Home) -> list[psutil.Process]:
-    """All that works in the stack's folder, names it or descends from the stack, but its services.
+    """All that descends from the stack or is tied to its folder, but its services.
 
     A runner is in a session of its own and outlives its parent, so descent alone would miss it.
     """
     state, folder = home.state(), f"{home.path.parent}/"
     named = {"supervisor": state["supervisor"], **state["processes"]}
     services = {name: found for name, each in named.items() if (found := processes.find(each))}
-    related = {*services.values()} | {
-        process
-        for process in psutil.process_iter(["cwd", "cmdline"])
-        if folder in f"{process.info['cwd']}/ {process.info['cmdline']}"
-    }
+    tied = (process for process in psutil.process_iter() if folder in _ties_of(process))
     strays = set()
-    for process in related:
+    for process in {*services.values(), *tied}:
         with suppress(psutil.NoSuchProcess):
             strays |= {process, *process.children(recursive=True)}
-    backends = services["postgres"].children() if "postgres" in services else []
-    return [each for each in strays - {*services.values(), *backends} if each.is_running()]
+    for name, service in services.items():
+        with suppress(psutil.NoSuchProcess):
+            strays -= {*_helpers_of(name, service)}
+    return [each for each in strays - {*services.values()} if each.is_running()]
+
+
+def _ties_of(process: psutil.Process) -> str:
+    """Where it works, what it names and where it logs. A dead worker's nursery has only the log."""
+    with suppress(psutil.Error, OSError):
+        place = f"{process.cwd()}/ {process.cmdline()}"
+        with suppress(OSError):
+            return f"{place} {Path(f'/proc/{process.pid}/fd/2').readlink()}"
+        return place
+    return ""
+
+
+def _helpers_of(name: str, service: psutil.Process) -> list[psutil.Process]:
+    """PostgreSQL's backends, or the one nursery. Runners are its children, and are not excused."""
+    if name == "postgres":
+        return service.children()
+    children = service.children() if name == "worker" else []
+    return [child for child in children if "apps.runner" in child.cmdline()][:1]
 
 
 def leftovers_of(stack: Stack) -> list[str]:
