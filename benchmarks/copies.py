@@ -15,7 +15,10 @@ SELECT table_name FROM information_schema.columns
 WHERE table_schema = current_schema() AND column_name IN ('id', 'org_id') AND data_type = 'uuid'
 GROUP BY table_name HAVING count(*) = 2
 """
-_LEFT_ALONE = {"core_outboxevent", "audit_checkpoint", "audit_subtree"}
+_GENERATED = """
+SELECT column_name FROM information_schema.columns WHERE table_name = %s AND is_generated = 'ALWAYS'
+"""
+_LEFT_ALONE = {"core_outboxevent", "audit_checkpoint", "audit_subtree", "routing_posterior"}
 # What the copy numbered `n` of the row `t` needs in order to differ.
 _UNIQUE = {
     "tickets_ticket.number": "t.number + 1000 + n",
@@ -44,7 +47,7 @@ def rows_made(db: Database) -> Iterator[Rows]:
 
 
 def copy(db: Database, rows: Rows, numbers: range, *, changes: Mapping[str, str] = {}) -> None:
-    """`changes` has SQL for a `table.column`, or for a column of any table.
+    """`changes` has SQL for a `table.column`, for any table's column, or for `*_at`: an age.
 
     The copies of audit entries are not signed, so the chain no longer verifies.
     """
@@ -72,11 +75,6 @@ def copy(db: Database, rows: Rows, numbers: range, *, changes: Mapping[str, str]
     for table in rows:
         db.execute(f"ALTER TABLE {table} ENABLE TRIGGER USER")
         db.execute(f"VACUUM ANALYZE {table}")
-
-
-_GENERATED = """
-SELECT column_name FROM information_schema.columns WHERE table_name = %s AND is_generated = 'ALWAYS'
-"""
 
 
 def _value_of(table: str, column: psycopg.Column, changes: Mapping[str, str]) -> str:

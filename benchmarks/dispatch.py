@@ -74,9 +74,10 @@ def starts(stack: Stack) -> dict[str, float]:
             model = DIALECTS[name].model if name in DRIVEN else "scripted"
             fields = {"provider": "local", "model": model, "wire": wire, "auth_mode": "none"}
             stack.api.post("profiles", name=name, base_url=url, **fields)
+            stack.sql("DELETE FROM profiles_assignment")
+            stack.api.post("assignments", arms=[{"harness": name, "profile": name}])
             found[name] = statistics.median(
-                seconds_to_first_event(stack, repo, harness=name, profile=name)
-                for _ in range(HARNESS_ROUNDS)
+                seconds_to_first_event(stack, repo) for _ in range(HARNESS_ROUNDS)
             )
     return found
 
@@ -87,6 +88,7 @@ def merge_a_ticket(stack: Stack, repo: Path) -> None:
     until(lambda: stack.sql(has, run, "waiting"))
     stack.api.post(f"runs/{run}/approve")
     until(lambda: stack.sql(has, run, "succeeded"))
+    until(lambda: not stack.sql("SELECT 1 FROM core_outboxevent"))
 
 
 def with_history(stack: Stack, tickets: int) -> Callable[[], float]:
