@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from random import Random
+from uuid import UUID
 
 import psutil
 import psycopg
@@ -36,6 +37,7 @@ SELECT work_area_id FROM agent_sessions_session live WHERE state = 'running' AND
     SELECT count(*) FROM agent_sessions_session WHERE origin = live.origin AND state = 'crashed'
 ) < %s ORDER BY started_at
 """
+_STATE_IN = "SELECT state FROM agent_sessions_session WHERE work_area_id = %s"
 
 
 @dataclass
@@ -87,7 +89,10 @@ class Saboteur:
         if fault.kind == "flush":
             with redis.Redis.from_url(self._stack.home.state()["settings"]["REDIS_URL"]) as server:
                 server.flushall()
-        elif victim := self._runner() if fault.kind == "runner" else self._service(fault.kind):
+        elif fault.kind == "runner":
+            if not self._crash_a_session():
+                return False
+        elif victim := self._service(fault.kind):
             victim.kill()
         else:
             return False
@@ -97,10 +102,20 @@ class Saboteur:
     def _service(self, name: str) -> psutil.Process | None:
         return processes.find(self._stack.home.state()["processes"][name])
 
-    def _runner(self) -> psutil.Process | None:
+    def _crash_a_session(self) -> bool:
+        """A runner whose report is already on its way is no loss, so killing it does not count."""
+        work = self._stack.home.path / "work"
         areas = self._stack.sql(_AREAS_TO_HIT, KILLS_PER_STEP)
-        locks = [Layout(self._stack.home.path / "work" / str(area)).lock for (area,) in areas]
-        if held := list(filter(is_held, locks)):
-            with suppress(OSError, ValueError):  # It is only just starting, or just gone.
-                return psutil.Process(int(self._random.choice(held).read_text()))
-        return None
+        locks = {area: Layout(work / str(area)).lock for (area,) in areas}
+        if not (held := [area for area, lock in locks.items() if is_held(lock)]):
+            return False
+        area = self._random.choice(held)
+        try:
+            psutil.Process(int(locks[area].read_text())).kill()
+        except (OSError, ValueError):  # It is only just starting, or just gone.
+            return False
+        self._until(lambda: self._state_in(area) != "running")
+        return self._state_in(area) == "crashed"
+
+    def _state_in(self, area: UUID) -> str:
+        return self._stack.sql(_STATE_IN, area)[0][0]

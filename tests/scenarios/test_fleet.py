@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import psutil
 
@@ -67,6 +68,7 @@ def test_a_hundred_tickets_leave_no_disk_or_process_in_use_and_lose_no_work(new_
     stack.sql("UPDATE pools_pool SET capacity = 16")
     repo.commit({".gitignore": "build.bin\n"})
     titles = [f"{how}-{number}" for how, count in ENDINGS.items() for number in range(count)]
+    Random(1).shuffle(titles)  # Merges take turns, and the other tickets use the time between.
     before = disk_use(stack.home)
     assert strays_of(home) == []
 
@@ -85,7 +87,8 @@ def test_a_hundred_tickets_leave_no_disk_or_process_in_use_and_lose_no_work(new_
     [mirror] = stack.home.glob("mirrors/*")
     kept = repo.git("log", "--all", "--name-only", "--format=", cwd=mirror).split()
     assert set(titles) <= set(kept)
-    assert {name for name in repo.files() if name in titles} == set(titles[: ENDINGS["merged"]])
-    for run in runs[-ENDINGS["lost"] :]:
+    merged = {title for title in titles if title.startswith("merged")}
+    assert set(titles) & set(repo.files()) == merged
+    for run in (run for run in runs if run.title.startswith("lost")):
         patch = team.http.get(f"sessions/{run.session()['id']}/saved-work/").text
         assert f"+The work on {run.title}." in patch

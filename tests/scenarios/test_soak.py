@@ -12,8 +12,9 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
-def own_stack():
-    with expendable_stack(RENSEI_RECONCILE_SECONDS="1") as stack:
+def own_stack(tmp_path_factory):
+    no_model = str(tmp_path_factory.mktemp("embedder"))
+    with expendable_stack(RENSEI_RECONCILE_SECONDS="1", RENSEI_EMBEDDER=no_model) as stack:
         yield stack
 
 
