@@ -2,13 +2,13 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connections
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from apps.core.tenancy import current_database
 from apps.orgs.access import Person
 from apps.policy.layers import Layer, Policy
 from apps.policy.models import Halt, PolicyRevision, layer_from
-from apps.projects.access import projects_for
+from apps.projects.access import visible_to
 
 _LATEST = """(
     SELECT json_build_array(text, presets, number) FROM policy_policyrevision
@@ -18,7 +18,7 @@ _LATEST = """(
 
 def revisions_for(person: Person) -> QuerySet[PolicyRevision]:
     """Every member may read the rules that their agents work under."""
-    return PolicyRevision.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
+    return PolicyRevision.objects.filter(visible_to(person))
 
 
 def policy_column(project_id: str) -> str:

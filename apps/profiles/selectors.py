@@ -1,6 +1,6 @@
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from apps.orgs.access import Person
@@ -18,7 +18,7 @@ from apps.profiles.models import (
     TierName,
 )
 from apps.profiles.providers import CatalogEntry
-from apps.projects.access import projects_for
+from apps.projects.access import visible_to
 from apps.runner.harnesses import HARNESSES
 
 
@@ -32,12 +32,12 @@ def profiles_for(person: Person) -> QuerySet[Profile]:
 
 
 def assignments_for(person: Person) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
+    return Assignment.objects.filter(visible_to(person))
 
 
 def caps_for(person: Person) -> QuerySet[Cap]:
     """Every member sees the org's caps, as those stop their runs too."""
-    return Cap.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
+    return Cap.objects.filter(visible_to(person))
 
 
 def pauses_for(person: Person) -> QuerySet[Pause]:

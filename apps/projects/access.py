@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.core.errors import Forbidden, NotFound
 from apps.orgs.access import Person
@@ -13,6 +13,11 @@ def projects_for(person: Person) -> QuerySet[Project]:
     if person.is_org_admin:
         return Project.objects.all()
     return Project.objects.filter(members__member=person.membership)
+
+
+def visible_to(person: Person) -> Q:
+    """For rows with an optional project: the whole org's, and those of the person's projects."""
+    return Q(project=None) | Q(project__in=projects_for(person))
 
 
 def projects_with_role(person: Person, least: Role) -> QuerySet[Project]:

@@ -7,7 +7,7 @@ from django.utils.text import slugify
 from apps.core.errors import NotFound
 from apps.core.text import one_line
 from apps.orgs.access import Person
-from apps.projects.access import projects_for
+from apps.projects.access import projects_for, visible_to
 from apps.swarm.ceiling import Ceiling, Grant, grant_list
 from apps.swarm.models import Agent, Message, SpawnKey, SpawnLimit, Task
 
@@ -23,7 +23,7 @@ def spawn_keys_for(person: Person) -> QuerySet[SpawnKey]:
 
 
 def spawn_limits_for(person: Person) -> QuerySet[SpawnLimit]:
-    return SpawnLimit.objects.filter(Q(project=None) | Q(project__in=projects_for(person)))
+    return SpawnLimit.objects.filter(visible_to(person))
 
 
 def agents_for(person: Person) -> QuerySet[Agent]:

@@ -29,7 +29,10 @@ def dispatch_child(caller: Caller, arguments: ChildRequest) -> results.Child:
     authority. It starts from the commit that you started from, without your edits. This returns
     at once; its result comes to your mailbox. It is cancelled if you finish first.
     """
-    sent = spawning.dispatch_child(arguments, actor=caller)
+    return child_of(spawning.dispatch_child(arguments, actor=caller))
+
+
+def child_of(sent: spawning.Dispatched) -> results.Child:
     ceiling = selectors.ceiling_of(sent.child).as_limits()
     return results.Child.of(sent.child, task_id=sent.child.id, ceiling=ceiling, notes=sent.notes)
 

@@ -11,8 +11,7 @@ from apps.core.errors import Invalid
 from apps.swarm import results
 from apps.swarm.callers import Caller
 from apps.swarm.requests import ChildRequest, Count, Name
-from apps.swarm.selectors import ceiling_of
-from apps.swarm.tools import MessageId
+from apps.swarm.tools import MessageId, child_of
 
 _SHOWN_EDITS = 2
 """Each may be 12,000 bytes, and a harness shows only so much of a result."""
@@ -36,9 +35,7 @@ def spawn_subtask(caller: Caller, arguments: SpawnSubtask) -> results.Child:
     returns at once; its result comes to your mailbox. You cannot pass while it is at work.
     """
     request = ChildRequest(**arguments.model_dump(exclude={"reviewable"}))
-    sent = groups.spawn_subtask(request, actor=caller, reviewable=arguments.reviewable)
-    ceiling = ceiling_of(sent.child).as_limits()
-    return results.Child.of(sent.child, task_id=sent.child.id, ceiling=ceiling, notes=sent.notes)
+    return child_of(groups.spawn_subtask(request, actor=caller, reviewable=arguments.reviewable))
 
 
 class RequestWorkMode(Arguments):

@@ -10,8 +10,8 @@ from django.urls import path
 
 from apps.console import swarms
 from apps.console.middleware import also_allowing
+from apps.console.pages.sessions import session_for
 from apps.console.signin import for_members
-from apps.core.errors import NotFound
 from apps.orgs.access import Person
 from apps.sessions.models import Session
 from apps.sessions.selectors import sessions_for
@@ -37,8 +37,7 @@ def run_swarm(request: HttpRequest, person: Person, run_id: UUID) -> HttpRespons
 @with_a_terminal
 @for_members
 def watch(request: HttpRequest, person: Person, session_id: UUID) -> HttpResponse:
-    if (session := sessions_for(person).filter(id=session_id).first()) is None:
-        raise NotFound("session")
+    session = session_for(person, session_id)
     run = runs_for(person).filter(budget=session.budget_id).first()
     return _show(request, session.budget_id, run, session)
 
