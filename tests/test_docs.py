@@ -30,6 +30,12 @@ def test_every_link_and_every_claim_leads_to_a_file():
     assert [path for path in named if not path.exists()] == []
 
 
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name}" not in readme] == []
+
+
 def test_the_threat_model_names_only_tests_that_exist():
     page = (ROOT / "SECURITY.md").read_text()
     tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
