@@ -65,7 +65,7 @@ def true_values(world: World, trials: list[Trial]) -> dict[str, float]:
 
 
 def normal_interval_covers(trials: list[Trial], arm: str, value: float) -> bool:
-    gains = [trial.reward / trial.odds[arm] if trial.arm == arm else 0 for trial in trials]
+    gains = [(each.reward or 0) / each.odds[arm] if each.arm == arm else 0 for each in trials]
     return abs(fmean(gains) - value) <= 1.96 * stdev(gains) / len(gains) ** 0.5
 
 

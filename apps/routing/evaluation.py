@@ -1,5 +1,6 @@
 """What other ways of choosing would have earned, from the log. Nothing here reads the database."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,12 +18,12 @@ Odds = Mapping[str, float]
 
 @dataclass(frozen=True)
 class Trial:
-    """A decision among several arms, whose reward is known."""
+    """A decision among several arms."""
 
     ranking: Ranking
     was_live: bool
     arm: str
-    reward: float
+    reward: float | None
 
     @property
     def odds(self) -> Odds:
@@ -66,15 +67,15 @@ def evaluate(trials: Sequence[Trial]) -> list[Estimate]:
 
 
 def _estimate(name: str, policy: Policy, trials: Sequence[Trial]) -> Estimate:
-    weights, rewards, unsupported = [], [], 0
+    supported, unsupported = [], 0
     for trial in trials:
         if (wanted := policy(trial)) is None:
             continue
         if wanted.keys() <= (logged := trial.odds).keys():
-            weights.append(wanted.get(trial.arm, 0) / logged[trial.arm])
-            rewards.append(trial.reward)
-        else:
+            supported.append((trial, wanted.get(trial.arm, 0) / logged[trial.arm]))
+        elif trial.reward is not None:
             unsupported += 1
+    weights, rewards = _with_rewards(supported)
     found = partial(Estimate, name, len(weights), unsupported)
     if unsupported and not weights:
         why = "Each choice was fixed, so the log cannot say how another would have done."
@@ -87,6 +88,18 @@ def _estimate(name: str, policy: Policy, trials: Sequence[Trial]) -> Estimate:
     losses = [weight - gain for weight, gain in zip(weights, gains, strict=True)]
     low, high = sorted([_least_mean(gains), 1 - _least_mean(losses)])
     return found(size, sum(gains) / len(gains), sum(gains) / total, (low, high))
+
+
+def _with_rewards(weighted: Sequence[tuple[Trial, float]]) -> tuple[list[float], list[float]]:
+    """An arm's rewards also stand for its decisions that have none.
+
+    Were those only dropped, an arm that often crashes would inflate every other arm's figures.
+    """
+    known = [(each.arm, w, each.reward) for each, w in weighted if each.reward is not None]
+    chosen = Counter(trial.arm for trial, _ in weighted)
+    rewarded = Counter(arm for arm, _, _ in known)
+    scale = {arm: chosen[arm] * len(known) / (n * len(weighted)) for arm, n in rewarded.items()}
+    return [weight * scale[arm] for arm, weight, _ in known], [reward for _, _, reward in known]
 
 
 def _least_mean(values: Sequence[float]) -> float:

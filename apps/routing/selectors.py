@@ -73,6 +73,6 @@ def evaluation_for(person: Person, *, work_type: str, days: int) -> Evaluation:
     trials = [
         Trial(Ranking.model_validate(ranking), basis == Decision.Basis.LIVE, arm, reward)
         for ranking, basis, arm, reward in rows
-        if reward is not None
     ]
-    return Evaluation(len(rows), len(rows) - len(trials), evaluate(trials) if trials else [])
+    unknown = sum(trial.reward is None for trial in trials)
+    return Evaluation(len(trials), unknown, evaluate(trials) if unknown < len(trials) else [])

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -55,6 +56,21 @@ def test_shadow_decisions_do_not_dilute_what_live_ones_show():
     mixed = estimates(log_of(300, live=False, seed=1) + live)["always b"]
 
     assert (mixed.ips, mixed.unsupported) == (estimates(live)["always b"].ips, 300)
+
+
+def test_an_arm_whose_sessions_mostly_crash_does_not_inflate_another():
+    log = log_of(2000, live=True)
+    crashed = [
+        replace(trial, reward=None) if trial.arm == "a" and number % 10 else trial
+        for number, trial in enumerate(log)
+    ]
+
+    found = estimates(crashed)
+
+    assert found["always b"].ips == pytest.approx(estimates(log)["always b"].ips)
+    for arm, chance in CHANCES.items():
+        low, high = found[f"always {arm}"].interval
+        assert low <= chance <= high
 
 
 def test_a_thin_log_gives_no_figure():
