@@ -26,6 +26,7 @@ class Exclusion(StrEnum):
     PLUGINS_UNSUPPORTED = "plugins_unsupported"
     NO_TERMINAL = "no_terminal"
     PROVIDER_FAILED = "provider_failed"
+    CRASHING = "crashing"
     NOT_INSTALLED = "not_installed"
     POLICY = "policy"
 

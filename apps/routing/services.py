@@ -1,6 +1,7 @@
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from uuid import UUID
 
 from apps.audit import services as audit
@@ -18,6 +19,9 @@ from apps.routing.models import STAGES, Candidate, Decision, Exclusion, Mode, ca
 from apps.routing.ranking import distinct, rank
 from apps.routing.selectors import beliefs_about, is_killed, routing_policy
 from apps.runner.harnesses import HARNESSES
+
+MAX_CRASHES_OF_AN_ARM = 2
+"""One may be the machine's. After two at one piece of work, another arm has a turn."""
 
 _REMEDIES: dict[Exclusion | None, str] = {
     Exclusion.NOT_INSTALLED: "Run `rensei harness install {harness}` on Rensei's host.",
@@ -54,6 +58,8 @@ class Work:
     needs_a_terminal: bool = False
     pinned: bool = False
     """Its first usable arm has been ruled on or promised, so ranking must not choose another."""
+    crashed_arms: Sequence[Arm] = ()
+    """One for each session that has crashed at this very work."""
 
 
 def _exclusion(arm: Arm, work: Work) -> Exclusion | None:
@@ -95,6 +101,17 @@ def _candidate(arm: Arm, work: Work) -> Candidate:
     return Candidate(arm=arm, key=_key_of(arm, access))
 
 
+def _without_crashing(candidates: list[Candidate], work: Work) -> list[Candidate]:
+    """A crash is no evidence, so ranking alone would go on drawing an arm that always crashes."""
+    steadier = [
+        Candidate(arm=each.arm, excluded=Exclusion.CRASHING)
+        if not each.excluded and work.crashed_arms.count(each.arm) >= MAX_CRASHES_OF_AN_ARM
+        else each
+        for each in candidates
+    ]
+    return candidates if all(each.excluded for each in steadier) else steadier
+
+
 def _require_no_wait(candidates: list[Candidate]) -> None:
     if resets := [(c.paused_until, c.arm.profile) for c in candidates if c.paused_until]:
         until, profile = min(resets)
@@ -112,7 +129,7 @@ def weigh(work: Work) -> Decision:
             f"No model is assigned to {work.work_type} work. "
             "Pass --model PROVIDER:MODEL or --agent-command CMD, or add an assignment.",
         )
-    candidates = [_candidate(arm, work) for arm in resolution.arms]
+    candidates = _without_crashing([_candidate(arm, work) for arm in resolution.arms], work)
     chosen = next((i for i, candidate in enumerate(candidates) if not candidate.excluded), None)
     if chosen is None:
         _require_no_wait(candidates)
@@ -134,6 +151,13 @@ def weigh(work: Work) -> Decision:
         basis=Decision.Basis.PINNED,
         propensity=1,
     )
+
+
+def prepare_to_rank(work: Work) -> None:
+    """Call it before taking a lock: scipy is slow to load, and large, so it waits to be needed."""
+    resolution = cascade.resolve(work.project_id, work.work_type, work.overrides)
+    if resolution and len(resolution.arms) > 1 and not is_killed():
+        import_module("scipy.special")
 
 
 def _rank(decision: Decision) -> None:

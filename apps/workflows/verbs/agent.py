@@ -11,7 +11,7 @@ from apps.profiles.models import Fault, WorkType
 from apps.profiles.selectors import last_call_of
 from apps.repos.mirror import Conflict
 from apps.repos.trailers import with_trailers
-from apps.routing.services import AllPaused, Unroutable, Work, weigh
+from apps.routing.services import AllPaused, Unroutable, Work, prepare_to_rank, weigh
 from apps.runner.redaction import Redactor
 from apps.sessions.dispatch import dispatch_agent, work_for
 from apps.sessions.models import Session, State
@@ -72,7 +72,11 @@ def dispatch(visit: Visit, config: Dispatch, earlier: list[Session]) -> None:
         failed_arms=_arms_that_ended(State.PROVIDER_FAILED, earlier),
         interactive=config.interactive,
     )
-    work = replace(work, limited_arms=_arms_that_ended(State.RATE_LIMITED, earlier))
+    work = replace(
+        work,
+        limited_arms=_arms_that_ended(State.RATE_LIMITED, earlier),
+        crashed_arms=_arms_that_ended(State.CRASHED, earlier),
+    )
     try:
         if run.reason:  # It is waiting, so look before git is put to work.
             weigh(work)
@@ -101,6 +105,7 @@ def _start_session(
     task = briefing.task_for(
         visit, card, instructions=config.prompt, place=introduction(agent, handoff)
     )
+    prepare_to_rank(work)
     with unit():
         lock_agents(run.project_id)
         session = dispatch_agent(
