@@ -37,9 +37,12 @@ class EvidenceSerializer(serializers.ModelSerializer):
 class DecisionDetailSerializer(DecisionSerializer):
     evidence = EvidenceSerializer(many=True, source="evidence_in_order")
     reward = serializers.FloatField(source="reward.value", allow_null=True)
+    placement = serializers.JSONField(
+        source="session.placement", allow_null=True, help_text="The pools that were weighed."
+    )
 
     class Meta(DecisionSerializer.Meta):
-        fields = [*DecisionSerializer.Meta.fields, "evidence", "reward"]
+        fields = [*DecisionSerializer.Meta.fields, "placement", "evidence", "reward"]
 
 
 class DecisionQuerySerializer(serializers.Serializer):

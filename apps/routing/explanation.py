@@ -30,6 +30,26 @@ class RecordedEvidence(BaseModel):
     value: float
 
 
+class RecordedNeeds(BaseModel):
+    runtime: str
+
+
+class RecordedPool(BaseModel):
+    pool: str
+    provider: str
+    isolation: str
+    excluded: str | None = None
+
+
+class RecordedPlacement(BaseModel):
+    needs: RecordedNeeds
+    preference: list[str]
+    options: list[RecordedPool]
+    chosen: str = ""
+    """Empty until the session starts."""
+    machine: str = ""
+
+
 class Record(BaseModel):
     """A decision as the API gives it. The defaults are those of one from before any ranking."""
 
@@ -43,13 +63,21 @@ class Record(BaseModel):
     arm_key: str = ""
     propensity: float = 1
     ranking: Ranking | None = None
+    placement: RecordedPlacement | None = None
     evidence: list[RecordedEvidence] = []
     reward: float | None = None
 
 
 def mismatches(record: Record) -> list[str]:
     """Each way in which the record's outcome does not follow from its inputs."""
-    return list(_mismatches(record))
+    return [*_mismatches(record), *_misplacements(record.placement)]
+
+
+def _misplacements(placement: RecordedPlacement | None) -> Iterator[str]:
+    if placement and placement.chosen:
+        first = next((each.pool for each in placement.options if not each.excluded), "none")
+        if placement.chosen != first:
+            yield f"The pool is {placement.chosen}, and the first that could take it is {first}."
 
 
 def _mismatches(record: Record) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from itertools import takewhile
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict
@@ -69,8 +70,11 @@ class Placement(BaseModel):
         return [option for option in self.options if not option.excluded]
 
     def settled(self, pool: Pool, machine: str, passed: Mapping[UUID, PassedOver]) -> "Placement":
+        """A pool that was deleted while the session waited is passed over with no reason given."""
+        ahead = takewhile(lambda each: each.id != pool.id, self.open)
+        reasons = {each.id: passed.get(each.id, PassedOver.UNAVAILABLE) for each in ahead}
         options = [
-            each.model_copy(update={"excluded": each.excluded or passed.get(each.id)})
+            each.model_copy(update={"excluded": each.excluded or reasons.get(each.id)})
             for each in self.options
         ]
         return self.model_copy(update={"options": options, "chosen": pool.name, "machine": machine})
@@ -140,7 +144,8 @@ def _exclusion(
         return PassedOver.NOT_INSTALLED
     if needs.shares_its_tree and not provider.shares_trees:
         return PassedOver.NO_SHARED_TREES
-    is_sent_there = is_preferred or needs.runtime == "cloud" or needs.granted == {pool.name}
+    is_all_it_has = needs.granted == frozenset([pool.name])
+    is_sent_there = is_preferred or needs.runtime == "cloud" or is_all_it_has
     if needs.borrows_from_host and can_stay and not (provider.on_this_host or is_sent_there):
         return PassedOver.BORROWS_FROM_HOST
     return None

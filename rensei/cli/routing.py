@@ -16,7 +16,7 @@ from rensei.cli.client import Api
 from rensei.cli.terminal import Json, WrongCall, option
 
 if TYPE_CHECKING:
-    from apps.routing.explanation import Record
+    from apps.routing.explanation import Record, RecordedPlacement
 
 _MAX_RECORD_CHARACTERS = 10_000_000
 _HOW_TO_SAVE = "Save one with `rensei routing explain ID --json`."
@@ -175,12 +175,28 @@ def _story(record: "Record") -> Iterator[str]:
         yield f"The seed {ranking.seed} draws candidate {ranking.drawn + 1}."
     yield f"Candidate {record.chosen + 1} was chosen, with propensity {record.propensity:.4g}."
     yield _BASES[record.basis]
+    if record.placement:
+        yield from _story_of_pools(record.placement)
+    if record.evidence:
+        yield "The evidence since:"
     for fact in record.evidence:
         where = f"day {fact.number}" if fact.kind == "survival" else f"step {fact.number}"
         yield f"  {fact.kind}, at {where}: {fact.value:.2g}"
     yield (
         "It has no reward yet." if record.reward is None else f"Its reward is {record.reward:.2g}."
     )
+
+
+def _story_of_pools(placement: "RecordedPlacement") -> Iterator[str]:
+    preferred = ", ".join(placement.preference) or "no pool"
+    yield f"The card's runtime is {placement.needs.runtime}, and the project prefers {preferred}:"
+    for each in placement.options:
+        fate = "spare" if placement.chosen else "open; the session has not started"
+        if each.excluded:
+            fate = f"passed over: {each.excluded}"
+        elif each.pool == placement.chosen:
+            fate = f"chosen, on {placement.machine}" if placement.machine else "chosen"
+        yield f"  {each.pool} ({each.provider}, isolation {each.isolation}): {fate}"
 
 
 @routing.command()

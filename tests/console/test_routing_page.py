@@ -48,6 +48,10 @@ def test_the_page_shows_each_arm_of_the_viewers_projects(stack, team, repo, tab,
     assert "3 merged" in page.get_by_role("region", name="Throughput").inner_text()
     assert secret not in page.content()
 
+    page.goto(f"{stack.url}/sessions/{runs[0].session('implement')['id']}/routing/")
+    page.inspect("session-routing")
+    assert "chosen" in rows_of(page, "Placement")["local"]
+
     owner = team.browser()
     assert secret in owner.get("/fleet/routing/").text
     assert a not in team.colleague().browser().get("/fleet/routing/").text

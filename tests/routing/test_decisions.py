@@ -90,6 +90,13 @@ def test_a_cost_weight_turns_work_to_the_cheaper_arm(team, router):
     assert "$10.00 a session" in team.cli("routing", "status").stdout
 
 
+def test_an_arm_that_crashes_is_kept_while_there_is_no_other(router):
+    twice = {"crashed_arms": [FIRST, FIRST]}
+
+    assert router.decide(**twice).arm == SECOND
+    assert router.decide(FIRST, Arm(profile="misspelt"), **twice).arm == FIRST
+
+
 def test_a_decision_is_rebuilt_from_its_record_and_a_changed_one_is_caught(team, router, tmp_path):
     team.post("routing/configure", mode="live")
     decision = router.decide(Arm(profile="misspelt"), FIRST, SECOND)
@@ -102,7 +109,10 @@ def test_a_decision_is_rebuilt_from_its_record_and_a_changed_one_is_caught(team,
     ranking = record["ranking"]
     first = ranking["contenders"][0]
     other = 3 - record["chosen"]
+    pools = [{"pool": name, "provider": "local", "isolation": "sealed"} for name in "ab"]
+    jumped = {"needs": {"runtime": "any"}, "preference": [], "options": pools, "chosen": "b"}
     for change, complaint in [
+        ({"placement": jumped}, "the first that could take it is a"),
         ({"propensity": 0.9}, "The propensity"),
         ({"chosen": other}, "was chosen"),
         ({"chosen": 0}, "no usable"),

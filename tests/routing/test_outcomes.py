@@ -1,7 +1,7 @@
 """What real runs teach, stage by stage."""
 
 from apps.workflows import outcomes
-from tests.gateway.caller import add_profile, asks_or_gives_up, assign
+from tests.gateway.caller import add_profile, asks_or_gives_up, assign, start
 from tests.support.agents import (
     ESCALATE,
     IMPLEMENT_AND_TEST,
@@ -40,8 +40,15 @@ def test_only_work_that_gets_past_tests_review_and_signoff_is_a_success(team, re
     counts = {each["work_type"]: each["rewards"] for each in posteriors}
     assert counts == {"development": 3, "qa": 2, "research": 1}
     last = run.session("implement")["id"]
-    assert "merge, at step" in team.cli("routing", "explain", last).stdout
-    assert "Signoff" in team.browser().get(f"/sessions/{last}/routing/").text
+    story = team.cli("routing", "explain", last).stdout
+    assert "merge, at step" in story
+    assert "  local (bubblewrap, isolation sealed): chosen\n" in story
+    assert "isolation none): passed over: not_granted" in story
+    assert story.endswith("Rebuilt, it matches.\n")
+    browser = team.browser()
+    assert "Signoff" in browser.get(f"/sessions/{last}/routing/").text
+    for session in (last, run.session("test")["id"]):
+        assert "passed over</span> not granted" in browser.get(f"/sessions/{session}/routing/").text
 
 
 def test_a_cancellation_a_block_and_a_silent_reviewer_say_nothing_of_the_work(team, repo, latch):
@@ -73,6 +80,25 @@ def test_failed_tests_and_cost_count_and_a_providers_outage_does_not(team, repo,
     [posterior] = team.get("routing/status")["posteriors"]
     assert posterior["arm_key"].endswith("/local:test-model")
     assert (posterior["beta"], posterior["cost_usd"]) == (2, 0.2)
+
+
+def test_crashes_and_a_budget_stop_are_no_evidence_and_two_crashes_pass_the_work_on(
+    team, repo, serve
+):
+    add_profile(team, "ours", serve(Model))
+    spender = {"harness": "command", "command": asks_or_gives_up(), "profile": "ours"}
+    team.post("assignments", arms=[{"harness": "command", "command": "kill -9 $$"}, spender])
+    team.post("caps", limit_tokens=0)
+
+    run = start(team, repo).settle()
+
+    sessions = run.sessions()
+    assert [each["state"] for each in sessions] == ["crashed", "crashed", "out_of_budget"]
+    assert sessions[2]["routing"]["candidates"][0]["excluded"] == "crashing"
+    with team.inside():
+        outcomes.report(run.id)
+    assert rewards_of(run, "implement") == [None] * 3
+    assert team.get("routing/status")["posteriors"] == []
 
 
 def test_a_child_gets_the_arm_that_was_ruled_on_even_in_live_mode(team, repo):

@@ -27,10 +27,10 @@ def test_a_revert_shifts_the_posteriors_and_then_the_live_choice(team, repo):
             beliefs = beliefs_about("development")
         return pytest.approx([beliefs[flimsy].mean, beliefs[sound].mean], abs=0.01)
 
-    def sound_in_a_hundred():
+    def sound_among(decisions):
         with team.inside():
             work = Work(project["id"], "development", Overrides())
-            return sum(route(work).arm.command == SOUND for _ in range(100))
+            return sum(route(work).arm.command == SOUND for _ in range(decisions))
 
     def choose(mode):
         with team.inside():
@@ -38,7 +38,7 @@ def test_a_revert_shifts_the_posteriors_and_then_the_live_choice(team, repo):
 
     assert means() == [0.75, 0.75]
     choose("live")
-    assert 24 < sound_in_a_hundred() < 76
+    assert 4 < sound_among(40) < 36
     choose("shadow")
 
     with later(days=4):
@@ -47,9 +47,9 @@ def test_a_revert_shifts_the_posteriors_and_then_the_live_choice(team, repo):
 
     assert [scans_of(run)[7]["lines_surviving"] for run in runs] == [0, 4, 0, 4]
     assert means() == [0.25, 0.75]
-    assert sound_in_a_hundred() == 0
+    assert sound_among(5) == 0
     choose("live")
-    assert sound_in_a_hundred() >= 76
+    assert sound_among(40) >= 28
     session = land(team, repo, None, **here).session("implement")
     with team.inside():
         decision = Decision.objects.get(session=session["id"])

@@ -192,9 +192,9 @@ class History:
         for row in self._git("cat-file", "--batch-check", given=_records(*blobs)).splitlines():
             if row.endswith(b" missing"):
                 raise self._incomplete()
-            blob, _, size = row.decode().split()
-            if int(size) <= MAX_FILE_BYTES:
-                sizes[blob] = int(size)
+            blob, _, digits = row.decode().split()
+            if (size := int(digits)) <= MAX_FILE_BYTES:
+                sizes[blob] = size
         if sum(sizes.values()) > MAX_STEP_BYTES:
             said = f"One commit changes more than {MAX_STEP_BYTES // 2**20} MiB of files"
             raise Skipped("too_large", f"{said}, which is too much to look for moved code in.")
