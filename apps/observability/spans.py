@@ -139,9 +139,9 @@ def _trace_model_call(called: ModelCalled) -> None:
             "gen_ai.provider.name": _IN_THE_CONVENTIONS.get(access.provider, access.provider),
             "gen_ai.request.model": access.model,
             "gen_ai.conversation.id": session_id,
-            "gen_ai.usage.input_tokens": used and used.input_tokens,
-            "gen_ai.usage.output_tokens": used and used.output_tokens,
-            "gen_ai.usage.cache_read.input_tokens": used and used.cached_tokens,
+            "gen_ai.usage.input_tokens": used.input_tokens if used else None,
+            "gen_ai.usage.output_tokens": used.output_tokens if used else None,
+            "gen_ai.usage.cache_read.input_tokens": used.cached_tokens if used else None,
             "rensei.cost_usd": float(used.cost_usd) if used and used.cost_usd is not None else None,
         },
     )

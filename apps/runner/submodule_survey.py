@@ -77,7 +77,7 @@ def main(mode: str, notes: str, *ignored: str) -> object:
     with tempfile.TemporaryDirectory() as blank:
         if mode == "compare":
             is_noted = os.path.exists(notes)  # Not if the agent has added the first submodule.
-            old_pins, before = json.loads(Path(notes).read_text()) if is_noted else ({}, {})
+            old_pins, before = json.loads(Path(notes).read_text() if is_noted else "[{}, {}]")
             pins |= old_pins
             removed = tuple(f"{path}/" for path in pins if not os.path.isdir(path))
             after = _Survey(blank, ignored).of(pins)

@@ -63,7 +63,7 @@ class Writer:
         self._archive = archive
         self._digests: dict[str, str] = {}
 
-    def add(self, name: str, chunks: Iterable[bytes | memoryview]) -> None:
+    def add(self, name: str, chunks: Iterable[bytes | bytearray | memoryview]) -> None:
         digest = hashlib.sha256()
         with self._archive.open(name, "w", force_zip64=True) as member:
             for chunk in chunks:

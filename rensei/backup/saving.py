@@ -93,7 +93,7 @@ def _save_the_database(
             database=tables.save(connection, file),
         )
         has_recordings = "terminal_recording" in manifest.database.tables
-        recorded = connection.execute(_RECORDED) if has_recordings else []
+        recorded = connection.execute(_RECORDED).fetchall() if has_recordings else []
         return manifest, keys, {session for (session,) in recorded}
 
 

@@ -27,6 +27,6 @@ def postgres_alone(home: Home) -> Iterator[str]:
         database.create_embedded(servers.superuser_url, owner_password=keys["owner_password"])
         yield url
     finally:
-        processes.stop([server and processes.find(server.identity)])
+        processes.stop([processes.find(server.identity)] if server else [])
         shutil.rmtree(servers.sockets, ignore_errors=True)
         write_private(home.state_file, json.dumps(last))
