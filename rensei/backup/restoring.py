@@ -48,6 +48,7 @@ def restore(home: Home, file: IO[bytes]) -> Restored:
         key = _require_its_key(backup.manifest, keys.get("encryption_key", ""))
         if url := os.environ.get("DATABASE_URL", ""):
             _require_no_tables(url)
+            database.ensure_vectors(url)
         with take_home(home), servers:
             servers.callback(os.umask, os.umask(0o077))
             with _all_or_nothing(home, servers):

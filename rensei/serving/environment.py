@@ -57,14 +57,17 @@ def require_the_first_key(home: Home) -> None:
         )
 
 
-def name_the_application_role(*, make_it: bool) -> None:
-    """Unless one is given. Its password follows from the key, which every role has."""
+def reach_the_database(*, is_preparing: bool) -> None:
+    """Unless the confined role is given, its password follows from the key, which all have."""
     owner_url = os.environ["DATABASE_URL"]
     database.require_ours(owner_url)
+    if is_preparing:
+        database.ensure_vectors(owner_url)
     if not os.environ.get(_APP_URL):
         key = os.environ["RENSEI_ENCRYPTION_KEY"].encode()
         password = hmac.digest(key, b"rensei-app-role-v1", "sha256").hex()
-        os.environ[_APP_URL] = database.application_url(owner_url, password=password, make=make_it)
+        url = database.application_url(owner_url, password=password, make=is_preparing)
+        os.environ[_APP_URL] = url
 
 
 def listener(default: str = "") -> socket.socket | None:

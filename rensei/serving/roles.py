@@ -19,8 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def _django(*, makes_the_role: bool = False) -> Iterator[None]:
-    environment.name_the_application_role(make_it=makes_the_role)
+def _django(*, is_preparing: bool = False) -> Iterator[None]:
+    environment.reach_the_database(is_preparing=is_preparing)
     try:
         roles.load_django()
         logging.captureWarnings(True)
@@ -32,7 +32,7 @@ def _django(*, makes_the_role: bool = False) -> Iterator[None]:
 def prepare(*, close_local_pools: bool) -> None:
     home = environment.check()
     health.require_redis(os.environ["REDIS_URL"])
-    with _django(makes_the_role=True):
+    with _django(is_preparing=True):
         from rensei.serving import preparedness
         from rensei.stack.prepare import prepare
 
