@@ -8,7 +8,8 @@ WORKDIR /src
 # As constraints, the pins give versions and hashes, and leave out what only the tests need.
 COPY pyproject.toml requirements.txt ./
 RUN python -m venv /opt/rensei/venv \
-    && pip install --quiet --no-cache-dir --constraint requirements.txt uv \
+    && sed -n '/^uv==/,/[0-9a-f]$/p' requirements.txt > uv.txt \
+    && pip install --quiet --no-cache-dir --require-hashes --requirement uv.txt \
     && uv pip install --quiet --python /opt/rensei/venv --compile-bytecode \
         --requirements pyproject.toml --constraints requirements.txt
 
@@ -34,8 +35,10 @@ RUN apt-get update \
     && install --directory --owner rensei --group rensei --mode 0700 /var/lib/rensei
 COPY --from=build /opt/rensei /opt/rensei
 ENV PATH=/opt/rensei/venv/bin:$PATH \
+    HF_HOME=/tmp/huggingface \
     RENSEI_CACHE=/opt/rensei/cache \
     RENSEI_HOME=/var/lib/rensei \
+    RENSEI_EMBEDDER=/var/lib/rensei/embedder \
     RENSEI_LISTEN=0.0.0.0:8700 \
     RENSEI_LOG_FORMAT=json
 USER 10001:10001
