@@ -21,7 +21,7 @@ _CUES = {
 }
 _ASSENT = re.compile(
     r"\b(?:lgtm|looks?|good|great|fine|nice|work|to me|thanks?|you|ship it|go ahead|approved?|ok"
-    r"|okay|please|try again|retry|changes requested)\b|^\S+:",
+    r"|okay|please|try again|retry|changes requested)\b|^(?:\S+: ){1,2}",
     re.IGNORECASE,
 )
 

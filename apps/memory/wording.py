@@ -16,7 +16,9 @@ _LONGEST_TERM = 80
 _FILLER = re.compile("a|an|the|please|kindly|just|really|also|here|that|this|is|are|be")
 _TURNS = re.compile(
     "no|not|never|nor|none|t|cannot|without|avoid|stop|except|unless|only|instead|but|if|longer"
+    "|dont|neither|nothing|nobody|nowhere|rarely|seldom|hardly|until|when|formerly|wrong"
 )
+_ENGLISH = re.compile(r"(?i)\b(?:the|and|with|from|that|this|should|must|always|every|each|use)\b")
 _MOST_ADDED = 0.25
 
 
@@ -43,7 +45,8 @@ def fingerprint(text: str) -> str:
 def says_the_same(first: str, second: str) -> bool:
     """The one only adds a few plain words to the other.
 
-    No measure of likeness will do: "use cents" and "never use cents" are very much alike.
+    No measure of likeness will do: "use cents" and "never use cents" are very much alike. Only
+    English negations are known, so in another language no word may be added.
     """
     shorter, longer = sorted((_gist(first), _gist(second)), key=len)
     added: list[str] = []
@@ -52,4 +55,5 @@ def says_the_same(first: str, second: str) -> bool:
             return False
         added += longer[start:end] if change == "insert" else []
     are_plain = all(word.isalpha() and not _TURNS.fullmatch(word) for word in added)
-    return are_plain and len(added) <= _MOST_ADDED * len(shorter)
+    is_english = _ENGLISH.search(f"{first} {second}") and all(map(str.isascii, added))
+    return are_plain and len(added) <= (_MOST_ADDED * len(shorter) if is_english else 0)

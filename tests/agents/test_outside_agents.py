@@ -7,6 +7,7 @@ from a2a.helpers import new_data_part, new_text_part
 
 from apps.sessions.models import Session
 from tests.agents.outside import TOKEN, OutsideAgent, keeps_working, says
+from tests.memory.support import NOTE, pin_a_note
 from tests.support.agents import ESCALATE, action, agent, implement, workflow
 from tests.support.swarm import Coordinator, project_of, script
 from tests.support.waiting import eventually
@@ -42,7 +43,7 @@ def test_a_workflow_has_an_outside_agent_review_the_change(team, repo, outside):
         await task.complete()
 
     publish(team, (auditor := outside(objects)).url)
-    project_reaching(team, repo, auditor)
+    pin_a_note(team, project_reaching(team, repo, auditor))
 
     run = team.run(repo, workflow=workflow(implement(), AUDIT, ESCALATE))
 
@@ -50,6 +51,7 @@ def test_a_workflow_has_an_outside_agent_review_the_change(team, repo, outside):
     assert run.way == ["implement:passed", "audit:failed"]
     assert (session["harness"], session["summary"]) == ("a2a", "No test.\n\nYou sent [redacted]")
     assert "+fixed" in auditor.texts[0]
+    assert NOTE in auditor.texts[0]
     assert [each["text"] for each in run.activity("audit")][:2] == [
         "Reading it.",
         "You sent [redacted]",

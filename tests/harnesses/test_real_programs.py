@@ -10,10 +10,12 @@ from apps.runner.harnesses import DRIVEN
 from apps.runner.tools.registry import WORK_TREE_TOOLS
 from rensei.harnesses.dialects import DIALECTS
 from rensei.harnesses.script import READ_TOKENS, WRITTEN_TOKENS, Call
+from tests.memory.support import NOTE, pin_a_note
 from tests.policy.rules import answer, next_ask, on_program
 from tests.support.agents import IMPLEMENT_OR_ESCALATE, ONLY_IMPLEMENT, implement, verdict, workflow
 from tests.support.harnesses import StreamingModel
 from tests.support.servers import Server
+from tests.support.swarm import project_of
 from tests.support.waiting import eventually
 from tests.tools.support import with_card
 
@@ -88,6 +90,7 @@ def test_each_wire_format_carries_the_tools_and_is_metered(team, repo, model, ha
     dialect = DIALECTS[harness]
     look = dialect.mcp("rensei", "a2a_inbox", {"show_sent": True, "wait_seconds": 0})
     model.script = [dialect.shell("echo made > made.txt"), look, dialect.finish()]
+    pin_a_note(team, project_of(team, repo))
 
     run = start_on(team, repo, model.arm(team, harness, wire)).settle()
 
@@ -96,6 +99,7 @@ def test_each_wire_format_carries_the_tools_and_is_metered(team, repo, model, ha
     assert [spoken for spoken, _ in model.requests] == [wire] * 4
     assert run.budget["tokens"] == 4 * (READ_TOKENS + WRITTEN_TOKENS)
     assert model.was_told("cursor")
+    assert NOTE in json.dumps(model.requests[0])
     tools = offered(model.requests[0][1])
     assert tools.keys() == held_by(run)
     for name, tool in tools.items():

@@ -2,6 +2,13 @@ from apps.memory.notes import HEADING
 from apps.sessions.models import Context
 from tests.support.agents import call
 
+NOTE = "Dates are kept in UTC."
+
+
+def pin_a_note(team, slug):
+    [project] = [each for each in team.all("projects") if each["slug"] == slug]
+    team.post("observations", project=project["id"], text=NOTE, is_pinned=True)
+
 
 def prompt_of(run, node="implement"):
     with run.team.inside():

@@ -5,8 +5,9 @@ from uuid import uuid4
 
 import pytest
 
-from apps.memory import services
-from apps.memory.models import Observation, Trial
+from apps.memory import search, services
+from apps.memory.embedder import DIMENSIONS
+from apps.memory.models import Embedding, Observation, Trial
 from tests.memory.support import notes_of, printed, texts, tool
 from tests.support.agents import ONLY_IMPLEMENT, agent, gate, implement, workflow
 from tests.support.swarm import Coordinator
@@ -70,6 +71,23 @@ def test_text_search_works_without_the_model_and_meaning_joins_it_once_that_is_t
     )
     [given] = team.get("recollections", session=child["session_id"])["results"]
     assert given["observations"] == [joined["results"][0]["id"]]
+
+
+def test_a_small_project_is_not_lost_among_a_large_ones_nearer_vectors(team, repo, project):
+    large, asked = project_on(team, repo, slug="large"), [1.0] + [0.0] * (DIMENSIONS - 1)
+    with team.inside():
+        rows = Observation.objects.bulk_create(
+            Observation(project_id=each["id"], text="Cents.", is_embedded=True)
+            for each in [*[large] * 400, project]
+        )
+        vectors = [*[asked] * 400, asked[::-1]]
+        Embedding.objects.bulk_create(
+            Embedding(project_id=row.project_id, observation=row, vector=vector)
+            for row, vector in zip(rows, vectors, strict=True)
+        )
+
+        assert list(search.by_vector(project["id"], asked)) == [rows[-1].id]
+        assert len(search.by_vector(large["id"], asked)) == search.HITS
 
 
 def test_a_download_that_fails_says_what_to_do(stack, serve, tmp_path):

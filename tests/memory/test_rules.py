@@ -24,6 +24,7 @@ RULE = "Keep every price of an invoice in whole cents, as an integer"
         (f"Always {RULE}", True),
         (f"Never {RULE}", False),
         (f"Don't {RULE}", False),
+        (f"Rarely {RULE}", False),
         (RULE.replace("cents", "euros"), False),
         (f"{RULE} in v2", False),
         (f"{RULE} and round each total down before the tax is added", False),
@@ -31,6 +32,15 @@ RULE = "Keep every price of an invoice in whole cents, as an integer"
 )
 def test_near_duplicates_are_told_from_contradictions(other, is_the_same):
     assert says_the_same(RULE, other) is says_the_same(other, RULE) is is_the_same
+
+
+@pytest.mark.parametrize(
+    ("rule", "negation"),
+    [("Preise in ganzen Cent speichern", "Nie"), ("храните все цены в целых центах", "Не")],
+)
+def test_a_negation_in_another_language_is_no_repeat(rule, negation):
+    assert not says_the_same(rule, f"{negation} {rule}")
+    assert says_the_same(rule, f"{rule.upper()}!")
 
 
 def test_a_name_is_searched_by_whole_and_in_parts():
@@ -51,6 +61,7 @@ def test_a_remark_is_kept_point_by_point_without_its_assent_or_its_code():
         ("preference", "金額は整数で保存する"),
     ]
     assert not rules.from_a_remark("grace: Changes requested.")
+    assert not rules.from_a_remark("grace: src/tax.py:12: Rename it.")
     long = rules.from_a_remark("This sentence is of an ordinary length. " * 30)
     assert len(long) > 1
     assert all(len(each.text) <= MAX_TEXT_CHARACTERS for each in long)

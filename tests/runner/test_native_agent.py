@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from tests.memory.support import NOTE, pin_a_note
 from tests.support.agents import ONLY_IMPLEMENT
 from tests.support.servers import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support.swarm import project_of
 
 pytestmark = pytest.mark.usefixtures("no_phases")
 
@@ -31,6 +33,7 @@ def test_the_agent_works_in_each_providers_own_format(team, repo, model, provide
     team.post("profiles", name="ours", secret_name="key", **profile)
     team.post("assignments", arms=[{"harness": "native", "profile": "ours"}])
     model.script = [("write", {"path": "docs/new.txt", "content": "héllo\n"})]
+    pin_a_note(team, project_of(team, repo))
 
     run = team.run(repo, agent_command=None, workflow=ONLY_IMPLEMENT)
 
@@ -38,6 +41,7 @@ def test_the_agent_works_in_each_providers_own_format(team, repo, model, provide
     assert "+héllo" in diff(run)
     assert [call.path for call in model.calls] == [route] * 2
     assert "You make the change that a ticket asks for" in json.dumps(model.calls[0].body)
+    assert NOTE in json.dumps(model.calls[0].body)
     assert "Wrote docs/new.txt." in json.dumps(model.calls[1].body)
     assert run.budget["tokens"] == 2 * (INPUT_TOKENS + OUTPUT_TOKENS)
     assert (run.session()["ruled_on"], run.session()["summary"]) == ("every_tool_call", "Done.")

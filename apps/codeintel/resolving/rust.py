@@ -62,7 +62,7 @@ class RustResolver(Resolver):
 
     @cached_property
     def _libraries(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        found: dict[str, list[str]] = defaultdict(list)
         for path in self.named("Cargo.toml"):
             with suppress(ValueError, RecursionError):
                 manifest = tomllib.loads(self.text_of(path))
