@@ -20,11 +20,10 @@ from typing import Any
 from uuid import UUID, uuid4
 
 import django
-import psycopg
 
 from apps.core.text import one_line
 from apps.memory import embedder
-from benchmarks.stack import running
+from benchmarks.stack import Stack, running
 from rensei.home import embedder_folder
 
 OBSERVATIONS = 100_000
@@ -163,12 +162,12 @@ def reciprocal_rank(answer: UUID, ranked: list[UUID]) -> float:
     return 1 / (ranked.index(answer) + 1) if answer in ranked else 0
 
 
-def fill(database: psycopg.Connection[Any], real: int) -> None:
-    [(index,)] = database.execute("SELECT pg_get_indexdef('observations_by_term'::regclass)")
-    database.execute("DROP INDEX observations_by_term")
-    database.execute(FILL.format(real=real, more=OBSERVATIONS - real))
-    database.execute(index)
-    database.execute("VACUUM ANALYZE memory_observation, memory_embedding")
+def fill(stack: Stack, real: int) -> None:
+    [(index,)] = stack.sql("SELECT pg_get_indexdef('observations_by_term'::regclass)")
+    stack.sql("DROP INDEX observations_by_term")
+    stack.sql(FILL.format(real=real, more=OBSERVATIONS - real))
+    stack.sql(index)
+    stack.sql("VACUUM ANALYZE memory_observation, memory_embedding")
 
 
 def p95(name: str, call: Callable[[str], object], texts: list[str]) -> float:
@@ -183,17 +182,14 @@ def p95(name: str, call: Callable[[str], object], texts: list[str]) -> float:
 
 
 def speed(
-    short: list[str], tickets: list[str], project_id: UUID, embed: embedder.Embedder
+    stack: Stack, short: list[str], tickets: list[str], project_id: UUID, embed: embedder.Embedder
 ) -> tuple[float, float]:
-    from django.db import connection
-
     from apps.memory import search
     from apps.memory.recall import recall
 
     def rows(statement: str, *values: Any) -> list[UUID]:
-        with connection.cursor() as cursor:
-            cursor.execute(statement, values)
-            return [key for (key,) in cursor.fetchall()]
+        """Across orgs, since a row policy would keep the baseline from the text index."""
+        return [key for (key,) in stack.sql(statement, *values)]
 
     def exact(text: str) -> list[UUID]:
         return rows(EXACT, project_id, str(embed(text)))
@@ -228,21 +224,21 @@ def main() -> int:
         django.setup()
         from apps.core.tenancy import tenant
 
-        url = stack.home.state()["settings"]["DATABASE_URL"]
-        with psycopg.connect(url, autocommit=True) as database:
-            [(org_id, project_id)] = database.execute("SELECT org_id, id FROM projects_project")
-            with tenant(org_id):
-                store(known, project_id, embed)
-                database.execute("ANALYZE")
-                print(f"Mean reciprocal rank among {len(known):,} docstrings:")
-                ranks = quality(asked, project_id, embed)
-                if "--tune" in sys.argv:
-                    return 0
-                fill(database, len(known))
-                draw, texts = random.Random(0), [each.text for each in known.values()]
-                short = draw.sample([q.text for some in asked.values() for q in some], TIMED)
-                tickets = [" ".join(draw.sample(texts, 5)) for _ in range(TIMED)]
-                ours, baseline = speed(short, tickets, project_id, embed)
+        project = stack.api.post("projects", name="Library", slug="library")
+        project_id = UUID(project["id"])
+        [(org_id,)] = stack.sql("SELECT org_id FROM projects_project WHERE id = %s", project_id)
+        with tenant(org_id):
+            store(known, project_id, embed)
+            stack.sql("ANALYZE memory_observation, memory_embedding")
+            print(f"Mean reciprocal rank among {len(known):,} docstrings:")
+            ranks = quality(asked, project_id, embed)
+            if "--tune" in sys.argv:
+                return 0
+            fill(stack, len(known))
+            draw, texts = random.Random(0), [each.text for each in known.values()]
+            short = draw.sample([q.text for some in asked.values() for q in some], TIMED)
+            tickets = [" ".join(draw.sample(texts, 5)) for _ in range(TIMED)]
+            ours, baseline = speed(stack, short, tickets, project_id, embed)
     met = ranks["joined"] >= max(ranks.values()) and ours < TARGET_MS
     print(
         json.dumps({"name": "recall", "ours": ours, "baseline": baseline, "unit": "ms", "met": met})
