@@ -31,7 +31,7 @@ def declare(team, **fields):
     team.patch(f"environments/{environment['id']}", **fields)
 
 
-def obstacle_with(team, engine, credential="", **options):
+def obstacle_with(team, engine, credential="", /, **options):
     path = f"pools/{engine.pool['id']}"
     team.patch(path, options=engine.pool["options"] | options, credential=credential)
     return team.post(f"{path}/check")["obstacle"]

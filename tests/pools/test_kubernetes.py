@@ -106,7 +106,7 @@ def test_in_a_cluster_it_signs_in_as_its_own_pod(cluster, tmp_path, monkeypatch)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(urlsplit(cluster.url).port))
     provider = kubernetes.KubernetesProvider()
-    pool = Pool(options={"in_cluster": True, "image": IMAGE})
+    pool = Pool(options={"in_cluster": True, "image": IMAGE}, encrypted_credential="")
     assert "no Kubernetes service account" in provider.obstacle(pool)
     assert not provider.can_be_asked_here(pool)
 

@@ -19,6 +19,13 @@ def reasons_in(session):
     return {each["pool"]: each["excluded"] for each in session["placement"]["options"]}
 
 
+def cancel_and_free_their_places(*runs):
+    """The next test counts the places that are taken."""
+    for run in runs:
+        run.cancel()
+    eventually(lambda: all(run.session()["ended_at"] for run in runs))
+
+
 def test_work_stays_local_until_that_is_full_and_then_takes_a_new_pool(team, repo, new_host, latch):
     team.post("pools", name="local", capacity=1)
     first = team.start(repo, workflow=ONLY_IMPLEMENT, agent_command=UNTIL_WRITTEN_TO)
@@ -74,8 +81,7 @@ def test_an_org_with_a_long_queue_does_not_starve_another(stack, team, repo):
         with default_pool_of(len(elsewhere) + 2, stack):
             runs[-1].until_held("implement")
             states = [run.session()["state"] for run in runs]
-            for run in runs:
-                run.cancel()
+            cancel_and_free_their_places(*runs)
 
     assert sorted(states[:3]) == ["queued", "queued", "running"]
 
@@ -89,8 +95,7 @@ def test_a_lent_place_takes_a_ticket_only_from_an_org_that_has_none(stack, team,
 
         assert Team.in_a_new_org(stack).run(repo, workflow=ONLY_TEST).status == "succeeded"
         assert own.session()["state"] == "queued"
-        own.cancel()
-        lender.cancel()
+        cancel_and_free_their_places(own, lender)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.none() | st.uuids()), max_size=30))
