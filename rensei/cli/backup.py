@@ -21,8 +21,13 @@ commands = typer.Typer()
 File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 
 
+def _is_a_role() -> bool:
+    """In a deployment's container, RENSEI_URL names this very installation."""
+    return all(map(os.environ.get, ("RENSEI_URL", "DATABASE_URL", "RENSEI_ENCRYPTION_KEY")))
+
+
 def _home_for(file: Path) -> Home:
-    if names_another_host():
+    if names_another_host() and not _is_a_role():
         raise WrongCall("Run this on the host that runs Rensei, with RENSEI_URL unset.")
     if str(file) == "-" or (file.exists() and not file.is_file()):
         raise WrongCall(f"{file} is no plain file. Name one, such as rensei.backup.")
@@ -78,6 +83,7 @@ def restore(file: File, json: Json = False) -> None:
         lines.append(f"Left out, as not Rensei's own: {few_of(restored.tables_left_out)}.")
     if restored.checkpoint_stores:
         lines.append("Checkpoint stores may hold a longer chain. Copy what they hold first.")
-    lines.append("Stop the installation that it came from, and then run `rensei up`.")
+    start = "rensei serve prepare" if _is_a_role() else "rensei up"
+    lines.append(f"Stop the installation that it came from, and then run `{start}`.")
     terminal.result({"home": str(home.path), **asdict(restored)}, "\n".join(lines))
     raise typer.Exit(any(chain.fault for chain in restored.chains))

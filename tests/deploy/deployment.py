@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -25,6 +26,14 @@ from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/deployment.md").read_text()
+
+NEXT_MIGRATION = """
+from django.db import migrations
+
+class Migration(migrations.Migration):
+    dependencies = [("agent_sessions", "{last}")]
+    operations = [migrations.RunSQL("ALTER TABLE agent_sessions_session ADD next_release int")]
+"""
 
 
 def tool(name):
@@ -159,6 +168,13 @@ class Deployment(Stack):
     def start(self, role):
         self.pods.append(Pod(containers()[role], self.environment, self._folder))
         return self.pods[-1]
+
+    def name_the_next_release(self):
+        """Pods that start from now on have one more migration, which alters the sessions' table."""
+        apps = shutil.copytree(ROOT / "apps", self._folder / "next/apps")
+        last = max(apps.glob("sessions/migrations/0*.py"))
+        last.with_name("9999_next.py").write_text(NEXT_MIGRATION.format(last=last.stem))
+        self.environment["PYTHONPATH"] = str(apps.parent)
 
     def start_daemon(self, token, *options):
         """As on another machine: with a home of its own, and none of the roles' settings."""

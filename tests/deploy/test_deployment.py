@@ -14,7 +14,7 @@ import pytest
 from tests.deploy.collector import Collector
 from tests.deploy.deployment import MANUAL, ROOT, Deployment, containers, of_kind, rendered, tool
 from tests.support.agents import agent, call
-from tests.support.kubernetes import Cluster
+from tests.support.kubernetes import Cluster, manifests
 from tests.support.servers import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.support.stack import RENSEI
 from tests.support.team import Team
@@ -52,10 +52,16 @@ def stop(*pods):
         assert pod.process.wait(60) == 0, pod.output
 
 
-def sign_in_as_the_manual_says(deployment, web):
-    command = re.search(r"deploy/rensei-web -- \\\s+(sh -c .*)", MANUAL)[1]
+def from_the_manual(deployment, verb, folder):
+    """Runs what it gives to `kubectl exec` for that command, with `folder` as the pod's /tmp."""
+    command = re.search(rf"deploy/rensei-web -- \\\s+(sh -c .*rensei {verb}.*)", MANUAL)[1]
     environment = deployment.environment | {"PATH": f"{Path(RENSEI).parent}:{os.defpath}"}
-    link = subprocess.check_output(command, shell=True, env=environment, text=True).strip()
+    command = command.replace("/tmp/", f"{folder}/")
+    return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True)
+
+
+def sign_in_as_the_manual_says(deployment, web):
+    link = from_the_manual(deployment, "login", deployment.user_home).strip()
     public = deployment.environment["RENSEI_PUBLIC_URL"]
     assert link.startswith(f"{public}/")
 
@@ -66,7 +72,9 @@ def sign_in_as_the_manual_says(deployment, web):
     assert plain.headers["Location"] == f"{public}/sign-in/"
 
 
-def test_a_ticket_merges_while_its_roles_are_replaced(deployment, collector, repo, latch, model):
+def test_a_session_goes_on_through_an_upgrade_and_its_ticket_merges(
+    deployment, collector, repo, latch, model, stack, tmp_path
+):
     web, worker = deployment.start("web"), deployment.start("worker")
     eventually(lambda: "Waiting for `rensei serve prepare`" in web.output)
     assert not web.passes("readinessProbe")
@@ -95,12 +103,20 @@ def test_a_ticket_merges_while_its_roles_are_replaced(deployment, collector, rep
     deployment.start_daemon(added.json()["token"], "--mount", latch.folder)
     beat.until_ready()
     session = run.until_held("implement").session("implement")
+    runners = deployment.runners()
 
+    deployment.name_the_next_release()
     new_web, new_worker = deployment.start("web"), deployment.start("worker")
+    eventually(lambda: "lacks this release's migrations" in new_web.output)
+    prepare = deployment.start("prepare")
+    assert prepare.process.wait(120) == 0, prepare.output
+    assert deployment.sql("SELECT next_release FROM agent_sessions_session")
+    assert run.session("implement")["state"] == "running"  # The old web, on the new schema.
     deployment.service.ready = new_web.until_ready()
     new_worker.until_ready()
     stop(web, worker)
     assert deployment.metrics(new_web)["rensei_sessions", "org:daemon", "running"] == 1
+    assert deployment.runners() == runners != []
     latch.release()
     assert run.settle().status == "waiting", run
     run.approve()
@@ -113,6 +129,18 @@ def test_a_ticket_merges_while_its_roles_are_replaced(deployment, collector, rep
     stop(new_web, new_worker, beat)
     check_logs(deployment, run, sessions)
     check_the_trace(collector, run, session, secrets=[PRIVATE, model.key, team.key])
+    check_the_backup(deployment, stack, tmp_path / "anew")
+
+
+def check_the_backup(deployment, servers, folder):
+    same = {name: deployment.environment[name] for name in ("RENSEI_ENCRYPTION_KEY", "PYTHONPATH")}
+    with closing(Deployment(folder, servers, **same)) as anew:
+        from_the_manual(deployment, "backup", folder)
+        said = from_the_manual(anew, "restore", folder)
+
+        assert "entries, verifies." in said
+        assert anew.sql("SELECT status FROM workflows_run") == [("succeeded",)]
+        assert same["RENSEI_ENCRYPTION_KEY"] not in (anew.home / "secrets.json").read_text()
 
 
 def check_metrics(deployment, web, *, sessions):
@@ -144,7 +172,9 @@ def check_logs(deployment, run, sessions):
     assert {(line["run_id"], line["session_id"]) for line in ended} == {
         (run.id, each["id"]) for each in sessions
     }
-    assert [line for line in lines if line["level"] == "error"] == []
+    errors = [line for line in lines if line["level"] == "error"]
+    # The daemon's poll outlasts this test's short drain.
+    assert [line for line in errors if "graceful shutdown exceeded" not in line["message"]] == []
     assert PRIVATE not in deployment.logs()
 
 
@@ -187,6 +217,8 @@ def test_a_role_names_the_setting_that_is_wrong(deployment):
     assert "RENSEI_URL must be like" in complaint(RENSEI_URL="web:8700")
     assert "RENSEI_RATE_LIMIT must be a whole number" in complaint(RENSEI_RATE_LIMIT="many")
     assert "Check REDIS_URL" in complaint("prepare", REDIS_URL=f"unix://{deployment.home}/none")
+    without_vectors = deployment.environment["DATABASE_URL"].rpartition("/")[0] + "/postgres"
+    assert "lacks pgvector" in complaint("prepare", DATABASE_URL=without_vectors)
     (deployment.home / "prepared").write_text("rensei-of-another-key")
     assert "is not the key that" in complaint("prepare")
     (deployment.home / "stack.json").write_text("{}")
@@ -200,14 +232,21 @@ def test_kubernetes_accepts_every_object_and_admits_every_pod_as_restricted(tmp_
         spec = template["spec"] | changes
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
+    def may_read_jobs(deployment):
+        account = deployment["spec"]["template"]["spec"].get("serviceAccountName", "default")
+        with cluster.client(cluster.token_of("rensei", account)) as http:
+            return http.get("/apis/batch/v1/namespaces/rensei-sessions/jobs/a").status_code == 404
+
     with closing(Cluster(tmp_path)) as cluster:
-        cluster.apply(*rendered())
+        cluster.apply(*rendered(), *manifests(ROOT / "deploy/kubernetes/sessions.yaml"))
 
         for deployment in of_kind("Deployment"):
             admitted = cluster.create(pod_of(deployment), dry_run=True)
             assert admitted.is_success, admitted.text
         as_root = cluster.create(pod_of(deployment, securityContext={}), dry_run=True)
         assert "restricted" in as_root.json()["message"]
+        reach = [each["metadata"]["name"] for each in filter(may_read_jobs, of_kind("Deployment"))]
+        assert reach == ["rensei-worker"]
 
     assert sorted(containers()) == ["beat", "prepare", "web", "worker"]
     assert len({each["image"] for each in containers().values()}) == 1

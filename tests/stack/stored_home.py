@@ -1,7 +1,7 @@
 """`python -m tests.stack.stored_home`: store this release's home, for later ones to open.
 
-It has a secret, recordings, a retired signing key, and a run that waits for its sign-off. Its keys
-were made for it and guard nothing. Once a release is out, its file is never made again.
+It has a secret, recordings, a retired signing key, a note in memory, a machine, a merged run, and
+one that waits for its sign-off. Its keys were made for it and guard nothing.
 """
 
 import socket
@@ -19,10 +19,12 @@ from tests.support.repos import Repo
 from tests.support.stack import Stack
 
 HOMES = Path(__file__).with_name("homes")
+OF_THIS_RELEASE = HOMES / f"{version('rensei')}.backup"
 REPOSITORY = "https://git.example.invalid/app.git"
 SECRET = "a-throwaway-secret"
 NEEDS_THE_SECRET = 'test "$(echo $TOKEN | tr a-z A-Z)" = A-THROWAWAY-SECRET'
 SAID = "Said before the backup."
+NOTED = "Money is in whole cents."
 
 
 def serve_the_repository(stack, folder):
@@ -43,11 +45,27 @@ def _live_in(stack):
         test_command=NEEDS_THE_SECRET,
         test_secrets={"TOKEN": "token"},
     )
-    command = agent(develop=f"echo {SAID}; echo fixed > fix.txt")
-    run = api.post("runs", title="Fix it", repository=REPOSITORY, agent_command=command)
-    waiting = stack.cli("wait", run["id"], "--json").json()
-    assert waiting["status"] == "waiting", waiting["reason"]
+    api.post("observations", project=project["id"], text=NOTED, is_pinned=True)
+    pool = api.post("pools", name="machines", provider="daemon", capacity=1)
+    api.post("machines", name="build-1", pool=pool["id"])
+
+    def until_signoff(title, script):
+        command = agent(develop=script)
+        run = api.post("runs", title=title, repository=REPOSITORY, agent_command=command)
+        _settle(stack, run, "waiting")
+        return run
+
+    merged = until_signoff("Begin", "echo first > first.txt")
+    api.post(f"runs/{merged['id']}/approve")
+    _settle(stack, merged, "succeeded")
+    until_signoff("Fix it", f"echo {SAID}; echo fixed > fix.txt")
     api.get("audit/checkpoint")
+    stack.sql("UPDATE terminal_recording SET expires_at = '2999-01-01'")  # To be read in any year.
+
+
+def _settle(stack, run, status):
+    settled = stack.cli("wait", run["id"], "--json").json()
+    assert settled["status"] == status, settled["reason"]
 
 
 def rewrite(source, target, change=lambda name, content: content, **manifest):
@@ -79,6 +97,8 @@ def make(folder, target):
 
 
 if __name__ == "__main__":
+    if OF_THIS_RELEASE.exists():
+        sys.exit(f"{OF_THIS_RELEASE} exists, and stays as it is. Raise the version first.")
     with tempfile.TemporaryDirectory() as scratch:
-        make(Path(scratch).resolve(), stored := HOMES / f"{version('rensei')}.backup")
-    print(f"{stored}: {stored.stat().st_size:,} bytes")
+        make(Path(scratch).resolve(), OF_THIS_RELEASE)
+    print(f"{OF_THIS_RELEASE}: {OF_THIS_RELEASE.stat().st_size:,} bytes")

@@ -17,7 +17,14 @@ from rensei.backup import archive
 from rensei.backup.restoring import restore
 from rensei.backup.saving import back_up
 from rensei.home import Home
-from tests.stack.stored_home import HOMES, SAID, rewrite, serve_the_repository
+from tests.stack.stored_home import (
+    HOMES,
+    NOTED,
+    OF_THIS_RELEASE,
+    SAID,
+    rewrite,
+    serve_the_repository,
+)
 from tests.support.agents import IMPLEMENT_AND_TEST
 from tests.support.repos import Repo
 from tests.support.stack import Stack
@@ -52,6 +59,7 @@ def opened(request, tmp_path_factory):
     """Two tests share its start. The second stops it."""
     with closing(Stack(tmp_path_factory.mktemp("opened"))) as stack:
         restore_into(stack, request.param)
+        serve_the_repository(stack, stack.user_home / "app.git")
         stack.up()
         yield Team(stack, stack.owner_key)
 
@@ -67,23 +75,31 @@ def outside(stack):
     return f"postgresql://{name}:throwaway@{url.rpartition('@')[2].rpartition('/')[0]}/{name}"
 
 
+def test_this_release_has_a_stored_home():
+    assert OF_THIS_RELEASE in STORED, "Make it with `python -m tests.stack.stored_home`."
+
+
 def test_a_stored_home_opens_whole_and_its_waiting_run_merges(opened, tmp_path):
-    stack, run = opened.stack, Run(opened, opened.all("runs")[-1]).refresh()
+    stack, (run, merged) = opened.stack, (Run(opened, each) for each in opened.all("runs")[-2:])
+    run.refresh()
     # The repository as the run left it, and then a commit that has the tests run again.
-    origin = Repo(tmp_path / "app").make_bare()
+    origin = Repo(stack.user_home / "app").make_bare()
     branches = [f"+{run.base_sha}:refs/heads/main", f"{run.head_sha}:refs/heads/{run.branch}"]
     [mirror] = stack.home.glob("mirrors/*.git")
     origin.git("push", "-q", origin, *branches, cwd=mirror)
     origin.push_to("main", {"later.txt": "later\n"})
-    serve_the_repository(stack, origin)
     uses_of_the_secret = len(opened.chain("secret.used"))
 
-    assert run.status == "waiting"
+    assert (run.status, merged.status) == ("waiting", "succeeded")
+    assert NOTED in [each["text"] for each in opened.all("observations")]
+    assert [each["name"] for each in opened.all("machines")] == ["build-1"]
+    (tmp_path / "receipt").write_text(opened.http.get(f"runs/{merged.id}/receipt/").text)
     assert SAID in stack.cli("cast", run.session("implement")["id"]).stdout
     assert run.approve().settle().status == "succeeded", run
-    assert origin.files() == ["README.md", "fix.txt", "later.txt"]
+    assert origin.files() == ["README.md", "first.txt", "fix.txt", "later.txt"]
     assert len(opened.chain("secret.used")) > uses_of_the_secret
     assert verified(stack, tmp_path)
+    assert stack.cli("verify", tmp_path / "receipt", "--keys", tmp_path / "keys").returncode == 0
 
 
 def test_a_running_stack_moves_to_an_outside_database_and_its_runs_go_on(
