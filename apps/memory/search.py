@@ -13,7 +13,8 @@ from apps.memory.wording import terms_of
 Scores = dict[UUID, float]
 
 HITS = 50
-TEXT_SHARE = 0.5
+TEXT_SHARE = 0.2
+"""Small, since the best text match scores 1 however weak it is, and cosines lie close together."""
 LEAST_SIMILARITY = 0.3
 _MAX_TERMS = 32
 _MAX_POSTINGS = 200
@@ -44,10 +45,12 @@ WITH terms AS (
 ), shortlist AS (
     SELECT id FROM postings JOIN rarity USING (lexeme)
     GROUP BY id ORDER BY sum(idf) DESC LIMIT %(shortlist)s
+), shortlisted AS MATERIALIZED (
+    SELECT id, tsvector_to_array(terms) AS lexemes FROM shortlist JOIN memory_observation USING (id)
 )
-SELECT id, (SELECT sum(idf) FROM rarity WHERE lexeme = ANY(tsvector_to_array(terms)))
-    / (1.3 + 0.9 * length(terms) / usual_length::float) AS score
-FROM shortlist JOIN memory_observation USING (id), sample ORDER BY score DESC, id LIMIT %(hits)s
+SELECT id, (SELECT sum(idf) FROM rarity WHERE lexeme = ANY(lexemes))
+    / (1.3 + 0.9 * cardinality(lexemes) / usual_length::float) AS score
+FROM shortlisted, sample ORDER BY score DESC, id LIMIT %(hits)s
 """
 
 # Every sign vector of the project is scanned, and the nearest are measured exactly. An HNSW index
