@@ -113,7 +113,8 @@ class Stack:
         repo = Path(tempfile.mkdtemp(dir=self.folder))
         for number in range(files):
             (repo / f"module_{number}.py").write_text(f"VALUE = {number}\n" * 50)
-        self.call("sh", "-ec", "git init -qb main; git add .; git commit -qm Start", cwd=repo)
+        script = "git init -qb main; git add .; git -c maintenance.auto=false commit -qm Start"
+        self.call("sh", "-ec", script, cwd=repo)
         return repo
 
 

@@ -49,7 +49,8 @@ class Position:
         """None once the run has ended."""
         numbers = Step.objects.filter(run=OuterRef("id")).order_by("-number").values("number")
         live = Run.objects.filter(id=run_id, ended_at=None).select_related(*_ALWAYS_READ)
-        if (run := one_or_none(live.annotate(last_number=Subquery(numbers[:1])))) is None:
+        run: Any = one_or_none(live.annotate(last_number=Subquery(numbers[:1])))
+        if run is None:
             return None
         return cls(run, list(run.steps.filter(ended_at=None)), run.last_number)
 
