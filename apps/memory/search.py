@@ -57,8 +57,8 @@ FROM shortlisted, sample ORDER BY score DESC, id LIMIT %(hits)s
 # is searched before the filter, and would silently lose a small project's rows among the others'.
 _BY_VECTOR = """
 SELECT observation_id, -(vector <#> %(vector)s::halfvec) AS similarity FROM memory_embedding
-WHERE observation_id = ANY(%(also)s::uuid[] || ARRAY(
-    SELECT observation_id FROM memory_embedding WHERE project_id = %(project)s
+WHERE org_id = %(org)s AND observation_id = ANY(%(also)s::uuid[] || ARRAY(
+    SELECT observation_id FROM memory_embedding WHERE project_id = %(project)s AND org_id = %(org)s
     ORDER BY signs <~> binary_quantize(%(vector)s::halfvec) LIMIT %(shortlist)s
 )) ORDER BY similarity DESC
 """
@@ -68,10 +68,7 @@ def by_text(project_id: UUID, query: str) -> Scores:
     """Best first, and the best is 1."""
     words = " ".join(term for term in terms_of(query) if term not in _OF_ANY_TICKET)
     limits = {"max_terms": _MAX_TERMS, "max_postings": _MAX_POSTINGS, "hits": HITS}
-    # `@@` is not leakproof, so under a row policy PostgreSQL would not use its index. Only ids
-    # come back this way, and the rows are then read as the tenant.
-    with across_orgs("search memory by its index"):
-        scores = _scores(_BY_TEXT, project_id, words=words, org=require_org_id(), **limits)
+    scores = _scores(_BY_TEXT, project_id, words=words, **limits)
     best = max(scores.values(), default=1)
     return {key: score / best for key, score in scores.items()}
 
@@ -98,6 +95,12 @@ def joined(project_id: UUID, query: str, vector: Vector | None) -> Scores:
 
 
 def _scores(statement: str, project_id: UUID, **values: Any) -> Scores:
-    with connections[current_database()].cursor() as cursor:
-        cursor.execute(statement, {"project": project_id, "shortlist": _SHORTLIST, **values})
+    """Only ids come back this way, and the rows are then read as the tenant.
+
+    Under a row policy PostgreSQL would not use the text index, since `@@` is not leakproof, and
+    would parse the org's id again for every vector.
+    """
+    values |= {"project": project_id, "org": require_org_id(), "shortlist": _SHORTLIST}
+    with across_orgs("search memory"), connections[current_database()].cursor() as cursor:
+        cursor.execute(statement, values)
         return dict(cursor.fetchall())
