@@ -1,5 +1,6 @@
 """What holds on a stack with metrics and traces off. `tests/deploy/` has them on."""
 
+import io
 import json
 import logging
 import subprocess
@@ -61,17 +62,20 @@ def test_a_watcher_hears_only_what_commits_and_cannot_spoil_the_work(caplog):
     assert "could not note a Fact" in caplog.text
 
 
-def test_an_error_is_one_line_with_the_ids_of_where_it_was_raised(caplog):
+def test_an_error_is_one_line_with_the_ids_of_where_it_was_raised():
     run_id, session_id = uuid4(), uuid4()
-    caplog.handler.setFormatter(JsonFormatter())
+    # A logger apart from pytest's, whose report could not carry half a surrogate pair.
+    logger, handler = logging.Logger("outside"), logging.StreamHandler(written := io.StringIO())
+    handler.setFormatter(JsonFormatter())
+    logger.addHandler(handler)
     try:
         with concerning(run_id=run_id), concerning(session_id=session_id):
             raise ValueError('two\nlines, "quoted", 錬成 \ud800')
     except ValueError:
-        logging.getLogger("outside").exception("It\nbroke")
-    logging.getLogger("outside").warning("Later")
+        logger.exception("It\nbroke")
+    logger.warning("Later")
 
-    broke, later = map(json.loads, caplog.text.splitlines())
+    broke, later = map(json.loads, written.getvalue().splitlines())
 
     assert (broke["run_id"], broke["session_id"]) == (str(run_id), str(session_id))
     assert (broke["level"], broke["message"]) == ("error", "It\nbroke")

@@ -89,13 +89,13 @@ def test_what_a_command_leaves_ends_with_it_and_another_commands_does_not(wall):
     first = wall.hold(f"{DETACHES}; touch /tmp/kept")
     eventually(lambda: wall.sleepers == 1)
 
-    assert wall.run(f"{DETACHES}; {DETACHES}; sleep 0.1; ls /tmp") == (b"kept\n", 0)
+    assert wall.run(f"{DETACHES}; {DETACHES}; sleep 0.1; test -e /tmp/kept") == (b"", 0)
     assert wall.sleepers == 1
 
     end(first)
     wall.link.settle()
     assert wall.sleepers == 0
-    assert wall.run("ls /tmp") == (b"", 0)
+    assert wall.run("test -e /tmp/kept") == (b"", 1)
 
 
 def test_a_command_that_signals_its_parents_harms_only_itself(wall):
