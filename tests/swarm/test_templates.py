@@ -57,5 +57,9 @@ def test_the_handoffs_between_stages_are_on_the_rail(team, repo):
         ("implement-2", "review-2", "live"),
     ]
     assert [message["text"] for message in rail[::2]] == ["The plan.", "Once more."]
-    assert rail[1]["facts"]["steps"] == {"implement": "passed", "test": "passed"}
+    assert rail[1]["facts"]["steps"] == {
+        "implement": "passed",
+        "test": "passed",
+        "drift": "reported",
+    }
     assert [message["task_state"] for message in rail[:2]] == ["completed", "failed"]
