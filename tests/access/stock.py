@@ -148,7 +148,7 @@ class Stock:
         post("spawn-keys", name=OF_THE_PROJECT, project=SLUG)
         post("recording-policies", records="output")
         post("pools", name="spare", provider="daemon", capacity=0)
-        daemons = team.post("pools", name="machines", provider="daemon", capacity=0)
+        daemons = post("pools", name="machines", provider="daemon", capacity=0)
         self._keep(daemon_pool=daemons)
         post("machines", name="box", pool=daemons["id"])
 

@@ -458,3 +458,17 @@ def test_the_admins_page_binds_a_forge_by_halves_and_takes_things_back(team, wor
     assert "(its issues)" in shown.text
     assert (repository_of(team), len(team.all("bindings"))) == (None, 1)
     assert team.all("identities") == []
+
+
+def test_a_change_to_a_source_or_a_binding_leaves_what_it_stands_for(team, world):
+    Connected(team, world).bind()
+    [source], [binding] = team.all("sources"), team.all("bindings")
+
+    changed_source = team.patch(f"sources/{source['id']}", key="another/place")
+    changed_binding = team.patch(
+        f"bindings/{binding['id']}", labels=["bug"], bound_by=team.colleague().me["id"]
+    )
+
+    assert changed_source["key"] == source["key"]
+    assert changed_binding["bound_by"] == binding["bound_by"]
+    assert changed_binding["labels"] == ["bug"]
