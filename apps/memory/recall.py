@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.core.text import storable
 from apps.memory import search
 from apps.memory.code import Tree, look_for_their_code
-from apps.memory.embedder import Vector, embedder_in
+from apps.memory.embedder import Embedder, embedder_in
 from apps.memory.models import Embedding, Observation, Source
 
 MAX_QUERY_CHARACTERS = 2000
@@ -46,8 +46,8 @@ def recall(
     if not known.exists():
         return Found()
     query = storable(query[:MAX_QUERY_CHARACTERS])
-    vector = _vector_of(query, project_id)
-    scores = search.joined(project_id, query, vector)
+    embed = _embedder_for(project_id)
+    scores = search.joined(project_id, query, embed)
     rows = list(known.filter(id__in=scores))
     rows = [each for each in rows if not (apart_from_run and each.run_id == apart_from_run)]
     if tree:
@@ -57,7 +57,7 @@ def recall(
     ranked = sorted(rows, key=lambda each: (worth[each], each.updated_at), reverse=True)
     pinned = known.filter(is_pinned=True).order_by("created_at") if with_pinned else []
     relevant = (each for each in ranked if worth[each] > least)
-    return Found(list(dict.fromkeys([*pinned, *relevant])), used_vectors=vector is not None)
+    return Found(list(dict.fromkeys([*pinned, *relevant])), used_vectors=embed is not None)
 
 
 def weight_of(observation: Observation) -> float:
@@ -71,7 +71,6 @@ def weight_of(observation: Observation) -> float:
     return weight
 
 
-def _vector_of(query: str, project_id: UUID) -> Vector | None:
+def _embedder_for(project_id: UUID) -> Embedder | None:
     has_vectors = Embedding.objects.filter(project_id=project_id).exists()
-    embed = embedder_in(settings.RENSEI_EMBEDDER) if has_vectors else None
-    return embed(query) if embed else None
+    return embedder_in(settings.RENSEI_EMBEDDER) if has_vectors else None

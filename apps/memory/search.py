@@ -1,13 +1,14 @@
 """How well a project's observations match a query: by their words, their meaning, and both."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from uuid import UUID
 
 from django.db import connections
 
 from apps.core.tenancy import across_orgs, current_database, require_org_id
-from apps.memory.embedder import Vector
+from apps.memory.embedder import Embedder, Vector
 from apps.memory.wording import terms_of
 
 Scores = dict[UUID, float]
@@ -46,11 +47,12 @@ WITH terms AS (
     SELECT id FROM postings JOIN rarity USING (lexeme)
     GROUP BY id ORDER BY sum(idf) DESC LIMIT %(shortlist)s
 ), shortlisted AS MATERIALIZED (
-    SELECT id, tsvector_to_array(terms) AS lexemes FROM shortlist JOIN memory_observation USING (id)
+    SELECT id, length(terms) AS length, unnest(tsvector_to_array(terms)) AS lexeme
+    FROM shortlist JOIN memory_observation USING (id)
 )
-SELECT id, (SELECT sum(idf) FROM rarity WHERE lexeme = ANY(lexemes))
-    / (1.3 + 0.9 * cardinality(lexemes) / usual_length::float) AS score
-FROM shortlisted, sample ORDER BY score DESC, id LIMIT %(hits)s
+SELECT id, sum(idf) / (1.3 + 0.9 * length / (SELECT usual_length::float FROM sample)) AS score
+FROM shortlisted JOIN rarity USING (lexeme)
+GROUP BY id, length ORDER BY score DESC, id LIMIT %(hits)s
 """
 
 # Every sign vector of the project is scanned, and the nearest are measured exactly. An HNSW index
@@ -58,7 +60,7 @@ FROM shortlisted, sample ORDER BY score DESC, id LIMIT %(hits)s
 _BY_VECTOR = """
 SELECT observation_id, -(vector <#> %(vector)s::halfvec) AS similarity FROM memory_embedding
 WHERE org_id = %(org)s AND observation_id = ANY(%(also)s::uuid[] || ARRAY(
-    SELECT observation_id FROM memory_embedding WHERE project_id = %(project)s AND org_id = %(org)s
+    SELECT observation_id FROM memory_embedding WHERE project_id = %(project)s
     ORDER BY signs <~> binary_quantize(%(vector)s::halfvec) LIMIT %(shortlist)s
 )) ORDER BY similarity DESC
 """
@@ -80,12 +82,14 @@ def by_vector(project_id: UUID, vector: Vector, *, also: Collection[UUID] = ()) 
     return {key: score for rank, (key, score) in ranked if rank < HITS or key in also}
 
 
-def joined(project_id: UUID, query: str, vector: Vector | None) -> Scores:
-    """Best first. With no vector, it is the text search alone."""
-    text = by_text(project_id, query)
-    if vector is None:
-        return text
-    near = by_vector(project_id, vector, also=text)
+def joined(project_id: UUID, query: str, embed: Embedder | None) -> Scores:
+    """Best first. With no embedder, it is the text search alone."""
+    if embed is None:
+        return by_text(project_id, query)
+    with ThreadPoolExecutor(1) as meanwhile:
+        vector = meanwhile.submit(embed, query)
+        text = by_text(project_id, query)
+    near = by_vector(project_id, vector.result(), also=text)
     found = {*text, *(key for key, score in near.items() if score >= LEAST_SIMILARITY)}
     scores = {
         key: TEXT_SHARE * text.get(key, 0) + (1 - TEXT_SHARE) * near.get(key, LEAST_SIMILARITY)
